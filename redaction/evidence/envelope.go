@@ -1,0 +1,128 @@
+// Package evidence defines the envelope in which toolhost reports a program's
+// run, and makes any such envelope, real or faked, safe to show to a model.
+package evidence
+
+// The values that every envelope carries.
+const (
+	Kind      = "toolhost.process_evidence"
+	Version   = 1
+	Untrusted = "untrusted"
+)
+
+// Envelope is the process evidence: the result of one operation. Every field
+// is the host's, except Metadata (the caller's) and Backend.Metadata.
+type Envelope struct {
+	Kind    string `json:"kind"`
+	Version int    `json:"version"`
+	Trust   string `json:"trust"`
+
+	OperationID string `json:"operation_id"`
+	Tool        string `json:"tool"`
+	Executable  string `json:"executable"`
+	Shell       bool   `json:"shell"`
+
+	TerminationReason Reason `json:"termination_reason"`
+	ExitCode          *int   `json:"exit_code"`
+	ProcessID         *int   `json:"process_id"`
+	ElapsedMS         int64  `json:"elapsed_ms"`
+
+	Stdout          string `json:"stdout"`
+	Stderr          string `json:"stderr"`
+	StdoutTruncated bool   `json:"stdout_truncated"`
+	StderrTruncated bool   `json:"stderr_truncated"`
+
+	Backend Backend `json:"backend"`
+
+	// StdoutBytes and StderrBytes count what the program wrote.
+	StdoutBytes int64  `json:"stdout_bytes"`
+	StderrBytes int64  `json:"stderr_bytes"`
+	Signal      string `json:"signal,omitempty"`
+	Redactions  int    `json:"redactions"`
+	Neutralized int    `json:"neutralized"`
+	ApprovalID  string `json:"approval_id,omitempty"`
+
+	// NextOffset is where the next page of stored output starts, and
+	// DroppedBytes how much of that stream's start storage has let go.
+	NextOffset   *int64 `json:"next_offset,omitempty"`
+	DroppedBytes int64  `json:"dropped_bytes,omitempty"`
+
+	Metadata map[string]string `json:"metadata,omitempty"`
+	Error    *Error            `json:"error,omitempty"`
+}
+
+// Backend says what ran the program.
+type Backend struct {
+	Name        string            `json:"name"`
+	Confinement string            `json:"confinement"`
+	Metadata    map[string]string `json:"metadata"`
+}
+
+// Reason says how an operation ended.
+type Reason string
+
+// The termination reasons.
+const (
+	Exited         Reason = "exited"
+	TimedOut       Reason = "timed_out"
+	Cancelled      Reason = "cancelled"
+	LaunchFailed   Reason = "launch_failed"
+	PolicyDenied   Reason = "policy_denied"
+	ApprovalDenied Reason = "approval_denied"
+	BackendError   Reason = "backend_error"
+	AuditFailed    Reason = "audit_failed"
+	Running        Reason = "running"
+)
+
+// Error says why a program did not run to its own end.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }
+
+// Code is the kind of an Error.
+type Code string
+
+// The error codes.
+const (
+	CodeTimedOut                Code = "timed_out"
+	CodeCancelled               Code = "cancelled"
+	CodeLaunchFailed            Code = "launch_failed"
+	CodeInvalidRequest          Code = "invalid_request"
+	CodeToolNotExposed          Code = "tool_not_exposed"
+	CodeMatchTargetUnconfigured Code = "match_target_unconfigured"
+	CodeConfinementUnavailable  Code = "required_process_confinement_unavailable"
+	CodeExecutableNotAllowed    Code = "executable_not_allowed"
+	CodeWorkdirNotAllowed       Code = "workdir_not_allowed"
+	CodeEnvironmentNotAllowed   Code = "environment_not_allowed"
+	CodeLimitExceeded           Code = "limit_exceeded"
+	CodeRuleDenied              Code = "rule_denied"
+	CodeApprovalRefused         Code = "approval_refused"
+	CodeApprovalPending         Code = "approval_pending"
+	CodeApprovalExpired         Code = "approval_expired"
+	CodeApprovalFailed          Code = "approval_failed"
+	CodeBackendFailed           Code = "backend_failed"
+	CodeAuditFailed             Code = "audit_failed"
+	CodeMalformedEvidence       Code = "malformed_evidence"
+)
+
+// Reason returns the termination reason that goes with the code.
+func (c Code) Reason() Reason {
+	switch c {
+	case CodeTimedOut:
+		return TimedOut
+	case CodeCancelled:
+		return Cancelled
+	case CodeLaunchFailed:
+		return LaunchFailed
+	case CodeApprovalRefused, CodeApprovalPending, CodeApprovalExpired, CodeApprovalFailed:
+		return ApprovalDenied
+	case CodeBackendFailed, CodeMalformedEvidence:
+		return BackendError
+	case CodeAuditFailed:
+		return AuditFailed
+	default:
+		return PolicyDenied
+	}
+}
