@@ -1,0 +1,109 @@
+// Package config turns an HCL file into a validated Policy.
+//
+// Call Find or Load for a file, or New to build a policy in code, then hand
+// the policy to host.Open.
+package config
+
+import (
+	"time"
+
+	"github.com/toolhost/toolhost/governance"
+)
+
+// The built-in backends that process.backend can name.
+const (
+	LocalSpawn   = "local_spawn"
+	LinuxSandbox = "linux_sandbox"
+)
+
+// Policy is an operator's whole policy. Once validated, every path in it is
+// absolute, and Root and DefaultWorkdir are free of links.
+type Policy struct {
+	// File is where the policy was loaded from; empty for one built in code.
+	File     string
+	StateDir string
+	// SharedState says that the deployment has no disk of its own.
+	SharedState bool
+
+	Process Process
+	// HardeningProfile describes the embedding runtime's own tool runner. It
+	// is only reported.
+	HardeningProfile governance.Confinement
+	Environment      Environment
+	Limits           Limits
+	Executables      []governance.Executable
+	Shell            governance.Shell
+	Tools            governance.Tools
+	Profiles         map[string]governance.Profile
+	Approval         Approval
+	// Patterns are more secrets to mask: regular expressions by name.
+	Patterns map[string]string
+	Sandbox  Sandbox
+	Backends map[string]Backend
+}
+
+// Process says where and how programs run.
+type Process struct {
+	Root                string
+	DefaultWorkdir      string
+	SearchPaths         []string
+	Backend             string
+	RequiredConfinement governance.Confinement
+	UseProcessTree      bool
+}
+
+// Environment says which variables a program gets.
+type Environment struct {
+	Base      map[string]string
+	Inherit   bool
+	Overrides []string
+	Secrets   []string
+}
+
+// Limits bounds each call, and what the host keeps.
+type Limits struct {
+	Timeout           time.Duration
+	StdinBytes        int
+	StdoutBytes       int
+	StderrBytes       int
+	ArgumentCount     int
+	ArgumentBytes     int
+	EnvironmentCount  int
+	EnvironmentBytes  int
+	ModelOutputBytes  int
+	StoredOutputBytes int64
+	RetentionBytes    int64
+	Concurrency       int
+	JobTimeout        time.Duration
+	JobCount          int
+}
+
+// Approval says when untrusted calls ask, and how long a question stays open.
+type Approval struct {
+	UntrustedRequiresApproval bool
+	Timeout                   time.Duration
+}
+
+// Sandbox says what a confining backend shows and allows. A ceiling of zero
+// means the backend's default.
+type Sandbox struct {
+	Read        []string
+	Write       []string
+	Protect     []string
+	Hide        []string
+	HostNetwork bool
+
+	Processes   int
+	MemoryBytes int64
+	CPUTime     time.Duration
+	FileBytes   int64
+	OpenFiles   int
+}
+
+// Backend is someone else's plugin.
+type Backend struct {
+	Path   string
+	Args   []string
+	SHA256 string
+	Config map[string]string
+}

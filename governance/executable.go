@@ -1,0 +1,69 @@
+package governance
+
+import (
+	"path/filepath"
+)
+
+// Executable is one entry of the allowlist.
+type Executable struct {
+	// Label is a bare name or an absolute path. With Path it is only a name.
+	Label string
+	Path  string
+	// Decision applies when no rule matches. Empty means Allow, and is only
+	// valid without rules.
+	Decision       Decision
+	AllowUntrusted bool
+	SHA256         string
+	// Flags are the options that may stand before a subcommand.
+	Flags []string
+	Rules []Rule
+}
+
+// Name returns the bare name by which a request can mean this entry.
+func (e Executable) Name() string { return filepath.Base(e.Label) }
+
+// Rule decides the command lines of one executable that it matches.
+type Rule struct {
+	Name        string
+	Decision    Decision
+	Subcommands []string
+	Flags       []string
+	// Operands is AnyOperands if empty.
+	Operands       Operands
+	MaxOperands    *int
+	AllowUntrusted bool
+	// Reason is told to the model when the rule denies or asks.
+	Reason string
+	// Match and NotMatch are example command lines, checked when the policy loads.
+	Match    []string
+	NotMatch []string
+}
+
+// Operands says which operands a rule accepts.
+type Operands string
+
+// The kinds of operands.
+const (
+	AnyOperands  Operands = "any"
+	NoOperands   Operands = "none"
+	PathOperands Operands = "paths"
+)
+
+// Shell is the policy for command text.
+type Shell struct {
+	Allow          bool
+	ExposeTool     bool
+	Executable     string
+	Approval       ShellApproval
+	AllowUntrusted bool
+}
+
+// ShellApproval says when command text needs approval.
+type ShellApproval string
+
+// The shell's approval modes.
+const (
+	AskAlways  ShellApproval = "always"
+	AskByRules ShellApproval = "rules"
+	AskNever   ShellApproval = "never"
+)

@@ -1,0 +1,67 @@
+//go:build unix
+
+package workspace
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxPathBytes = 4096
+	maxLinks     = 40
+)
+
+// Resolve walks path from dir as the kernel would, so that ".." after a link
+// leaves the link's target. Unlike filepath.EvalSymlinks it accepts names that
+// do not exist yet, and follows a dangling link to where it would write.
+func Resolve(dir, path string) (string, error) {
+	if len(path) > maxPathBytes {
+		return "", syscall.ENAMETOOLONG
+	}
+	if filepath.IsAbs(path) {
+		dir = "/"
+	}
+	for links := 0; path != ""; {
+		var name string
+		name, path, _ = strings.Cut(path, "/")
+		next := filepath.Join(dir, name)
+		if name == "" || name == "." || name == ".." {
+			dir = next
+			continue
+		}
+		target, err := os.Readlink(next)
+		if err != nil {
+			dir = next
+			continue
+		}
+		// Links in /proc point elsewhere for each process that follows them.
+		if links++; links > maxLinks || strings.HasPrefix(next, "/proc/") {
+			return "", syscall.ELOOP
+		}
+		if filepath.IsAbs(target) {
+			dir = "/"
+		}
+		path = target + "/" + path
+	}
+	return dir, nil
+}
+
+func isBare(name string) bool { return !strings.Contains(name, "/") }
+
+func sameName(a, b string) bool { return a == b }
+
+func samePath(a, b string) bool { return a == b }
+
+func programIn(dir, name string) (string, bool) {
+	file := filepath.Join(dir, name)
+	if unix.Access(file, unix.X_OK) != nil {
+		return "", false
+	}
+	info, err := os.Stat(file)
+	return file, err == nil && info.Mode().IsRegular()
+}
