@@ -16,6 +16,9 @@ const (
 	LinuxSandbox = "linux_sandbox"
 )
 
+// DefaultProfile is the profile that every policy has, if only an empty one.
+const DefaultProfile = "default"
+
 // Policy is an operator's whole policy. Once validated, every path in it is
 // absolute, and Root and DefaultWorkdir are free of links.
 type Policy struct {
@@ -40,6 +43,12 @@ type Policy struct {
 	Patterns map[string]string
 	Sandbox  Sandbox
 	Backends map[string]Backend
+
+	// source is the text that the policy was loaded from, if this process loaded it.
+	source *source
+	loaded fingerprint
+	// checked is the Digest at which the policy last passed validation.
+	checked string
 }
 
 // Process says where and how programs run.

@@ -1,0 +1,99 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/toolhost/toolhost/governance"
+)
+
+func (v *validator) checkExecutables() {
+	self := ownBinary()
+	labels := map[string]string{}
+	for i := range v.Executables {
+		k, entry := key("executable").at(i), &v.Executables[i]
+		v.checkPin(k.dot("sha256"), &entry.SHA256)
+		v.checkRules(k, *entry)
+		if !v.checkLocation(k, *entry) {
+			continue
+		}
+		name := commandName(entry.Label)
+		if first, taken := labels[name]; taken {
+			v.add(k, "Ambiguous executable", "The name %q could mean this entry or the earlier one, %q. Remove one, "+
+				`or give one a name of its own: executable "other" { path = "/absolute/path" }`, entry.Name(), first)
+		}
+		labels[name] = entry.Label
+		if v.isToolhost(*entry, self) {
+			v.add(k, "toolhost cannot be allowlisted", "A program that can run toolhost can approve its own requests, or pick another policy. Remove this entry.")
+		}
+	}
+}
+
+// checkLocation checks that an entry means one file, whatever a call's workdir.
+func (v *validator) checkLocation(k key, entry governance.Executable) bool {
+	if entry.Label == "" {
+		v.add(k, "Executable without a name", `Label it with a bare name, such as "git", or with an absolute path.`)
+		return false
+	}
+	if entry.Path == "" {
+		return v.checkProgram(k, entry.Label)
+	}
+	if !isBare(entry.Label) {
+		v.add(k, "Executable with two paths", "With path set, the label is only a name. Write %q as the label, or remove path.", entry.Name())
+		return false
+	}
+	return v.checkText(k, entry.Label) && v.checkProgram(k.dot("path"), entry.Path)
+}
+
+func (v *validator) checkProgram(k key, path string) bool {
+	_, last := filepath.Split(path)
+	switch {
+	case !v.checkPath(k, path):
+	case last == "" || last == "." || last == "..":
+		v.add(k, "Executable is a folder", "%q names a folder. Each entry allows one file: name the program itself.", path)
+	case !isBare(path) && !filepath.IsAbs(path):
+		v.add(k, "Relative executable path", "%q is relative, so it could mean another file in each workdir. Write a bare name or an "+
+			`absolute path. For a file near the policy: executable "NAME" { path = "${config_dir}/FOLDER/NAME" }`, path)
+	default:
+		return true
+	}
+	return false
+}
+
+func isBare(path string) bool { return path != "" && filepath.Base(path) == path }
+
+// commandName is the form in which two names for one program are equal.
+func commandName(path string) string {
+	name := foldOnWindows(filepath.Base(path))
+	if runtime.GOOS == "windows" {
+		return strings.TrimSuffix(name, ".exe")
+	}
+	return name
+}
+
+// ownBinary returns nil if the running binary cannot be found.
+func ownBinary() os.FileInfo {
+	path, _ := os.Executable()
+	info, _ := os.Stat(path)
+	return info
+}
+
+func (v *validator) isToolhost(entry governance.Executable, self os.FileInfo) bool {
+	names := []string{entry.Label, entry.Path}
+	if file, err := v.workspace().File(entry); err == nil {
+		if info, err := os.Stat(file); err == nil && os.SameFile(info, self) {
+			return true
+		}
+		names = append(names, realPath(file))
+	}
+	for _, name := range names {
+		if commandName(name) == "toolhost" {
+			return true
+		}
+	}
+	return false
+}
+
+func (v *validator) checkRules(k key, entry governance.Executable) {}

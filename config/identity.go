@@ -1,0 +1,98 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"slices"
+)
+
+// fingerprint ties a file's hash to the policy that it evaluated to.
+type fingerprint struct{ SHA256, Digest string }
+
+// fields is a Policy without its JSON methods.
+type fields Policy
+
+type encodedPolicy struct {
+	*fields
+	Loaded *fingerprint
+}
+
+// SHA256 identifies the policy to people. For a loaded policy that has not
+// been changed since, it is the hex SHA-256 of the file's text, with no
+// byte-order mark and with LF for CRLF. For any other it is the Digest.
+func (p *Policy) SHA256() string {
+	digest := p.Digest()
+	if digest == p.loaded.Digest {
+		return p.loaded.SHA256
+	}
+	return digest
+}
+
+// Digest returns the hex SHA-256 of the evaluated policy. Unlike SHA256 it
+// follows the values of variables and env(), and ignores comments and layout.
+func (p *Policy) Digest() string {
+	encoded, _ := json.Marshal((*fields)(p)) // No field has a type that can fail.
+	return hexSHA256(encoded)
+}
+
+func hexSHA256(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// MarshalJSON encodes the policy so that its SHA256 and Digest survive.
+func (p Policy) MarshalJSON() ([]byte, error) {
+	return json.Marshal(encodedPolicy{(*fields)(&p), &p.loaded})
+}
+
+// UnmarshalJSON replaces the policy with one that MarshalJSON encoded.
+func (p *Policy) UnmarshalJSON(data []byte) error {
+	*p = Policy{}
+	return json.Unmarshal(data, &encodedPolicy{(*fields)(p), &p.loaded})
+}
+
+// clone returns a copy that shares nothing changeable with p.
+func (p *Policy) clone() *Policy {
+	c := *p
+	detach(&c.Process.SearchPaths, &c.Environment.Overrides, &c.Environment.Secrets,
+		&c.Tools.Bundles, &c.Tools.Allow, &c.Tools.Deny,
+		&c.Sandbox.Read, &c.Sandbox.Write, &c.Sandbox.Protect, &c.Sandbox.Hide)
+	c.Environment.Base, c.Patterns = cloneMap(c.Environment.Base), cloneMap(c.Patterns)
+	c.Profiles, c.Backends = cloneMap(c.Profiles), cloneMap(c.Backends)
+	for name, profile := range c.Profiles {
+		detach(&profile.Allow, &profile.Deny)
+		c.Profiles[name] = profile
+	}
+	for name, backend := range c.Backends {
+		backend.Args, backend.Config = slices.Clone(backend.Args), maps.Clone(backend.Config)
+		c.Backends[name] = backend
+	}
+	c.Executables = slices.Clone(c.Executables)
+	for i := range c.Executables {
+		entry := &c.Executables[i]
+		entry.Flags, entry.Rules = slices.Clone(entry.Flags), slices.Clone(entry.Rules)
+		for j := range entry.Rules {
+			rule := &entry.Rules[j]
+			detach(&rule.Subcommands, &rule.Flags, &rule.Match, &rule.NotMatch)
+			if rule.MaxOperands != nil {
+				rule.MaxOperands = new(*rule.MaxOperands)
+			}
+		}
+	}
+	return &c
+}
+
+func detach(lists ...*[]string) {
+	for _, list := range lists {
+		*list = slices.Clone(*list)
+	}
+}
+
+// cloneMap never returns nil, so that a caller can add to the copy.
+func cloneMap[V any](m map[string]V) map[string]V {
+	c := make(map[string]V, len(m))
+	maps.Copy(c, m)
+	return c
+}

@@ -1,0 +1,152 @@
+package config
+
+import (
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/toolhost/toolhost/governance"
+)
+
+// A schema says what a body may hold, and where in a Policy each part goes.
+type schema struct {
+	settings settings
+	// blocks may each stand once, and have no label.
+	blocks map[string]settings
+	// labelled blocks may repeat. Each is read by its function.
+	labelled map[string]func(*hcl.Block)
+}
+
+type settings map[string]reader
+
+func (d *decoder) policySchema() schema {
+	p := d.policy
+	return schema{
+		settings: settings{
+			"state_dir":  word(&p.StateDir),
+			"state_mode": toggle(&p.SharedState, "local", "shared"),
+		},
+		blocks: map[string]settings{
+			"process": {
+				"root":                 word(&p.Process.Root),
+				"default_workdir":      word(&p.Process.DefaultWorkdir),
+				"search_paths":         list(&p.Process.SearchPaths),
+				"backend":              word(&p.Process.Backend),
+				"required_confinement": word(&p.Process.RequiredConfinement),
+				"use_process_tree":     boolean(&p.Process.UseProcessTree),
+			},
+			"toolrunner": {"hardening_profile": word(&p.HardeningProfile)},
+			"environment": {
+				"base":      table(&p.Environment.Base),
+				"inherit":   boolean(&p.Environment.Inherit),
+				"overrides": list(&p.Environment.Overrides),
+				"secrets":   list(&p.Environment.Secrets),
+			},
+			"limits": {
+				"timeout":             duration(&p.Limits.Timeout),
+				"stdin_bytes":         size(&p.Limits.StdinBytes),
+				"stdout_bytes":        size(&p.Limits.StdoutBytes),
+				"stderr_bytes":        size(&p.Limits.StderrBytes),
+				"argument_count":      count(&p.Limits.ArgumentCount),
+				"argument_bytes":      size(&p.Limits.ArgumentBytes),
+				"environment_count":   count(&p.Limits.EnvironmentCount),
+				"environment_bytes":   size(&p.Limits.EnvironmentBytes),
+				"model_output_bytes":  size(&p.Limits.ModelOutputBytes),
+				"stored_output_bytes": size(&p.Limits.StoredOutputBytes),
+				"retention_bytes":     size(&p.Limits.RetentionBytes),
+				"concurrency":         count(&p.Limits.Concurrency),
+				"job_timeout":         duration(&p.Limits.JobTimeout),
+				"job_count":           count(&p.Limits.JobCount),
+			},
+			"shell": {
+				"allow":           boolean(&p.Shell.Allow),
+				"expose_tool":     boolean(&p.Shell.ExposeTool),
+				"executable":      word(&p.Shell.Executable),
+				"approval":        word(&p.Shell.Approval),
+				"allow_untrusted": boolean(&p.Shell.AllowUntrusted),
+			},
+			"tools": {
+				"default_mode": word(&p.Tools.DefaultMode),
+				"bundles":      list(&p.Tools.Bundles),
+				"tier":         word(&p.Tools.Tier),
+				"allow":        list(&p.Tools.Allow),
+				"deny":         list(&p.Tools.Deny),
+			},
+			"approval": {
+				"untrusted_shell_requires_approval": boolean(&p.Approval.UntrustedRequiresApproval),
+				"timeout":                           duration(&p.Approval.Timeout),
+			},
+			"redaction": {"patterns": table(&p.Patterns)},
+			"sandbox": {
+				"read":         list(&p.Sandbox.Read),
+				"write":        list(&p.Sandbox.Write),
+				"protect":      list(&p.Sandbox.Protect),
+				"hide":         list(&p.Sandbox.Hide),
+				"network":      toggle(&p.Sandbox.HostNetwork, "none", "host"),
+				"processes":    ceiling(count, &p.Sandbox.Processes),
+				"memory_bytes": ceiling(size, &p.Sandbox.MemoryBytes),
+				"cpu_time":     ceiling(duration, &p.Sandbox.CPUTime),
+				"file_bytes":   ceiling(size, &p.Sandbox.FileBytes),
+				"open_files":   ceiling(count, &p.Sandbox.OpenFiles),
+			},
+		},
+		labelled: map[string]func(*hcl.Block){"executable": d.executable, "profile": d.profile, "backend": d.backend},
+	}
+}
+
+func (d *decoder) executable(block *hcl.Block) {
+	k := key("executable").at(len(d.policy.Executables))
+	entry := governance.Executable{Label: block.Labels[0]}
+	d.block(k, block, schema{
+		settings: settings{
+			"path":            word(&entry.Path),
+			"decision":        word(&entry.Decision),
+			"allow_untrusted": boolean(&entry.AllowUntrusted),
+			"sha256":          word(&entry.SHA256),
+			"flags":           list(&entry.Flags),
+		},
+		labelled: map[string]func(*hcl.Block){"rule": func(block *hcl.Block) {
+			entry.Rules = append(entry.Rules, d.rule(k.dot("rule").at(len(entry.Rules)), block))
+		}},
+	})
+	d.policy.Executables = append(d.policy.Executables, entry)
+}
+
+func (d *decoder) rule(k key, block *hcl.Block) governance.Rule {
+	rule := governance.Rule{Name: block.Labels[0]}
+	d.block(k, block, schema{settings: settings{
+		"decision":        word(&rule.Decision),
+		"subcommands":     list(&rule.Subcommands),
+		"flags":           list(&rule.Flags),
+		"operands":        word(&rule.Operands),
+		"max_operands":    optionalCount(&rule.MaxOperands),
+		"allow_untrusted": boolean(&rule.AllowUntrusted),
+		"reason":          prose(&rule.Reason),
+		"match":           list(&rule.Match),
+		"not_match":       list(&rule.NotMatch),
+	}})
+	return rule
+}
+
+func (d *decoder) profile(block *hcl.Block) {
+	var profile governance.Profile
+	d.block(key("profile").named(block.Labels[0]), block, schema{settings: settings{
+		"allow": list(&profile.Allow),
+		"deny":  list(&profile.Deny),
+	}})
+	d.policy.Profiles[block.Labels[0]] = profile
+}
+
+func (d *decoder) backend(block *hcl.Block) {
+	if d.source.onlyFound {
+		d.fail(block.DefRange, "Backend block in a policy that was only found",
+			"A backend block starts a program of the policy's choosing, and a toolhost.hcl that merely lies in the "+
+				"current folder may be a stranger's. If you trust this file, name it: --config toolhost.hcl, or TOOLHOST_CONFIG.")
+	}
+	var backend Backend
+	d.block(key("backend").named(block.Labels[0]), block, schema{settings: settings{
+		"path":   word(&backend.Path),
+		"args":   list(&backend.Args),
+		"sha256": word(&backend.SHA256),
+		"config": table(&backend.Config),
+	}})
+	d.policy.Backends[block.Labels[0]] = backend
+}
