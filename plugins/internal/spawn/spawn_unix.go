@@ -1,0 +1,135 @@
+//go:build unix
+
+package spawn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/toolhost/toolhost/sdk"
+)
+
+// Run runs spec to its end. It reaps every child of this process, so nothing
+// else here may start one, and calls must not overlap.
+func Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, error) {
+	attributes, err := prepare(spec.ProcessTree)
+	if err != nil {
+		return sdk.Exit{}, err
+	}
+	pipes, err := NewPipes(streams.Stdin != nil)
+	if err != nil {
+		return sdk.Exit{}, err
+	}
+	defer pipes.Close()
+	pid, err := syscall.ForkExec(spec.Executable, Argv(spec), &syscall.ProcAttr{
+		Dir: spec.Workdir, Env: spec.Environment, Files: pipes.Child(), Sys: attributes,
+	})
+	if err != nil {
+		return sdk.Exit{}, ExecError(spec.Executable, err)
+	}
+	streams.Started(pid)
+	pipes.Carry(streams)
+
+	root := &root{target: pid}
+	if spec.ProcessTree {
+		root.target = -pid
+	}
+	defer context.AfterFunc(ctx, root.stop)()
+	status, err := waitFor(pid)
+	root.forget()
+	if spec.ProcessTree {
+		killDescendants(pid)
+	}
+	return Exit(status), err
+}
+
+// Argv returns the argument vector for spec, argv[0] included.
+func Argv(spec sdk.Spec) []string {
+	switch {
+	case spec.Command == "":
+		return append([]string{spec.Executable}, spec.Arguments...)
+	case strings.HasPrefix(spec.Command, "-"), strings.HasPrefix(spec.Command, "+"):
+		// The space keeps the shell from reading the text as its own options.
+		return []string{spec.Executable, "-c", " " + spec.Command}
+	default:
+		return []string{spec.Executable, "-c", spec.Command}
+	}
+}
+
+// ExecError explains why executable did not start.
+func ExecError(executable string, err error) error {
+	hint := ""
+	switch {
+	case errors.Is(err, syscall.ENOEXEC):
+		hint = "; a script needs a #! line"
+	case errors.Is(err, syscall.ENOENT):
+		if _, statErr := os.Stat(executable); statErr == nil {
+			hint = "; its interpreter is missing, or its #! line ends in a carriage return"
+		}
+	}
+	return fmt.Errorf("start %s: %w%s", executable, err, hint)
+}
+
+// Exit translates a wait status.
+func Exit(status syscall.WaitStatus) sdk.Exit {
+	if !status.Signaled() {
+		return sdk.Exit{Code: status.ExitStatus()}
+	}
+	name := unix.SignalName(status.Signal())
+	if name == "" {
+		name = fmt.Sprintf("SIG%d", int(status.Signal()))
+	}
+	return sdk.Exit{Code: 128 + int(status.Signal()), Signal: name}
+}
+
+// waitFor waits for pid, and meanwhile reaps the orphans that end before it.
+func waitFor(pid int) (syscall.WaitStatus, error) {
+	for {
+		var status syscall.WaitStatus
+		ended, err := syscall.Wait4(-1, &status, 0, nil)
+		if ended == pid || (err != nil && !errors.Is(err, syscall.EINTR)) {
+			return status, err
+		}
+	}
+}
+
+// root signals a program until it has been reaped, and its ID is free for reuse.
+type root struct {
+	mu     sync.Mutex // guards target
+	target int        // a process, a negated group, or zero once reaped
+}
+
+func (r *root) stop() {
+	r.signal(syscall.SIGTERM)
+	r.signal(syscall.SIGCONT)
+	time.AfterFunc(sdk.StopGrace, func() { r.signal(syscall.SIGKILL) })
+}
+
+func (r *root) signal(signal syscall.Signal) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.target == 0 {
+		return
+	}
+	// A program can leave its group, but not its own ID.
+	if r.target < 0 {
+		if group, err := syscall.Getpgid(-r.target); err == nil && group != -r.target {
+			_ = syscall.Kill(-r.target, signal)
+		}
+	}
+	_ = syscall.Kill(r.target, signal)
+}
+
+func (r *root) forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.target = 0
+}

@@ -1,0 +1,27 @@
+// Package shell is the local_shell backend: it hands command text to a shell
+// that runs as the host's user, with no confinement.
+package shell
+
+import (
+	"context"
+	"errors"
+
+	"github.com/toolhost/toolhost/plugins/internal/spawn"
+	"github.com/toolhost/toolhost/sdk"
+)
+
+// Backend implements sdk.Backend.
+type Backend struct{}
+
+// Describe implements sdk.Backend.
+func (Backend) Describe(context.Context, sdk.Setup) (sdk.Description, error) {
+	return sdk.Description{Name: "local_shell", TakesCommand: true, Enforcement: spawn.Enforcement}, nil
+}
+
+// Run implements sdk.Backend.
+func (Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, error) {
+	if spec.Command == "" {
+		return sdk.Exit{}, errors.New("local_shell takes command text, not argv")
+	}
+	return spawn.Run(ctx, spec, streams)
+}

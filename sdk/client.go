@@ -1,0 +1,185 @@
+package sdk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/toolhost/toolhost/sdk/proto"
+)
+
+// Client is a Backend that runs in a plugin process. It does not rely on the
+// plugin: one that stalls or breaks the protocol is killed.
+type Client struct {
+	process *process
+	plugin  *plugin.Client
+	service proto.BackendClient
+}
+
+// Alive reports whether the plugin process still runs.
+func (c *Client) Alive() bool {
+	select {
+	case <-c.process.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+// Close ends the plugin process and waits for it.
+func (c *Client) Close() {
+	c.process.end()
+	c.plugin.Kill()
+}
+
+// Describe implements Backend.
+func (c *Client) Describe(ctx context.Context, setup Setup) (Description, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	description, err := c.service.Describe(ctx, encodeSetup(setup))
+	if err != nil {
+		return Description{}, plainError(err)
+	}
+	return decodeDescription(description), nil
+}
+
+// Run implements Backend. After any error but a *LaunchError the plugin is dead.
+// It calls Started and the two writers from the caller's goroutine.
+func (c *Client) Run(ctx context.Context, spec Spec, streams Streams) (Exit, error) {
+	// The stream outlives ctx, since a stopped program still has an end to report.
+	streamCtx, abandon := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer abandon(nil)
+	r := &clientRun{streams: streams, taken: make(chan struct{}, 1)}
+	opened := make(chan struct{})
+	defer context.AfterFunc(ctx, func() {
+		patience := time.AfterFunc(2*StopGrace, func() { abandon(errors.New("the plugin did not answer when told to stop")) })
+		defer patience.Stop()
+		<-opened
+		if r.stream != nil {
+			_ = r.send(&proto.RunRequest{Request: &proto.RunRequest_Cancel{Cancel: true}})
+		}
+		<-streamCtx.Done()
+	})()
+
+	var exit Exit
+	err := r.open(streamCtx, c.service, spec)
+	close(opened)
+	if err == nil {
+		exit, err = r.receive()
+	}
+	if _, launch := errors.AsType[*LaunchError](err); err == nil || launch {
+		return exit, err
+	}
+	c.process.kill()
+	<-c.process.exited
+	killOrphans(c.process.cmd.Process.Pid, r.pid, spec.ProcessTree)
+	if cause := context.Cause(streamCtx); cause != nil {
+		return Exit{}, cause
+	}
+	return Exit{}, plainError(err)
+}
+
+// clientRun is the host's end of one Run stream.
+type clientRun struct {
+	sending sync.Mutex
+	stream  proto.Backend_RunClient
+	streams Streams
+	taken   chan struct{}
+	started bool
+	pid     int
+}
+
+func (r *clientRun) open(ctx context.Context, service proto.BackendClient, spec Spec) (err error) {
+	if r.stream, err = service.Run(ctx); err != nil {
+		return err
+	}
+	// If the stream broke, receive learns why.
+	err = r.send(&proto.RunRequest{Request: &proto.RunRequest_Spec{Spec: encodeSpec(spec, r.streams.Stdin != nil)}})
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if r.streams.Stdin != nil {
+		go r.feed(ctx)
+	}
+	return nil
+}
+
+func (r *clientRun) send(request *proto.RunRequest) error {
+	r.sending.Lock()
+	defer r.sending.Unlock()
+	return r.stream.Send(request)
+}
+
+func (r *clientRun) feed(ctx context.Context) {
+	buffer := make([]byte, chunkBytes)
+	for {
+		n, err := r.streams.Stdin.Read(buffer)
+		if n > 0 {
+			_ = r.send(&proto.RunRequest{Request: &proto.RunRequest_Stdin{Stdin: buffer[:n]}})
+			select {
+			case <-r.taken:
+			case <-ctx.Done():
+				return
+			}
+		}
+		if err != nil {
+			_ = r.send(&proto.RunRequest{Request: &proto.RunRequest_CloseStdin{CloseStdin: true}})
+			return
+		}
+	}
+}
+
+func (r *clientRun) receive() (Exit, error) {
+	for {
+		event, err := r.stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return Exit{}, errors.New("the plugin ended the run without saying how the program ended")
+		} else if err != nil {
+			return Exit{}, err
+		}
+		switch end := event.GetEnd(); {
+		case event.GetStdinTaken():
+			select {
+			case r.taken <- struct{}{}:
+			default:
+			}
+		case event.GetStarted() != nil && !r.started:
+			r.started, r.pid = true, int(event.GetStarted().GetProcessId())
+			r.streams.Started(r.pid)
+		case len(end.GetLaunchError()) > 0 && !r.started:
+			return Exit{}, &LaunchError{string(end.GetLaunchError())}
+		case !r.started:
+			return Exit{}, errors.New("the plugin broke the protocol: it reported output or an end before the start")
+		case event.GetStarted() != nil || len(end.GetLaunchError()) > 0:
+			return Exit{}, errors.New("the plugin broke the protocol: it reported the launch twice")
+		case end != nil:
+			return Exit{int(end.GetExitCode()), end.GetSignal(), convertValues[string](end.GetMetadata())}, nil
+		case len(event.GetStderr()) > 0:
+			_, _ = r.streams.Stderr.Write(event.GetStderr())
+		default:
+			_, _ = r.streams.Stdout.Write(event.GetStdout())
+		}
+	}
+}
+
+// plainError drops gRPC's framing from an error's text.
+func plainError(err error) error {
+	s, ok := status.FromError(err)
+	switch {
+	case !ok:
+		return err
+	case s.Code() == codes.Unavailable:
+		return errors.New("the plugin process died")
+	case s.Code() == codes.DeadlineExceeded:
+		return errors.New("the plugin did not answer in time")
+	default:
+		return fmt.Errorf("the plugin failed: %s", s.Message())
+	}
+}

@@ -1,0 +1,63 @@
+//go:build unix
+
+package sdk
+
+import (
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// detached gives a plugin its own session, so that neither it nor its programs
+// have the user's terminal, and its programs can be found if it dies.
+func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// socketParent returns a folder short enough for a socket's path below it,
+// which stops at 104 bytes on the BSDs and 108 on Linux.
+func socketParent() string {
+	dir := os.TempDir()
+	if len(dir) > 60 || dir[0] != '/' || unix.Access(dir, unix.W_OK|unix.X_OK) != nil {
+		return "/tmp"
+	}
+	return dir
+}
+
+// closeInheritedFiles closes what the host's own parent left open, so that no
+// program gets it. Everything that Go opens is close-on-exec.
+func closeInheritedFiles() {
+	for _, fd := range numbersIn("/dev/fd") {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(fd)
+		}
+	}
+}
+
+// killOrphans kills what a dead plugin left running. The plugin's word on its
+// program's ID counts only for a process in the plugin's own session.
+func killOrphans(plugin, program int, tree bool) {
+	candidates := []int{program}
+	if tree {
+		candidates = append(candidates, numbersIn("/proc")...)
+	}
+	for _, pid := range candidates {
+		if session, err := unix.Getsid(pid); pid <= 0 || err != nil || session != plugin {
+			continue
+		}
+		if group, err := unix.Getpgid(pid); tree && err == nil {
+			pid = -group
+		}
+		_ = unix.Kill(pid, unix.SIGKILL)
+	}
+}
+
+func numbersIn(dir string) (numbers []int) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if n, err := strconv.Atoi(entry.Name()); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
+}

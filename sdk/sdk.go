@@ -1,0 +1,139 @@
+// Package sdk is for writing toolhost backends: plugins that run programs.
+//
+// Implement Backend and call Serve from main. The host has already decided
+// that a program may run, and masks and cuts the output itself; a backend only
+// runs a resolved Spec and reports. Log with hclog.Default().
+//
+// Launch is the other end of the protocol, for hosts and for package sdktest.
+package sdk
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// StopGrace is how long a backend gives a program between asking it to stop
+// and killing it. A host kills a plugin that takes twice as long.
+const StopGrace = 2 * time.Second
+
+// Backend runs programs. One that is also an io.Closer is closed when its
+// plugin process ends.
+type Backend interface {
+	// Describe is called once, before any Run.
+	Describe(ctx context.Context, setup Setup) (Description, error)
+
+	// Run runs a program to its end. When ctx is done it stops the program and
+	// still returns its Exit. An error before streams.Started is a failed
+	// launch; one after it is a failed backend. Calls never overlap.
+	Run(ctx context.Context, spec Spec, streams Streams) (Exit, error)
+}
+
+// Setup is the part of the policy that concerns a backend.
+type Setup struct {
+	// Config is the config of the policy's backend block.
+	Config map[string]string
+	Root   string
+	// PrivateDir is the backend's own folder, which it may have to create. It
+	// lasts as long as the policy's state, and all its processes share it.
+	PrivateDir string
+	Sandbox    Sandbox
+}
+
+// Sandbox says what a confining backend shows and allows, beside the writable
+// root. Paths are absolute and need not exist. A zero ceiling is the backend's
+// default.
+type Sandbox struct {
+	Read    []string
+	Write   []string
+	Protect []string
+	// Hide lists paths whose content is not shown, except for the root and the
+	// Read and Write paths that lie strictly below them.
+	Hide        []string
+	HostNetwork bool
+
+	Processes   int
+	MemoryBytes int64
+	CPUTime     time.Duration
+	FileBytes   int64
+	OpenFiles   int
+}
+
+// Description is what a backend says of itself.
+type Description struct {
+	Name string
+	// TakesArgv and TakesCommand say which kinds of Spec it accepts.
+	TakesArgv    bool
+	TakesCommand bool
+	// Enforcement is a claim. The host reports no more than its probe confirms.
+	Enforcement Enforcement
+	// Unavailable, if set, says why nothing can run here, and the fix.
+	Unavailable string
+	// Home and Temp, if set, replace the user's HOME and TMPDIR.
+	Home string
+	Temp string
+}
+
+// Level says how far something is enforced.
+type Level int
+
+// The levels, weakest first.
+const (
+	NotEnforced Level = iota
+	Partial
+	Enforced
+)
+
+// Enforcement has a level for each dimension of confinement.
+type Enforcement struct {
+	Filesystem         Level
+	Network            Level
+	Resource           Level
+	Syscall            Level
+	Identity           Level
+	DaemonEscape       Level
+	ProcessTreeCleanup Level
+	Timeout            Level
+}
+
+// Spec is a program to run, fully resolved.
+type Spec struct {
+	// Executable is an absolute path, and the program's argv[0].
+	Executable string
+	Arguments  []string
+	// Command, if set, is text for the shell that Executable names.
+	Command string
+	Workdir string
+	// Environment is the whole environment, as KEY=VALUE. It is never nil.
+	Environment []string
+	// Timeout, if not zero, is already part of the context that Run gets.
+	Timeout time.Duration
+	// ProcessTree says that descendants must end with the program.
+	ProcessTree bool
+}
+
+// Streams connects a program to the host. It is safe for concurrent use.
+type Streams struct {
+	// Stdin is nil if the program should read the null device. A job's stdin
+	// can stay open for ever, so Run must not wait for its end.
+	Stdin  io.Reader
+	Stdout io.Writer
+	Stderr io.Writer
+	// Started reports that the program runs, and comes before any output. pid
+	// is zero if the program has no ID on this machine.
+	Started func(pid int)
+}
+
+// Exit is how a program ended.
+type Exit struct {
+	// Code is 128+n after signal n.
+	Code int
+	// Signal is a name such as "SIGKILL", or empty.
+	Signal   string
+	Metadata map[string]string
+}
+
+// LaunchError is what Client.Run returns if the program never started.
+type LaunchError struct{ Message string }
+
+func (e *LaunchError) Error() string { return e.Message }

@@ -1,0 +1,171 @@
+package sdk
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/toolhost/toolhost/sdk/proto"
+)
+
+// server serves a Backend over gRPC.
+type server struct {
+	proto.UnimplementedBackendServer
+	backend   Backend
+	hostAlive context.Context
+	// idle holds a token while no program runs.
+	idle chan struct{}
+}
+
+func (s *server) Describe(ctx context.Context, setup *proto.Setup) (*proto.Description, error) {
+	description, err := s.backend.Describe(ctx, decodeSetup(setup))
+	if err != nil {
+		return nil, err
+	}
+	return encodeDescription(description), nil
+}
+
+func (s *server) Run(stream proto.Backend_RunServer) error {
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	if first.GetSpec() == nil {
+		return errors.New("a run must begin with its spec")
+	}
+	events := &eventSender{stream: stream}
+	exit, err := s.run(first.GetSpec(), events)
+
+	end := &proto.End{ExitCode: int64(exit.Code), Signal: exit.Signal, Metadata: convertValues[[]byte](exit.Metadata)}
+	if started := events.close(); err != nil && started {
+		return err
+	} else if err != nil {
+		end = &proto.End{LaunchError: []byte(err.Error())}
+	}
+	if s.hostAlive.Err() != nil {
+		return errors.New("the plugin was told to end, and stopped the program")
+	}
+	return stream.Send(&proto.RunEvent{Event: &proto.RunEvent_End{End: end}})
+}
+
+func (s *server) run(encoded *proto.Spec, events *eventSender) (Exit, error) {
+	select {
+	case <-s.idle:
+		defer func() { s.idle <- struct{}{} }()
+	default:
+		return Exit{}, errors.New("this plugin process is busy with another program")
+	}
+
+	spec := decodeSpec(encoded)
+	ctx, cancel := context.WithCancel(s.hostAlive)
+	defer cancel()
+	if spec.Timeout > 0 {
+		ctx, cancel = context.WithTimeout(ctx, spec.Timeout)
+		defer cancel()
+	}
+
+	stdin := &inputReader{chunks: make(chan []byte, 1), done: ctx.Done(), events: events}
+	go func() {
+		defer cancel()
+		stdin.receive()
+	}()
+	streams := Streams{Stdout: outputWriter{events, false}, Stderr: outputWriter{events, true}, Started: events.start}
+	if encoded.GetHasStdin() {
+		streams.Stdin = stdin
+	}
+	return s.backend.Run(ctx, spec, streams)
+}
+
+// eventSender lets a backend's goroutines share one stream until Run returns.
+type eventSender struct {
+	mu      sync.Mutex // guards the fields below, and sending
+	stream  proto.Backend_RunServer
+	started bool
+	closed  bool
+}
+
+func (e *eventSender) start(pid int) {
+	e.mu.Lock()
+	e.started = true
+	e.mu.Unlock()
+	_ = e.send(&proto.RunEvent{Event: &proto.RunEvent_Started{Started: &proto.Started{ProcessId: int64(pid)}}})
+}
+
+func (e *eventSender) send(event *proto.RunEvent) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return io.ErrClosedPipe
+	}
+	return e.stream.Send(event)
+}
+
+func (e *eventSender) close() (started bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.closed = true
+	return e.started
+}
+
+type outputWriter struct {
+	events *eventSender
+	stderr bool
+}
+
+func (w outputWriter) Write(p []byte) (written int, err error) {
+	for chunk := range slices.Chunk(p, chunkBytes) {
+		event := &proto.RunEvent{Event: &proto.RunEvent_Stdout{Stdout: chunk}}
+		if w.stderr {
+			event.Event = &proto.RunEvent_Stderr{Stderr: chunk}
+		}
+		if err := w.events.send(event); err != nil {
+			return written, err
+		}
+		written += len(chunk)
+	}
+	return written, nil
+}
+
+// inputReader hands the host's stdin chunks to a backend. A nil chunk is the end.
+type inputReader struct {
+	chunks chan []byte
+	done   <-chan struct{}
+	events *eventSender
+	rest   []byte
+	ended  bool
+}
+
+// receive reads the host's requests until it cancels or goes away.
+func (r *inputReader) receive() {
+	for {
+		request, err := r.events.stream.Recv()
+		if err != nil || request.GetCancel() {
+			return
+		}
+		select {
+		case r.chunks <- request.GetStdin():
+		case <-r.done:
+			return
+		}
+	}
+}
+
+func (r *inputReader) Read(p []byte) (int, error) {
+	if len(r.rest) == 0 && !r.ended {
+		select {
+		case r.rest = <-r.chunks:
+		case <-r.done:
+		}
+		if r.ended = len(r.rest) == 0; !r.ended {
+			_ = r.events.send(&proto.RunEvent{Event: &proto.RunEvent_StdinTaken{StdinTaken: true}})
+		}
+	}
+	if r.ended {
+		return 0, io.EOF
+	}
+	n := copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
+}
