@@ -24,11 +24,27 @@ type Workspace struct {
 	root        string
 	searchPaths []string
 	entries     []governance.Executable
+	// byStem narrows down the entries that a name could mean.
+	byStem map[string][]int
 }
 
 // New returns the workspace at root, which must be free of links.
 func New(root string, searchPaths []string, entries []governance.Executable) *Workspace {
-	return &Workspace{root, searchPaths, entries}
+	w := &Workspace{root, searchPaths, entries, map[string][]int{}}
+	for i, entry := range entries {
+		label, file := stem(entry.Label), stem(entry.Path)
+		w.byStem[label] = append(w.byStem[label], i)
+		if entry.Path != "" && file != label {
+			w.byStem[file] = append(w.byStem[file], i)
+		}
+	}
+	return w
+}
+
+// stem is what all spellings of a program's name share, on any platform.
+func stem(path string) string {
+	name, _, _ := strings.Cut(filepath.Base(path), ".")
+	return strings.ToLower(name)
 }
 
 // Within resolves path from dir, following links, and reports whether it lies
@@ -38,13 +54,19 @@ func (w *Workspace) Within(dir, path string) (string, bool) {
 	return resolved, err == nil && Under(w.root, resolved)
 }
 
+// IsDir reports whether path is an existing folder.
+func (*Workspace) IsDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
 // Workdir resolves dir from the root, and checks that it is a folder under it.
 func (w *Workspace) Workdir(dir string) (string, error) {
 	resolved, ok := w.Within(w.root, dir)
 	if !ok {
 		return "", errors.New("is outside the root")
 	}
-	if info, err := os.Stat(resolved); err != nil || !info.IsDir() {
+	if !w.IsDir(resolved) {
 		return "", errors.New("is not an existing folder")
 	}
 	return resolved, nil
@@ -54,8 +76,8 @@ func (w *Workspace) Workdir(dir string) (string, error) {
 // entry's index and its file. With ErrNotInstalled the index is still valid.
 func (w *Workspace) Program(dir, name string) (index int, file string, err error) {
 	if isBare(name) {
-		for i, entry := range w.entries {
-			if sameName(entry.Name(), name) {
+		for _, i := range w.byStem[stem(name)] {
+			if entry := w.entries[i]; sameName(entry.Name(), name) {
 				file, err := w.File(entry)
 				return i, file, err
 			}
@@ -67,8 +89,8 @@ func (w *Workspace) Program(dir, name string) (index int, file string, err error
 		return -1, "", ErrNotListed
 	}
 	index = -1
-	for i, entry := range w.entries {
-		last := filepath.Base(wanted)
+	for _, i := range w.byStem[stem(wanted)] {
+		entry, last := w.entries[i], filepath.Base(wanted)
 		if !sameName(entry.Name(), last) && !sameName(filepath.Base(entry.Path), last) {
 			continue
 		}
@@ -81,6 +103,40 @@ func (w *Workspace) Program(dir, name string) (index int, file string, err error
 		return -1, "", ErrNotListed
 	}
 	return index, file, nil
+}
+
+// Lookup finds the file that a shell in dir, with path as its PATH, runs for
+// name, and the entry that allows that file. They are "" and -1 where there is
+// none.
+func (w *Workspace) Lookup(dir, name string, path []string) (entry int, file string) {
+	var err error
+	if isBare(name) {
+		file, err = searchFrom(dir, path, name)
+	} else {
+		file, err = normalize(dir, name)
+	}
+	if err != nil {
+		return -1, ""
+	}
+	entry, _, _ = w.Program(dir, file)
+	return entry, file
+}
+
+// searchFrom searches a PATH whose entries may be empty or relative to dir, or
+// hold ".." after a link.
+func searchFrom(dir string, path []string, name string) (string, error) {
+	for _, folder := range path {
+		if !filepath.IsAbs(folder) || strings.Contains(folder, "..") {
+			var err error
+			if folder, err = Resolve(dir, folder); err != nil {
+				return "", err
+			}
+		}
+		if file, ok := programIn(folder, name); ok {
+			return normalize(folder, file)
+		}
+	}
+	return "", ErrNotInstalled
 }
 
 // File returns the one file that entry allows.

@@ -1,0 +1,152 @@
+package governance
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+)
+
+// Files answers the judge's questions about the file system.
+type Files interface {
+	// Within resolves path from dir, following links, and reports whether it
+	// lies under the root. The path need not exist.
+	Within(dir, path string) (resolved string, ok bool)
+	// IsDir reports whether a resolved path is an existing folder.
+	IsDir(path string) bool
+	// Lookup finds the file that a shell in dir, with path as its PATH, runs
+	// for name, and the entry that allows that file. They are "" and -1 where
+	// there is none.
+	Lookup(dir, name string, path []string) (entry int, file string)
+}
+
+// Judge applies a policy's argument rules to argv and to command text. It is
+// safe for concurrent use.
+type Judge struct {
+	programs []*program
+	// named holds the entries by the lower-case names they could go by.
+	named map[string][]int
+	// denies says that some command could be denied.
+	denies    bool
+	shell     Shell
+	overrides []string
+	files     Files
+}
+
+// NewJudge compiles entries, which must have passed CheckExecutable. overrides
+// are the environment keys that a request may set.
+func NewJudge(entries []Executable, shell Shell, overrides []string, files Files) *Judge {
+	j := &Judge{named: map[string][]int{}, shell: shell, overrides: overrides, files: files}
+	for i, entry := range entries {
+		j.programs = append(j.programs, compile(entry))
+		for _, name := range slices.Compact([]string{programName(entry.Label), programName(cmp.Or(entry.Path, entry.Label))}) {
+			j.named[name] = append(j.named[name], i)
+		}
+		j.denies = j.denies || entry.Decision == Deny ||
+			slices.ContainsFunc(entry.Rules, func(r Rule) bool { return r.Decision == Deny })
+	}
+	return j
+}
+
+// programName returns the name by which a program is known, on any platform.
+func programName(path string) string {
+	return strings.TrimSuffix(strings.ToLower(path[strings.LastIndexAny(path, `/\`)+1:]), ".exe")
+}
+
+// Command judges running entries[entry] with arguments in dir.
+func (j *Judge) Command(entry int, dir string, arguments []string) Verdict {
+	return j.programs[entry].judge(&line{words: literals(arguments), dir: dir, files: j.files})
+}
+
+// program is a compiled Executable.
+type program struct {
+	Executable
+	gate    string
+	leading options
+	rules   node
+}
+
+// node holds the rules for one subcommand. The root's are for any.
+type node struct {
+	allow, restrict []*rule
+	children        map[string]*node
+}
+
+// rule is a compiled Rule.
+type rule struct {
+	*Rule
+	index       int
+	options     options
+	maxOperands int
+}
+
+func compile(e Executable) *program {
+	// These read -exec as one option, whether or not a rule lists such a one.
+	words := slices.Contains([]string{"find", "go"}, programName(cmp.Or(e.Path, e.Label)))
+	p := &program{Executable: e, gate: "executable." + e.Name(), leading: compileOptions(e.Flags, words)}
+	for i := range e.Rules {
+		r := &rule{Rule: &e.Rules[i], index: i, options: compileOptions(e.Rules[i].Flags, p.leading.words), maxOperands: math.MaxInt}
+		if r.Operands == NoOperands {
+			r.maxOperands = 0
+		} else if r.MaxOperands != nil {
+			r.maxOperands = *r.MaxOperands
+		}
+		if len(r.Subcommands) == 0 {
+			p.rules.add(nil, r)
+		}
+		for _, subcommand := range r.Subcommands {
+			p.rules.add(strings.Fields(subcommand), r)
+		}
+	}
+	return p
+}
+
+func (n *node) add(subcommand []string, r *rule) {
+	for _, name := range subcommand {
+		if n.children == nil {
+			n.children = map[string]*node{}
+		}
+		if n.children[name] == nil {
+			n.children[name] = &node{}
+		}
+		n = n.children[name]
+	}
+	if r.Decision == Allow {
+		n.allow = append(n.allow, r)
+	} else {
+		n.restrict = append(n.restrict, r)
+	}
+}
+
+func (p *program) judge(l *line) Verdict {
+	if found := p.restriction(l.words); found.rule != nil {
+		v := p.decidedBy(found.rule, found.String())
+		if found.rule.Reason != "" {
+			v.Reason = found.rule.Reason
+		}
+		return v
+	}
+	allowed, nearest := p.permission(l)
+	if allowed != nil {
+		v := p.decidedBy(allowed, "the rule covers every argument")
+		v.AllowUntrusted = allowed.AllowUntrusted
+		return v
+	}
+
+	var v Verdict
+	step := Step{p.gate + ".decision", cmp.Or(p.Decision, Allow), "no rule of " + p.Name() + " matches"}
+	switch {
+	case len(p.Rules) == 0:
+		step.Detail = "the decision for " + p.Name() + " is " + string(step.Decision) + ", whatever its arguments"
+	case nearest.rule != nil:
+		step.Detail += "; the nearest is " + show(nearest.rule.Name) + ", but " + nearest.String()
+	case nearest.problem != "":
+		step.Detail += ": " + nearest.String()
+	}
+	v.AllowUntrusted = p.AllowUntrusted && step.Decision == Allow
+	return v.Then(step)
+}
+
+func (p *program) decidedBy(r *rule, detail string) Verdict {
+	return Verdict{Rule: r.Name}.Then(Step{p.gate + ".rule." + r.Name, r.Decision, detail})
+}

@@ -1,0 +1,244 @@
+package governance
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	// unknownDir stands for a working folder that cannot be told in advance.
+	unknownDir = ""
+	// maxDirs bounds the folders that one command is judged from.
+	maxDirs = 16
+	// maxCluster bounds the letters of an unlisted cluster, any of which might
+	// have a path attached.
+	maxCluster = 32
+)
+
+// line is one command line being judged.
+type line struct {
+	words []word
+	dir   string
+	files Files
+	// places remembers answers, since many rules may ask about one path.
+	places map[[2]string]place
+}
+
+type place struct {
+	resolved string
+	within   bool
+}
+
+func (l *line) locate(dir, path string) place {
+	key := [2]string{dir, path}
+	p, known := l.places[key]
+	if known {
+		return p
+	}
+	// Some programs expand a tilde or fetch a URL themselves.
+	if !strings.HasPrefix(path, "~") && !strings.Contains(path, "://") && (dir != unknownDir || filepath.IsAbs(path)) {
+		p.resolved, p.within = l.files.Within(dir, path)
+	}
+	if l.places == nil {
+		l.places = map[[2]string]place{}
+	}
+	l.places[key] = p
+	return p
+}
+
+// miss says why an allow rule does not match. The zero value is a match.
+type miss struct {
+	rule *rule
+	// at is how many words were understood.
+	at int
+	// problem is a sentence in which %s stands for subject.
+	problem, subject string
+}
+
+func (m miss) String() string { return strings.Replace(m.problem, "%s", show(m.subject), 1) }
+
+// scan is an allow rule's progress along a line.
+type scan struct {
+	*line
+	at int
+	// paths must lie under the root. Those of options may also be folders that
+	// the program enters, as with git -C.
+	optionPaths, paths []string
+}
+
+func (s *scan) miss(problem, subject string) miss {
+	return miss{at: s.at, problem: problem, subject: subject}
+}
+
+// permission returns an allow rule that wholly understands l, by preference one
+// that accepts an untrusted driver, or else the miss that got furthest.
+func (p *program) permission(l *line) (allowed *rule, nearest miss) {
+	if len(p.Rules) == 0 {
+		return nil, miss{}
+	}
+	if slices.ContainsFunc(l.words, func(w word) bool { return w.open }) {
+		return nil, miss{problem: "an argument is not literal"}
+	}
+	start := scan{line: l}
+	for start.at < len(l.words) && isOption(l.words[start.at].text) {
+		r := p.leading.read(l.words[start.at].text)
+		if r.option == nil {
+			break
+		}
+		if m := start.take(r); m.problem != "" {
+			return nil, m
+		}
+	}
+	// Each rule appends to a copy of its own.
+	start.optionPaths = slices.Clip(start.optionPaths)
+
+	for n := &p.rules; ; start.at++ {
+		for _, r := range n.allow {
+			if allowed != nil && (allowed.AllowUntrusted || !r.AllowUntrusted) {
+				continue
+			}
+			if m := r.understand(start); m.problem == "" {
+				allowed = r
+			} else if nearest.rule == nil || m.at > nearest.at {
+				nearest, nearest.rule = m, r
+			}
+		}
+		if start.at == len(l.words) {
+			return allowed, nearest
+		}
+		next := l.words[start.at].text
+		if n.children[next] == nil {
+			if nearest.rule == nil && len(n.children) > 0 {
+				nearest = start.miss("no allow rule lists the subcommand %s", next)
+				if isOption(next) {
+					nearest = start.miss("the option %s may not stand before a subcommand", optionName(next))
+				}
+			}
+			return allowed, nearest
+		}
+		n = n.children[next]
+	}
+}
+
+func optionName(text string) string {
+	name, _, _ := strings.Cut(text, "=")
+	return name
+}
+
+// understand reads the words after the subcommand.
+func (r *rule) understand(s scan) miss {
+	operands, ended := 0, false
+	for s.at < len(s.words) {
+		text := s.words[s.at].text
+		switch {
+		case text == "--" && !ended:
+			ended = true
+			s.at++
+		// Programs such as find go on reading options after "--".
+		case isOption(text) && (!ended || r.options.words):
+			if m := r.readOption(&s, operands > 0); m.problem != "" {
+				return m
+			}
+		case operands == r.maxOperands:
+			return s.miss("the operand %s is one too many", text)
+		default:
+			if r.Operands == PathOperands {
+				s.paths = append(s.paths, text)
+			}
+			operands++
+			s.at++
+		}
+	}
+	return s.checkPaths()
+}
+
+func (r *rule) readOption(s *scan, afterOperand bool) miss {
+	text := s.words[s.at].text
+	if found := r.options.read(text); found.option != nil {
+		m := s.take(found)
+		// To a BSD program, all that follows an operand is an operand.
+		if m.problem == "" && found.pending && afterOperand && r.Operands == PathOperands {
+			s.paths = append(s.paths, s.words[s.at-1].text)
+		}
+		return m
+	}
+	if !r.options.any {
+		return s.miss("it does not list the option %s in that form", optionName(text))
+	}
+	spelled, _ := spell(word{text: text})
+	if slices.ContainsFunc(r.options.list, func(o option) bool { return o.path && o.mightBe(spelled) }) {
+		return s.miss("the option %s might name a path; spell it out by itself", optionName(text))
+	}
+	if r.Operands == PathOperands {
+		// An unlisted option might carry a path, behind = or behind any letter.
+		if _, value, ok := strings.Cut(text, "="); ok {
+			s.paths = append(s.paths, value)
+		}
+		for i := 2; !spelled.long && i < len(text) && i <= len(spelled.name)+1; i++ {
+			if i > maxCluster {
+				return s.miss("the option %s is too long to understand", optionName(text))
+			}
+			s.paths = append(s.paths, text[i:])
+		}
+	}
+	s.at++
+	return miss{}
+}
+
+// take moves past an option that was understood, and its value.
+func (s *scan) take(r reading) miss {
+	text := s.words[s.at].text
+	if r.pending {
+		if s.at+1 == len(s.words) {
+			return s.miss("the option %s lacks its value", r.option.name)
+		}
+		// If the program takes the value as optional, this is another option.
+		if r.value = s.words[s.at+1].text; isOption(r.value) && !isNumber(r.value[1:]) {
+			return s.miss("the value of %s looks like an option; attach it", r.option.name)
+		}
+		s.at++
+	}
+	s.at++
+	if r.option.path {
+		s.optionPaths = append(s.optionPaths, r.value)
+		// In -o=x, some programs take the = as part of the value.
+		if !r.pending && len(r.option.name) == 2 && strings.Contains(text, "=") {
+			s.optionPaths = append(s.optionPaths, "="+r.value, strings.TrimPrefix(r.value, "="))
+		}
+	}
+	return miss{}
+}
+
+// checkPaths checks each path from every folder that the program might be in.
+func (s *scan) checkPaths() miss {
+	const outside = "the path %s is not under the root"
+	dirs := []string{s.dir}
+	for _, path := range s.optionPaths {
+		for _, dir := range dirs {
+			p := s.locate(dir, path)
+			if !p.within {
+				return s.miss(outside, path)
+			}
+			if !slices.Contains(dirs, p.resolved) && s.files.IsDir(p.resolved) {
+				dirs = append(dirs, p.resolved)
+			}
+		}
+		if len(dirs) > maxDirs {
+			return s.miss("the options name too many folders", "")
+		}
+	}
+	paths := s.paths
+	// The program may enter a folder before it opens a file named earlier.
+	if len(s.optionPaths) > 1 {
+		paths = slices.Concat(s.optionPaths, paths)
+	}
+	for _, path := range paths {
+		for _, dir := range dirs {
+			if !s.locate(dir, path).within {
+				return s.miss(outside, path)
+			}
+		}
+	}
+	return miss{}
+}

@@ -1,0 +1,309 @@
+package governance
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// harmless are the builtins that need no entry.
+var harmless = []string{"cd", "echo", "pwd", "true", "false"}
+
+// builtins are the names that dash, ash or bash runs itself, whatever PATH holds.
+var builtins = strings.Fields(`. : [ [[ alias bg bind break builtin caller cd chdir command compgen complete
+	compopt continue coproc declare dirs disown echo enable eval exec exit export false fc fg getopts hash help
+	history jobs kill let local logout mapfile popd printf pushd pwd read readarray readonly return set shift
+	shopt source suspend test time times trap true type typeset ulimit umask unalias unset wait`)
+
+// wrappers run their operands as a command. Each comes with the letters of its
+// options that take a value.
+var wrappers = map[string]string{
+	"builtin": "", "busybox": "", "chrt": "", "command": "", "doas": "uC", "env": "uCa", "exec": "a",
+	"ionice": "cn", "nice": "n", "nohup": "", "setsid": "", "stdbuf": "ioe", "sudo": "ughpCDRTU",
+	"taskset": "", "time": "fo", "timeout": "sk", "watch": "n", "xargs": "adEILnPs",
+}
+
+var shells = []string{"sh", "ash", "dash", "bash", "ksh", "zsh"}
+
+// maxGuesses bounds the words that are tried as the command behind a wrapper.
+const maxGuesses = 8
+
+func (s *script) call(call *syntax.CallExpr, r redirected, in dirs) outcome {
+	s.inside(call, in)
+	for _, assign := range call.Assigns {
+		s.assignment(assign)
+	}
+	var words []word
+	for _, arg := range call.Args {
+		words = append(words, expand(arg)...)
+	}
+	if len(words) == 0 {
+		s.shellUses(nil, r, in)
+		return stay(in)
+	}
+	if slices.ContainsFunc(words[1:], func(w word) bool { return w.open }) {
+		s.ask("an argument of " + show(words[0].text) + " is not literal: it holds a variable, substitution, glob, braces or tilde")
+	}
+	out := s.command(words, r, in)
+	if _, ok := wrappers[programName(words[0].text)]; ok {
+		out = stay(out.either().or(s.unwrap(words, r, in)))
+	}
+	return out
+}
+
+func (s *script) assignment(a *syntax.Assign) {
+	plain := !a.Append && a.Index == nil && a.Array == nil
+	if plain && a.Value != nil {
+		_, plain = literal(a.Value)
+	}
+	switch name := a.Name.Value; {
+	case !slices.Contains(s.overrides, name):
+		s.ask("the variable " + show(name) + " is not one that a call may set")
+	case SteersShell(name):
+		s.ask("the variable " + show(name) + " changes how the shell reads commands")
+	case !plain:
+		s.ask("the value of " + show(name) + " is not literal")
+	}
+}
+
+// command judges a program or builtin, and any text that it runs.
+func (s *script) command(words []word, r redirected, in dirs) outcome {
+	name, arguments := words[0].text, words[1:]
+	if words[0].open {
+		s.cannotSee("a command's name is not literal")
+		s.shellUses(arguments, r, in)
+		return stay(in)
+	}
+	for _, dir := range in {
+		s.program(name, &line{words: arguments, dir: s.physical(dir), files: s.files}, r)
+	}
+	switch base := programName(name); {
+	case name == "cd" || name == "chdir":
+		return s.cd(arguments, in)
+	case name == "eval":
+		return s.nested(arguments, s.lang, in)
+	case name == "trap" && len(arguments) > 1:
+		s.nested(arguments[:len(arguments)-1], s.lang, lost)
+	case name == "alias" && len(arguments) > 0:
+		s.cannotSee("an alias changes what a name means")
+	case slices.Contains([]string{".", "source", "pushd", "popd"}, name):
+		s.moves++
+		return stay(in.or(lost))
+	case base == "find":
+		s.findActions(arguments)
+	case slices.Contains(shells, base):
+		s.innerShell(arguments, r, in)
+	}
+	return stay(in)
+}
+
+// program applies the allowlist to one name in one folder.
+func (s *script) program(name string, l *line, r redirected) {
+	builtin := slices.Contains(builtins, name)
+	found := Use{Entry: -1}
+	if !builtin {
+		found = s.lookup(l.dir, name)
+	}
+	found.Dir, found.Arguments = l.dir, fileNames(l.words, r)
+	s.use(found)
+
+	var own Verdict
+	if found.Entry >= 0 {
+		own = s.programs[found.Entry].judge(l)
+		s.record(own)
+	} else {
+		// A builtin or another file of the same name does what its entry denies.
+		for _, entry := range s.named[programName(name)] {
+			if v := s.programs[entry].judge(l); v.Decision == Deny || slices.Contains(harmless, name) {
+				s.record(v)
+			}
+		}
+	}
+	// A rule vouches for arguments, not for a file that the shell writes beside them.
+	if r.writes && (own.Rule != "" || !own.AllowUntrusted) {
+		s.trustedOnly = true
+	}
+	switch {
+	case found.Entry >= 0 || slices.Contains(harmless, name):
+	case builtin:
+		s.ask(show(name) + " is built into the shell, so no rule covers it")
+	default:
+		s.ask("what the shell would run for " + show(name) + " is not on the allowlist")
+	}
+}
+
+func (s *script) lookup(dir, name string) Use {
+	if dir == unknownDir && !filepath.IsAbs(name) {
+		s.ask("the working folder cannot be told")
+		dir = s.start
+	}
+	key := [2]string{dir, name}
+	found, ok := s.found[key]
+	if !ok {
+		found.Entry, found.File = s.files.Lookup(dir, name, s.path)
+		s.found[key] = found
+	}
+	return found
+}
+
+func fileNames(words []word, r redirected) []string {
+	var names []string
+	for _, w := range words {
+		if !w.open {
+			names = append(names, w.text)
+		}
+	}
+	return append(names, r.targets...)
+}
+
+// shellUses notes the files of a statement that has no known program.
+func (s *script) shellUses(words []word, r redirected, in dirs) {
+	s.trustedOnly = s.trustedOnly || r.writes
+	if names := fileNames(words, r); len(names) > 0 {
+		for _, dir := range in {
+			s.use(Use{-1, "", s.physical(dir), names})
+		}
+	}
+}
+
+// unwrap judges the command behind a run of wrappers, and returns where that
+// may leave the shell.
+func (s *script) unwrap(words []word, r redirected, in dirs) dirs {
+	s.indirect++
+	defer func() { s.indirect-- }()
+
+	after, guesses := in, 0
+	var wrapper string
+	mightBeValue := false
+	for i := 0; i < len(words); i++ {
+		text := words[i].text
+		_, wraps := wrappers[programName(text)]
+		switch {
+		case wrapper == "command" && (text == "-v" || text == "-V"):
+			return after
+		case isOption(text):
+			mightBeValue = len(text) > 2 && text[1] == '-' && !strings.Contains(text, "=")
+			if at := strings.IndexAny(text, wrappers[wrapper]); text[1] != '-' && at == len(text)-1 {
+				i++
+			}
+			continue
+		case i > 0 && text != "" && (text == "-" || isNumber(text[:1]) && !strings.Contains(text, "/") || syntax.ValidName(optionName(text)) && strings.Contains(text, "=")):
+			// A duration, a priority or an assignment.
+			mightBeValue = false
+			continue
+		}
+		if guesses++; guesses > maxGuesses {
+			s.cannotSee("a command stands behind too many wrappers")
+			return after
+		}
+		if strings.Contains(text, " ") {
+			s.nested(words[i:], s.lang, in)
+		} else if i > 0 {
+			after = after.or(s.command(words[i:], r, in).either())
+		}
+		if wraps {
+			if wrapper = programName(text); wrapper == "xargs" {
+				words = append(withPlaceholders(words), anyWords)
+			}
+		} else if !mightBeValue {
+			break
+		}
+		mightBeValue = false
+	}
+	return after
+}
+
+// withPlaceholders returns words with each {} standing for any text.
+func withPlaceholders(words []word) []word {
+	words = slices.Clone(words)
+	for i, w := range words {
+		if before, _, ok := strings.Cut(w.text, "{}"); ok && !isOption(w.text) && !strings.Contains(w.text, " ") {
+			words[i] = word{before, true, w.many}
+		}
+	}
+	return words
+}
+
+// findActions judges the commands that find runs.
+func (s *script) findActions(words []word) {
+	if !s.enter() {
+		return
+	}
+	s.indirect++
+	defer func() { s.indirect--; s.leave() }()
+	for {
+		start := slices.IndexFunc(words, func(w word) bool { return strings.HasPrefix(w.text, "-exec") || strings.HasPrefix(w.text, "-ok") })
+		if start < 0 || start == len(words)-1 {
+			return
+		}
+		words = words[start+1:]
+		end := 1
+		for end < len(words) && words[end].text != ";" && words[end].text != "+" {
+			end++
+		}
+		if !s.spend(words[:end]) {
+			return
+		}
+		action := withPlaceholders(words[:end])
+		s.command(action, redirected{}, lost)
+		if _, ok := wrappers[programName(action[0].text)]; ok {
+			s.unwrap(action, redirected{}, lost)
+		}
+		words = words[end:]
+	}
+}
+
+// innerShell judges the text of sh -c, or of a here-document given to sh.
+func (s *script) innerShell(arguments []word, r redirected, in dirs) {
+	text := r.input
+	if at := slices.IndexFunc(arguments, func(w word) bool {
+		return isOption(w.text) && w.text[1] != '-' && strings.Contains(w.text, "c")
+	}); at >= 0 {
+		text = nil
+		for rest := arguments[at+1:]; len(rest) > 0 && text == nil; rest = rest[1:] {
+			if !isOption(rest[0].text) {
+				text = rest[:1]
+			}
+		}
+	}
+	s.nested(text, syntax.LangBash, in)
+}
+
+// nested judges words that are joined and run as command text.
+func (s *script) nested(words []word, lang syntax.LangVariant, in dirs) outcome {
+	if len(words) > 0 && words[0].text == "--" {
+		words = words[1:]
+	}
+	if slices.ContainsFunc(words, func(w word) bool { return w.open }) {
+		s.cannotSee("text that is run as a command is not literal")
+		return stay(in.or(lost))
+	}
+	if !s.spend(words) {
+		return stay(in.or(lost))
+	}
+	s.indirect++
+	defer func() { s.indirect-- }()
+	text := strings.Join(fileNames(words, redirected{}), " ")
+	s.checkText(text)
+	statements, err := parseShell(text, lang)
+	if err != nil {
+		s.tooDeep = s.tooDeep || errors.Is(err, errTooDeep)
+		s.cannotSee("text that is run as a command does not parse")
+	}
+	return s.statements(statements, in)
+}
+
+// spend reports whether words may be read once more, which keeps the work on
+// commands within commands in proportion to the text.
+func (s *script) spend(words []word) bool {
+	for _, w := range words {
+		s.nestedBytes -= len(w.text) + 1
+	}
+	if s.nestedBytes < 0 {
+		s.cannotSee("too much text is run by other commands")
+	}
+	return s.nestedBytes >= 0
+}

@@ -1,0 +1,287 @@
+package governance
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// dirs are the folders that the shell might be in, as its $PWD spells them.
+type dirs []string
+
+var lost = dirs{unknownDir}
+
+func (d dirs) or(other dirs) dirs {
+	d = slices.Clip(d)
+	for _, dir := range other {
+		if !slices.Contains(d, dir) {
+			d = append(d, dir)
+		}
+	}
+	if len(d) > maxDirs {
+		return lost
+	}
+	return d
+}
+
+// outcome is where the shell might be once a command has succeeded or failed.
+type outcome struct{ ok, failed dirs }
+
+func stay(in dirs) outcome { return outcome{in, in} }
+
+func (o outcome) either() dirs { return o.ok.or(o.failed) }
+
+// enter goes one level deeper, unless that is too deep. leave undoes it.
+func (s *script) enter() bool {
+	if s.tooDeep = s.tooDeep || s.depth > maxNesting; !s.tooDeep {
+		s.depth++
+	}
+	return !s.tooDeep
+}
+
+func (s *script) leave() { s.depth-- }
+
+func (s *script) statements(list []*syntax.Stmt, in dirs) outcome {
+	out := stay(in)
+	for _, statement := range list {
+		out = s.statement(statement, out.either())
+	}
+	return out
+}
+
+func (s *script) statement(statement *syntax.Stmt, in dirs) outcome {
+	if !s.enter() {
+		return stay(in)
+	}
+	defer s.leave()
+
+	redirects := s.redirects(statement.Redirs, in)
+	var out outcome
+	if call, ok := statement.Cmd.(*syntax.CallExpr); ok {
+		out = s.call(call, redirects, in)
+	} else {
+		s.shellUses(nil, redirects, in)
+		out = s.compound(statement.Cmd, in)
+	}
+	if len(statement.Redirs) > 0 {
+		out.failed = out.failed.or(in)
+	}
+	switch {
+	case statement.Background:
+		return stay(in)
+	case statement.Negated:
+		return outcome{out.failed, out.ok}
+	default:
+		return out
+	}
+}
+
+func (s *script) compound(command syntax.Command, in dirs) outcome {
+	switch c := command.(type) {
+	case nil:
+		return stay(in)
+	case *syntax.BinaryCmd:
+		return s.chain(c, in)
+	case *syntax.Block:
+		return s.statements(c.Stmts, in)
+	case *syntax.Subshell:
+		s.statements(c.Stmts, in)
+		return stay(in)
+	case *syntax.IfClause:
+		var after dirs
+		for ; c != nil; c = c.Else {
+			condition := s.statements(c.Cond, in)
+			after, in = after.or(s.statements(c.Then, condition.ok).either()), condition.failed
+		}
+		return stay(after.or(in))
+	}
+
+	s.ask("rules cannot judge loops, functions, case, declarations or arithmetic")
+	// The parts may run in any order and often, and a function's from anywhere.
+	moves, from := s.moves, in
+	if _, ok := command.(*syntax.FuncDecl); ok {
+		from = lost
+	}
+	s.inside(command, from)
+	if s.moves == moves {
+		return stay(in)
+	}
+	if !slices.Contains(from, unknownDir) {
+		s.inside(command, lost)
+	}
+	return stay(in.or(lost))
+}
+
+// chain follows a list joined by &&, || and |. The parser nests these to the
+// left, but their length is no nesting to a user.
+func (s *script) chain(last *syntax.BinaryCmd, in dirs) outcome {
+	links := []*syntax.BinaryCmd{last}
+	for {
+		left := links[len(links)-1].X
+		link, ok := left.Cmd.(*syntax.BinaryCmd)
+		if !ok || left.Negated || len(left.Redirs) > 0 {
+			break
+		}
+		links = append(links, link)
+	}
+	out := s.statement(links[len(links)-1].X, in)
+	for _, link := range slices.Backward(links) {
+		switch link.Op {
+		case syntax.AndStmt:
+			next := s.statement(link.Y, out.ok)
+			out = outcome{next.ok, next.failed.or(out.failed)}
+		case syntax.OrStmt:
+			next := s.statement(link.Y, out.failed)
+			out = outcome{next.ok.or(out.ok), next.failed}
+		default:
+			// Each part of a pipeline is a subshell.
+			s.statement(link.Y, in)
+			out = stay(in)
+		}
+	}
+	return out
+}
+
+// inside judges every statement within node, such as those of substitutions.
+func (s *script) inside(node syntax.Node, in dirs) {
+	var open []bool // for each node being walked, whether it counts as a level
+	syntax.Walk(node, func(n syntax.Node) bool {
+		level := false
+		switch n := n.(type) {
+		case nil:
+			if open[len(open)-1] {
+				s.leave()
+			}
+			open = open[:len(open)-1]
+			return true
+		case *syntax.Stmt:
+			s.statement(n, in)
+			return false
+		case *syntax.ExtGlob:
+			if strings.ContainsAny(n.Pattern.Value, "$`") {
+				s.cannotSee("a pattern holds an expansion")
+			}
+		case *syntax.ParamExp, *syntax.ArithmExp, *syntax.BinaryArithm, *syntax.UnaryArithm, *syntax.ParenArithm,
+			*syntax.BinaryTest, *syntax.UnaryTest, *syntax.ParenTest:
+			if level = s.enter(); !level {
+				return false
+			}
+		}
+		open = append(open, level)
+		return true
+	})
+}
+
+// physical resolves the links in one of dirs.
+func (s *script) physical(dir string) string {
+	if dir == s.start || dir == unknownDir {
+		return dir
+	}
+	resolved, _ := s.files.Within(s.start, dir)
+	return resolved
+}
+
+func (s *script) cd(arguments []word, in dirs) outcome {
+	s.moves++
+	if len(arguments) != 1 || arguments[0].open || arguments[0].text == "" || arguments[0].text[0] == '-' {
+		s.ask("cd needs one literal folder and no option")
+		return outcome{lost, in}
+	}
+	target := arguments[0].text
+	var after dirs
+	for _, dir := range in {
+		logical := filepath.Clean(target)
+		if !filepath.IsAbs(target) {
+			logical = filepath.Join(dir, target)
+		}
+		// cd takes ".." off the name it came by; the kernel, off where links led.
+		byName, within := s.files.Within(s.start, logical)
+		byKernel, _ := s.files.Within(s.physical(dir), target)
+		switch {
+		case !filepath.IsAbs(logical) || byName != byKernel:
+			s.ask("where cd " + show(target) + " leads cannot be told")
+			logical = unknownDir
+		case !within:
+			s.ask("cd " + show(target) + " might leave the root")
+		}
+		after = after.or(dirs{logical})
+	}
+	return outcome{after, in}
+}
+
+// redirected is what a statement's redirects do.
+type redirected struct {
+	targets []string
+	writes  bool
+	// input is the text of a here-document.
+	input []word
+}
+
+var (
+	descriptor = regexp.MustCompile(`^[0-9-]$`)
+	delimiter  = regexp.MustCompile(`^[\w.-]+$`)
+)
+
+func (s *script) redirects(list []*syntax.Redirect, in dirs) redirected {
+	var result redirected
+	for _, r := range list {
+		s.inside(r, in)
+		// dash reads the 10 of 10>x as an argument.
+		if r.N != nil && !descriptor.MatchString(r.N.Value) {
+			s.ask("a redirect names a descriptor other than 0 to 9")
+		}
+		target, ok := literal(r.Word)
+		switch {
+		case r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc:
+			result.input = []word{s.hereDocument(r)}
+		case !ok:
+			s.ask("the target of a redirect is not literal")
+		case r.Op == syntax.WordHdoc:
+			result.input = []word{{text: target}}
+		case r.Op == syntax.DplIn || r.Op == syntax.DplOut:
+			if !descriptor.MatchString(target) {
+				s.ask("a redirect duplicates " + show(target) + ", which is no descriptor")
+			}
+		case target != "/dev/null":
+			result.targets = append(result.targets, target)
+			result.writes = result.writes || r.Op != syntax.RdrIn
+			s.redirectTo(target, r.Op != syntax.RdrIn, in)
+		}
+	}
+	return result
+}
+
+func (s *script) redirectTo(target string, writes bool, in dirs) {
+	for _, dir := range in {
+		file, within := s.files.Within(s.physical(dir), target)
+		if !within || dir == unknownDir {
+			s.ask("the redirect to " + show(target) + " might leave the root")
+		} else if writes {
+			s.written[file] = true
+			// Even git status runs what is written there.
+			if strings.Contains(strings.ToLower(filepath.ToSlash(file))+"/", "/.git/") {
+				s.ask("the redirect to " + show(target) + " rewrites git's own files")
+			}
+		}
+	}
+}
+
+func (s *script) hereDocument(r *syntax.Redirect) word {
+	end := unquote(r.Word)
+	if end.expands || !delimiter.Match(end.text) {
+		s.cannotSee("a here-document's delimiter is not a plain word")
+	}
+	if r.Hdoc == nil {
+		return word{}
+	}
+	text := r.Hdoc.Lit()
+	quoted := slices.Contains(end.bare, 0)
+	if text == "" || !quoted && strings.ContainsAny(text, "$`\\") {
+		s.ask("a here-document is not literal; quote its delimiter")
+		return anyWords
+	}
+	return word{text: text}
+}
