@@ -126,3 +126,20 @@ func (c Code) Reason() Reason {
 		return PolicyDenied
 	}
 }
+
+func (r Reason) known() bool {
+	switch r {
+	case Exited, TimedOut, Cancelled, LaunchFailed, PolicyDenied, ApprovalDenied, BackendError, AuditFailed, Running:
+		return true
+	}
+	return false
+}
+
+func (c Code) known() bool {
+	switch c {
+	case CodeInvalidRequest, CodeToolNotExposed, CodeMatchTargetUnconfigured, CodeConfinementUnavailable,
+		CodeExecutableNotAllowed, CodeWorkdirNotAllowed, CodeEnvironmentNotAllowed, CodeLimitExceeded, CodeRuleDenied:
+		return true
+	}
+	return c.Reason() != PolicyDenied
+}

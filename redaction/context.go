@@ -1,0 +1,246 @@
+package redaction
+
+import (
+	"bytes"
+	"strings"
+)
+
+// contextRules find secrets that have no format of their own, but a place in a
+// URL or an HTTP header that is meant for one.
+func contextRules() []*rule {
+	rules := []*rule{
+		{prefix: "://", match: matchURLPassword, name: "url-password"},
+		{prefix: `:\/\/`, match: matchURLPassword, name: "url-password"},
+		{prefix: ":AA", match: matchTelegramToken, name: "telegram-token"},
+		{prefix: ".atlasv1.", match: after(atLeast(60, base64URL)), name: "terraform-token"},
+		{prefix: "hooks.slack.com/services/", match: after(atLeast(40, alnum|slash)), name: "slack-webhook"},
+		{prefix: "/api/webhooks/", match: matchDiscordWebhook, name: "discord-webhook"},
+		{prefix: "accountkey=", anyCase: true, match: after(atLeast(86, base64Std)), name: "azure-storage-key"},
+	}
+	for _, header := range []string{"authorization", "x-api-key", "x-goog-api-key", "x-auth-token", "private-token"} {
+		rules = append(rules, &rule{prefix: header, anyCase: true, match: matchHeader, name: "authorization"})
+	}
+	for _, r := range rules {
+		r.labelled = true
+	}
+	return rules
+}
+
+// after returns a matcher for one run that follows the prefix.
+func after(body run) func(*scanner, *rule, int) {
+	return func(s *scanner, r *rule, i int) { s.maskRun(i+len(r.prefix), body.min, body.alphabet, r.name) }
+}
+
+func (s *scanner) maskRun(start, least int, alphabet class, name string) {
+	s.mayMask(start)
+	if end := s.skip(start, alphabet, longRun); end-start >= least {
+		s.add(start, end, byContext, name)
+	}
+}
+
+// A Telegram bot token is the bot's number, which is public, a colon and a key.
+func matchTelegramToken(s *scanner, r *rule, i int) {
+	if i >= 8 && digit.all(s.text[i-8:i]) {
+		s.maskRun(i+1, 34, base64URL, r.name)
+	}
+}
+
+func matchDiscordWebhook(s *scanner, r *rule, i int) {
+	id := i + len(r.prefix)
+	if end := s.skip(id, digit, 20); end-id >= 17 && s.at(end) == '/' {
+		s.maskRun(end+1, 60, base64URL, r.name)
+	}
+}
+
+const (
+	maxUserBytes       = 256
+	maxCredentialBytes = 16 << 10
+)
+
+func endsURL(b byte) bool {
+	return b <= ' ' || b == '"' || b == '`' || b == '<' || b == '>' || b == '\\'
+}
+
+func matchURLPassword(s *scanner, r *rule, i int) {
+	user := i + len(r.prefix)
+	start := user
+	for b := s.at(start); b != ':'; b = s.at(start) {
+		if endsURL(b) || b == '/' || b == '?' || b == '#' || b == '[' || start-user == maxUserBytes {
+			return
+		}
+		start++
+	}
+	start++
+	s.mayMask(start)
+	end := s.passwordEnd(start)
+	if end <= start || s.has(end, "@sha256:") { // an image's tag and digest
+		return
+	}
+	password := s.text[start:end]
+	if isVariable(password) || s.quoting && runsCommand(password) || s.markEnd(start) >= end {
+		return
+	}
+	s.add(start, end, byContext, r.name)
+}
+
+// passwordEnd finds the last @ before the host. People leave @, / and # in a
+// password unescaped, so only a port number rules the last two out.
+func (s *scanner) passwordEnd(start int) int {
+	if port := s.skip(start, digit, 5); !alnum.has(s.at(port)) && strings.IndexByte("/?#,;)'", s.at(port)) >= 0 && port > start {
+		return 0
+	}
+	end := 0
+	for i := start; i < start+maxCredentialBytes; i++ {
+		switch b := s.at(i); {
+		case alnum.has(b):
+		case endsURL(b), b == ':' && s.has(i, "://"):
+			return end
+		case b == '@' && s.text[i-1] != '/':
+			end = i
+		case end > 0 && strings.IndexByte("/?,;'", b) >= 0:
+			return end
+		}
+	}
+	return end
+}
+
+// isVariable recognizes a password that is only a place for one: $NAME,
+// ${NAME}, $(command), {name}, %s, %NAME%, [password] or a row of stars.
+func isVariable(p []byte) bool {
+	last := p[len(p)-1]
+	switch p[0] {
+	case '$':
+		if len(p) > 1 && (p[1] == '{' || p[1] == '(') {
+			return last == '}' || last == ')'
+		}
+		return (upper | digit | underscore).all(p[1:]) || (lower | underscore).all(p[1:])
+	case '{', '#':
+		return last == '}'
+	case '[':
+		return last == ']'
+	case '%':
+		return len(p) == 2 || last == '%' || p[1] == '(' || p[1] == '['
+	}
+	return len(bytes.Trim(p, "*.")) == 0 || string(p) == "xxxxx" // as url.URL.Redacted writes it
+}
+
+// runsCommand reports whether a shell could find a command or a redirect in p.
+func runsCommand(p []byte) bool { return bytes.ContainsAny(p, ";|&()<>`") }
+
+// credential is RFC 9110's token68, and what real tokens add to it.
+const credential = base64Any | dot | tilde | colon | percent
+
+// matchHeader reads a header as HTTP, JSON or source code spell it.
+func matchHeader(s *scanner, r *rule, i int) {
+	const quotes = `"'\` + "`"
+	i = s.skip(s.skipAny(i+len(r.prefix), quotes+"]", 4), blank, 16)
+	separator := s.at(i)
+	if separator != ':' && separator != '=' && separator != ',' {
+		return
+	}
+	first := s.skipAny(i+1, quotes+" \t[>", 32)
+	s.mayMask(first)
+	start, end := first, s.credentialEnd(first)
+	scheme := s.text[start:end]
+	if len(scheme) <= 20 && s.at(end) == ' ' && (alnum | hyphen).all(scheme) && (isScheme(scheme) || !looksIssued(scheme)) {
+		start = s.skip(end, blank, 16)
+		if s.matchParameters(start, r.name) {
+			return
+		}
+		end = s.credentialEnd(start)
+	}
+	value := s.text[start:end]
+	switch {
+	case s.at(end) == '(', isPlaceholder(value):
+	case s.quoting && (!alnum.has(value[0]) && classOf(value)&upper == 0 || len(value) < 20 && classOf(value)&(digit|upper) == 0):
+		// It could be a path, an option or a word that a program acts on.
+	case start > first && isScheme(scheme), separator == ':' && looksIssued(value):
+		s.add(start, end, byContext, r.name)
+	}
+}
+
+// credentialEnd stops at a further header, so that no text is read twice.
+func (s *scanner) credentialEnd(start int) int {
+	end := s.skip(start, credential&^(colon|equals), maxCredentialBytes)
+	for range 2 {
+		if b := s.at(end); end > start && (b == ':' || b == '|' && !s.quoting) && alnum.has(s.at(end+1)) {
+			end = s.skip(end+1, credential&^(colon|equals), maxCredentialBytes)
+		}
+	}
+	for end > start && s.text[end-1] == '.' {
+		end--
+	}
+	return s.skip(end, equals, 2)
+}
+
+// matchParameters masks the secret ones of a list such as `user="a", response="b"`.
+func (s *scanner) matchParameters(i int, name string) (isList bool) {
+	for range 16 {
+		end := s.skip(i, word, 32)
+		if end == i || s.at(end) != '=' {
+			break
+		}
+		start := s.skipAny(end+1, `\"`, 2)
+		if b := s.at(start); !isList && (b == '=' || !credential.has(b)) {
+			break // base64 padding
+		}
+		isList = true
+		key := bytes.ToLower(s.text[i:end])
+		secret := false
+		for _, suffix := range [...]string{"response", "signature", "token", "key", "password", "sig", "mac"} {
+			secret = secret || bytes.HasSuffix(key, []byte(suffix))
+		}
+		if secret {
+			if i = s.skip(start, credential, 1024); i > start {
+				s.add(start, i, byContext, name)
+			}
+		} else {
+			for i = start; i < start+longRun && s.at(i) >= ' ' && s.at(i) != ',' && s.at(i) != '='; {
+				i++
+			}
+		}
+		i = s.skipAny(i, `\", &`, 8)
+	}
+	return isList
+}
+
+func isScheme(text []byte) bool {
+	var folded [16]byte
+	for i := range min(len(text), len(folded)) {
+		folded[i] = toLower(text[i])
+	}
+	switch string(folded[:min(len(text), len(folded))]) {
+	case "bearer", "basic", "token", "negotiate", "ntlm", "oauth", "apikey", "api-key", "bot", "dpop", "ssws",
+		"splunk", "sharedkey", "digest", "aws", "aws4-hmac-sha256":
+		return true
+	}
+	return false
+}
+
+// looksIssued tells a credential with no known scheme from prose or code.
+func looksIssued(value []byte) bool {
+	c := classOf(value)
+	return len(value) >= 16 && c&digit != 0 && c&letter != 0 && (c&dot == 0 || len(value) >= 40)
+}
+
+// isPlaceholder recognizes YOUR_API_KEY, xxxx and the words of a sentence about the header.
+func isPlaceholder(value []byte) bool {
+	if len(value) < 4 || value[0] == '%' && (value[len(value)-1] == '%' || !hexDigit.has(value[1])) {
+		return true
+	}
+	if len(value) > 48 || !(letter | hyphen | underscore).all(value) {
+		return false
+	}
+	if (upper | underscore).all(value) && bytes.Contains(value, []byte("_")) {
+		return true
+	}
+	for part := range bytes.FieldsFuncSeq(bytes.ToLower(value), func(r rune) bool { return r == '-' || r == '_' }) {
+		switch string(bytes.Trim(part, "x")) {
+		case "", "your", "api", "access", "auth", "key", "token", "tokens", "here", "credentials", "header", "headers",
+			"scheme", "authentication", "value", "with", "null", "undefined", "none", "redacted":
+		default:
+			return false
+		}
+	}
+	return true
+}

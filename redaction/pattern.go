@@ -1,0 +1,190 @@
+package redaction
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"unicode/utf8"
+)
+
+// maxPatternBytes is the longest match that a pattern is sure to find whole.
+const maxPatternBytes = 4096
+
+type pattern struct {
+	name   string
+	regexp *regexp.Regexp
+}
+
+type patternSet struct {
+	patterns []pattern
+	union    *syntax.Prog
+}
+
+func compilePatterns(sources map[string]string) (*patternSet, error) {
+	if len(sources) == 0 {
+		return nil, nil
+	}
+	var set patternSet
+	var errs []error
+	union := &syntax.Regexp{Op: syntax.OpAlternate}
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		re, tree, err := compilePattern(name, sources[name])
+		if err != nil {
+			errs = append(errs, fmt.Errorf("redaction pattern %q: %w", name, err))
+			continue
+		}
+		set.patterns = append(set.patterns, pattern{name, re})
+		union.Sub = append(union.Sub, tree)
+	}
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	var err error
+	set.union, err = syntax.Compile(union)
+	return &set, err
+}
+
+func compilePattern(name, source string) (*regexp.Regexp, *syntax.Regexp, error) {
+	if maskName(name) != name {
+		return nil, nil, fmt.Errorf("its name must be 1 to %d letters, digits, dots, hyphens or underscores", maxNameBytes)
+	}
+	tree, err := syntax.Parse(source, syntax.Perl)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w; the syntax is RE2's", err)
+	}
+	tree = tree.Simplify()
+	prog, err := syntax.Compile(tree)
+	if err != nil {
+		return nil, nil, err
+	}
+	if _, empty := newAutomaton(prog).follow([]uint32{uint32(prog.Start)}); empty {
+		return nil, nil, errors.New("it matches the empty string; make it need at least one character, as with + in place of *")
+	}
+	re, err := regexp.Compile(source)
+	return re, tree, err
+}
+
+// A patternSearch divides the stream into stretches in which some pattern is
+// under way. Only those are held back, and only those in which one could have
+// matched are given to the regexp package, which is slow and cannot stream.
+type patternSearch struct {
+	automaton   *automaton
+	state       *state // nil between stretches
+	start, next int
+	promising   bool
+}
+
+// findPatterns adds the patterns' spans, and returns where a further one could start.
+func (s *scanner) findPatterns() int {
+	if s.patterns == nil {
+		return len(s.text)
+	}
+	p := &s.search
+	if p.automaton == nil {
+		p.automaton = newAutomaton(s.patterns.union)
+	}
+	for {
+		if p.state == nil {
+			p.next += p.automaton.skipIdle(s.text[p.next:])
+			p.start, p.state, p.promising = p.next, p.automaton.idle, false
+		}
+		if p.next == len(s.text) {
+			if s.final && p.promising {
+				s.matchPatterns(p.start, p.next, p.next)
+				p.promising = false
+			}
+			if s.final {
+				p.start = p.next
+			}
+			return p.start
+		}
+		b, size := s.text[p.next], 1
+		if b >= utf8.RuneSelf {
+			_, size = utf8.DecodeRune(s.text[p.next:])
+		}
+		after := p.automaton.step(p.state, b)
+		full := p.next-p.start >= 2*maxPatternBytes
+		if after != p.automaton.idle && !full {
+			p.state, p.next, p.promising = after, p.next+size, p.promising || after.accepts
+			continue
+		}
+		resume := p.next + size
+		if full {
+			// Matches that start in the second half are left for the next stretch.
+			for resume = p.start + maxPatternBytes; !utf8.RuneStart(s.text[resume]) && resume < p.next; {
+				resume++
+			}
+		}
+		if p.promising && !s.matchPatterns(p.start, p.next, resume) {
+			return p.start
+		}
+		p.state, p.next = nil, resume
+	}
+}
+
+// matchPatterns adds the matches in text[start:end] that begin before limit. It
+// reports false if it needs more text.
+func (s *scanner) matchPatterns(start, end, limit int) bool {
+	// A character on each side gives \b, ^ and $ their meaning.
+	from, to := start, end
+	if r, size := utf8.DecodeLastRune(s.text[:start]); r != '\n' && r != '\r' {
+		from -= size
+	}
+	if r, size := utf8.DecodeRune(s.text[end:]); r != '\n' && r != '\r' {
+		to += size
+	}
+	s.starved = false
+	found := len(s.spans)
+	for _, p := range s.patterns.patterns {
+		for at := from; at < end; {
+			at = s.matchPattern(p, at, to, start, limit)
+		}
+	}
+	if s.needsMore() {
+		s.spans = s.spans[:found]
+	}
+	return !s.needsMore()
+}
+
+// matchPattern searches text[from:to], and returns where to search on.
+func (s *scanner) matchPattern(p pattern, from, to, start, limit int) int {
+	for _, match := range p.regexp.FindAllIndex(s.text[from:to], -1) {
+		first, end := from+match[0], from+match[1]
+		if first >= limit || end <= start {
+			continue
+		}
+		if mark := s.markEnd(first); mark >= end {
+			continue
+		} else if mark > 0 && s.markEnd(first-1) == mark {
+			return mark // it began inside a mark, and may hide a match that does not
+		}
+		if s.quoting {
+			if short := first + shortestMatch(p.regexp, s.text[first:end]); short < end {
+				s.add(first, short, policyPattern, p.name)
+				return short
+			}
+		}
+		s.add(max(first, start), end, policyPattern, p.name)
+	}
+	return to
+}
+
+// shortestMatch ends a greedy match such as `password=.*` at the first space or
+// shell operator at which it is complete, so that it hides no command.
+func shortestMatch(re *regexp.Regexp, match []byte) int {
+	end := 0
+	for range 16 {
+		n := bytes.IndexAny(match[end+1:], " \t;|&()<>`$")
+		if n < 0 {
+			break
+		}
+		if end += 1 + n; re.Match(match[:end]) {
+			return end
+		}
+	}
+	return len(match)
+}
