@@ -129,17 +129,20 @@ func optionName(text string) string {
 // understand reads the words after the subcommand.
 func (r *rule) understand(s scan) miss {
 	operands, ended := 0, false
+	// find reads options after "--", and git stash list hands them to git log.
+	passesOn := r.options.words || len(r.Subcommands) > 0
 	for s.at < len(s.words) {
 		text := s.words[s.at].text
 		switch {
 		case text == "--" && !ended:
 			ended = true
 			s.at++
-		// Programs such as find go on reading options after "--".
-		case isOption(text) && (!ended || r.options.words):
-			if m := r.readOption(&s, operands > 0); m.problem != "" {
+		case isOption(text) && (!ended || passesOn && r.options.any):
+			if m := r.readOption(&s, operands > 0 || ended); m.problem != "" {
 				return m
 			}
+		case isOption(text) && passesOn:
+			return s.miss(`%s might be read as an option even after "--"`, optionName(text))
 		case operands == r.maxOperands:
 			return s.miss("the operand %s is one too many", text)
 		default:

@@ -1,0 +1,95 @@
+package starter
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// maxEntries bounds the search for repositories within the project.
+const maxEntries = 500_000
+
+var (
+	// onRead are the settings by which status, diff or log runs a program or
+	// leaves the project.
+	onRead = regexp.MustCompile(`^(diff\.external|diff\..*\.(command|textconv)|filter\..*\.(clean|smudge|process)|gpg\.(.*\.)?program|merge\..*\.driver|hook\..*\.command)$`)
+	// onFetch are those that matter in a partial clone, where reading fetches.
+	onFetch = regexp.MustCompile(`^(core\.(sshcommand|gitproxy|askpass)|remote\..*\.(uploadpack|vcs)|credential\.(.*\.)?helper|protocol\.(.*\.)?allow)$`)
+	lfs     = regexp.MustCompile(`^git-lfs (clean|smudge|filter-process)( --skip)?( -- %f)?$`)
+)
+
+// gitHazard says why git commands that only read cannot go unasked, or "".
+func (m machine) gitHazard() string {
+	if !exists(m.dir, ".git") {
+		for dir := m.dir; dir != filepath.Dir(dir); {
+			if dir = filepath.Dir(dir); exists(dir, ".git") {
+				return "the repository starts above the root, so git would show files outside it"
+			}
+		}
+	}
+	var hazard string
+	seen := 0
+	// An unreadable folder is as closed to git as it is to this walk.
+	_ = filepath.WalkDir(m.dir, func(path string, entry fs.DirEntry, _ error) error {
+		switch {
+		case entry == nil:
+		case entry.Name() == ".git":
+			if hazard = m.repositoryHazard(path); hazard == "" && entry.IsDir() {
+				return filepath.SkipDir
+			}
+		case entry.Name() == "HEAD" && (exists(path, "..", "objects") || exists(path, "..", "commondir")):
+			hazard = m.repositoryHazard(filepath.Dir(path))
+		}
+		if seen++; seen > maxEntries {
+			hazard = "the project is too large to search for repositories whose settings run programs"
+		}
+		if hazard != "" {
+			return filepath.SkipAll
+		}
+		return nil
+	})
+	return hazard
+}
+
+// repositoryHazard looks at one repository's own settings. The user's global
+// ones are the user's choice.
+func (m machine) repositoryHazard(gitDir string) string {
+	where, _ := filepath.Rel(m.dir, gitDir)
+	out, err := m.ask("git", "--git-dir", gitDir, "config", "--list", "--show-scope", "--null")
+	if err != nil {
+		return fmt.Sprintf("the settings in %q cannot be read", where)
+	}
+	var fetcher string
+	partial := false
+	for fields := strings.Split(out, "\x00"); len(fields) >= 2; fields = fields[2:] {
+		key, value, _ := strings.Cut(fields[1], "\n")
+		switch {
+		case fields[0] != "local" && fields[0] != "worktree":
+		case onRead.MatchString(key) && !lfs.MatchString(value):
+			return fmt.Sprintf("%q in %q names a program that reading could run", key, where)
+		case onFetch.MatchString(key):
+			fetcher = key
+		case strings.HasSuffix(key, ".promisor") || key == "extensions.partialclone":
+			partial = true
+		}
+	}
+	if partial && fetcher != "" {
+		return fmt.Sprintf("%q in %q names a program that reading a partial clone could run", fetcher, where)
+	}
+	hook, _ := m.ask("git", "--git-dir", gitDir, "rev-parse", "--git-path", "hooks/post-index-change")
+	if filepath.IsAbs(hook) && exists(hook) || hook != "" && exists(gitDir, "..", hook) {
+		return fmt.Sprintf("%q has a post-index-change hook, which git diff runs", where)
+	}
+	return ""
+}
+
+// gitIdentity returns the name and address that the user commits with here.
+func (m machine) gitIdentity() (name, email string) {
+	name, _ = m.ask("git", "-C", m.dir, "config", "--get", "user.name")
+	email, _ = m.ask("git", "-C", m.dir, "config", "--get", "user.email")
+	return cmp.Or(os.Getenv("GIT_AUTHOR_NAME"), name), cmp.Or(os.Getenv("GIT_AUTHOR_EMAIL"), email, os.Getenv("EMAIL"))
+}
