@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/toolhost/toolhost/governance"
@@ -96,4 +97,38 @@ func (v *validator) isToolhost(entry governance.Executable, self os.FileInfo) bo
 	return false
 }
 
-func (v *validator) checkRules(k key, entry governance.Executable) {}
+func (v *validator) checkRules(k key, entry governance.Executable) {
+	before := len(v.findings)
+	v.addRuleProblems(k, governance.CheckExecutable(entry), false)
+	if len(v.findings) > before {
+		return // The examples of a malformed rule would fail for that reason alone.
+	}
+	for i, rule := range entry.Rules {
+		v.checkText(k.dot("rule").at(i), strings.Join(slices.Concat([]string{rule.Name, rule.Reason}, rule.Subcommands, rule.Flags), " "))
+	}
+	files := v.workspace()
+	v.addRuleProblems(k, governance.CheckExamples(entry, func(path string) bool {
+		_, ok := files.Within(v.Process.DefaultWorkdir, path)
+		return ok
+	}), false)
+}
+
+// addRuleProblems adds the warnings among an entry's problems, or the errors.
+func (f *findings) addRuleProblems(entry key, problems []governance.Problem, warnings bool) {
+	for _, p := range problems {
+		if p.Warning != warnings {
+			continue
+		}
+		k := entry
+		if p.Rule >= 0 {
+			k = k.dot("rule").at(p.Rule)
+		}
+		if p.Attribute != "" {
+			k = k.dot(p.Attribute)
+		}
+		if p.Index >= 0 {
+			k = k.at(p.Index)
+		}
+		f.add(k, p.Summary, "%s", p.Detail)
+	}
+}

@@ -21,7 +21,7 @@ type decoder struct {
 }
 
 func decode(body hcl.Body, p *Policy) []problem {
-	p.source.places, p.source.unread = map[key]hcl.Range{}, map[key]bool{}
+	p.source.places, p.source.unread, p.source.private = map[key]hcl.Range{}, map[key]bool{}, map[string]bool{}
 	d := &decoder{evaluator: newEvaluator(p.source, p.folder()), policy: p, source: p.source}
 	d.top = d.policySchema()
 	d.body("", "the top level", body, d.top)
@@ -128,6 +128,10 @@ func (d *decoder) explain(p problem, title string, s schema) problem {
 
 func (d *decoder) setting(k key, attribute *hcl.Attribute, read reader) {
 	d.source.places[k] = attribute.Expr.Range()
+	if d.budget.exhausted() {
+		d.source.unread[k] = true
+		return
+	}
 	before := len(d.problems)
 	if k != "process.root" {
 		d.defineHostPath(d.policy.Process.Root)

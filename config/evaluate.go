@@ -1,18 +1,13 @@
 package config
 
 import (
-	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/function"
-	"github.com/zclconf/go-cty/cty/function/stdlib"
 )
 
 // An evaluator turns a policy's expressions into values.
@@ -20,17 +15,18 @@ type evaluator struct {
 	source  *source
 	folder  string
 	context hcl.EvalContext
+	budget  budget
 	// readEnv says that the current expression has read a variable with env().
-	readEnv bool
-	// spellings pairs text as cty normalized it with the text as it was.
-	spellings []string
+	readEnv   bool
+	spellings spellings
 }
 
 func newEvaluator(s *source, folder string) *evaluator {
-	e := &evaluator{source: s, folder: folder}
-	e.context.Variables = map[string]cty.Value{"config_dir": e.outside(folder)}
+	e := &evaluator{source: s, folder: folder, spellings: spellings{}}
+	e.spellings.note(string(s.text))
+	e.context.Variables = map[string]cty.Value{"config_dir": e.spellings.value(folder)}
 	if home, err := os.UserHomeDir(); err == nil {
-		e.context.Variables["home"] = e.outside(home)
+		e.context.Variables["home"] = e.spellings.value(home)
 	}
 	e.context.Functions = e.functions()
 	return e
@@ -46,7 +42,7 @@ func (e *evaluator) defineHostPath(root string) {
 	folders := cty.ListValEmpty(cty.String)
 	var values []cty.Value
 	for _, folder := range HostPath(root) {
-		values = append(values, e.outside(folder))
+		values = append(values, e.spellings.value(folder))
 	}
 	if len(values) > 0 {
 		folders = cty.ListVal(values)
@@ -54,38 +50,24 @@ func (e *evaluator) defineHostPath(root string) {
 	e.context.Variables["host_path"] = folders
 }
 
-// outside brings text into an expression. cty composes accents (NFC), which
-// would turn the name of a folder into that of another, or of none.
-func (e *evaluator) outside(text string) cty.Value {
-	v := cty.StringVal(text)
-	if v.AsString() != text && !slices.Contains(e.spellings, text) {
-		e.spellings = append(e.spellings, v.AsString(), text)
-	}
-	return v
-}
-
-// asWritten undoes what cty did to text from outside.
-func (e *evaluator) asWritten(text string) string {
-	if len(e.spellings) == 0 {
-		return text
-	}
-	return strings.NewReplacer(e.spellings...).Replace(text)
-}
-
-// prepare returns expression in native syntax.
+// prepare returns expression in native syntax, with its parts metered.
 func (e *evaluator) prepare(expression hcl.Expression) (hclsyntax.Expression, hcl.Diagnostics) {
-	if native, ok := expression.(hclsyntax.Expression); ok {
-		return native, nil
+	native, ok := expression.(hclsyntax.Expression)
+	if !ok {
+		var diagnostics hcl.Diagnostics
+		if native, diagnostics = fromJSON(expression); diagnostics.HasErrors() {
+			return nil, diagnostics
+		}
 	}
-	return e.fromJSON(expression)
+	return native, e.budget.meter(native)
 }
 
 // fromJSON translates a JSON value, whose strings are templates. HCL would
 // parse and evaluate those out of reach of our limits.
-func (e *evaluator) fromJSON(expression hcl.Expression) (hclsyntax.Expression, hcl.Diagnostics) {
+func fromJSON(expression hcl.Expression) (hclsyntax.Expression, hcl.Diagnostics) {
 	var all hcl.Diagnostics
 	translate := func(child hcl.Expression) hclsyntax.Expression {
-		native, diagnostics := e.fromJSON(child)
+		native, diagnostics := fromJSON(child)
 		all = append(all, diagnostics...)
 		return native
 	}
@@ -108,63 +90,66 @@ func (e *evaluator) fromJSON(expression hcl.Expression) (hclsyntax.Expression, h
 	if literal.Type() != cty.String || !strings.Contains(literal.AsString(), "{") {
 		return &hclsyntax.LiteralValueExpr{Val: literal, SrcRange: place}, diagnostics
 	}
-	start := place.Start
+	text, start := []byte(literal.AsString()), place.Start
 	start.Byte++
-	return hclsyntax.ParseTemplate([]byte(literal.AsString()), place.Filename, start)
+	if diagnostics := checkTokens(hclsyntax.LexTemplate(text, place.Filename, start)); diagnostics != nil {
+		return nil, diagnostics
+	}
+	return hclsyntax.ParseTemplate(text, place.Filename, start)
 }
 
+// evaluate gives the value of a prepared expression, or of a part of one.
 func (e *evaluator) evaluate(expression hclsyntax.Expression) (cty.Value, hcl.Diagnostics) {
 	e.readEnv = false
-	result, diagnostics := expression.Value(&e.context)
+	result, diagnostics := metered{expression, &e.budget, kept}.Value(&e.context)
+	if e.budget.exhausted() {
+		return result, overBudget(expression.Range())
+	}
 	for _, d := range diagnostics {
-		if d.Summary == "Unknown variable" {
-			d.Detail += " Text needs double quotes. The variables are config_dir, home (if the user has one) and host_path (anywhere but in root)."
-		} else if e.readEnv && d.Summary != "Call to unknown function" && !strings.Contains(d.Detail, `"env" failed`) {
-			d.Detail = "The details are left out, as they could show a value from env(). Try the expression with a literal in its place."
-		}
+		d.Detail = e.detail(d)
 	}
 	if e.readEnv && !diagnostics.HasErrors() {
-		for _, part := range cty.DeepValues(result) {
-			if part.Type() == cty.String && !part.IsNull() {
-				e.keepPrivate(e.asWritten(part.AsString()))
-			}
-		}
+		e.keepPrivate(result)
 	}
 	return result, diagnostics
 }
 
-func (e *evaluator) keepPrivate(text string) {
-	// Longer text goes first, so that a part of it does not break it up.
-	at, known := slices.BinarySearchFunc(e.source.private, text, func(a, b string) int {
-		return cmp.Or(len(b)-len(a), strings.Compare(a, b))
-	})
-	if !known && text != "" {
-		e.source.private = slices.Insert(e.source.private, at, text)
+func (e *evaluator) detail(d *hcl.Diagnostic) string {
+	call, inCall := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](d)
+	switch {
+	case d.Summary == "Unknown variable":
+		return d.Detail + " Text needs double quotes, and an environment variable env(\"NAME\"). The variables are " +
+			"config_dir, home (if the user has one) and host_path (anywhere but in root)."
+	case !e.readEnv, d.Summary == "Call to unknown function", inCall && call.CalledFunctionName() == "env":
+		return d.Detail
+	}
+	return "The details are left out, as they could show a value from env(). To see them, put a literal in its place."
+}
+
+// keepPrivate notes every string and key in v, and each of their words.
+func (e *evaluator) keepPrivate(v cty.Value) {
+	for path, part := range cty.DeepValues(v) {
+		text := ""
+		if part.Type() == cty.String && part.IsKnown() && !part.IsNull() {
+			text = e.spellings.restore(part.AsString())
+		}
+		for _, private := range append(strings.Fields(text), text, filepath.Clean(text), lastName(path)) {
+			e.source.private[private] = true
+		}
 	}
 }
 
-func (e *evaluator) env() function.Function {
-	return function.New(&function.Spec{
-		Params:   []function.Parameter{{Name: "name", Type: cty.String}},
-		VarParam: &function.Parameter{Name: "default", Type: cty.String, AllowNull: true},
-		Type:     function.StaticReturnType(cty.String),
-		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			text, set := os.LookupEnv(args[0].AsString())
-			switch {
-			case len(args) > 2:
-				return cty.NilVal, fmt.Errorf("it takes a name and at most one default")
-			case set:
-				e.readEnv = true
-				e.keepPrivate(text)
-				return e.outside(text), nil
-			case len(args) == 2:
-				return args[1], nil
-			}
-			return cty.NilVal, fmt.Errorf(`the variable is not set. Set it, or give a default: env("NAME", "default")`)
-		},
-	})
-}
-
-func (e *evaluator) functions() map[string]function.Function {
-	return map[string]function.Function{"env": e.env(), "concat": stdlib.ConcatFunc, "join": stdlib.JoinFunc, "split": stdlib.SplitFunc}
+func lastName(path cty.Path) string {
+	if len(path) == 0 {
+		return ""
+	}
+	switch step := path[len(path)-1].(type) {
+	case cty.GetAttrStep:
+		return step.Name
+	case cty.IndexStep:
+		if step.Key.Type() == cty.String {
+			return step.Key.AsString()
+		}
+	}
+	return ""
 }

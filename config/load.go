@@ -102,9 +102,18 @@ func (s *source) syntax() (hcl.Body, hcl.Diagnostics) {
 	if !utf8.Valid(s.text) || bytes.IndexByte(s.text, 0) >= 0 {
 		return nil, s.notUTF8()
 	}
+	if diagnostics := checkPieces(s.text); diagnostics != nil {
+		return nil, diagnostics
+	}
 	if s.isJSON() {
+		if diagnostics := checkJSON(s.text); diagnostics != nil {
+			return nil, diagnostics
+		}
 		file, diagnostics := hcljson.Parse(s.text, s.name)
 		return file.Body, diagnostics
+	}
+	if diagnostics := checkTokens(hclsyntax.LexConfig(s.text, s.name, hcl.InitialPos)); diagnostics != nil {
+		return nil, diagnostics
 	}
 	file, diagnostics := hclsyntax.ParseConfig(s.text, s.name, hcl.InitialPos)
 	return file.Body, diagnostics
@@ -115,5 +124,3 @@ func (s *source) notUTF8() hcl.Diagnostics {
 	return failure(span(at, at+1), "The policy is not UTF-8 text",
 		"It may have been saved as UTF-16 or in a Windows code page. Save it again as UTF-8.")
 }
-
-const maxFileBytes = mib

@@ -26,8 +26,7 @@ func (p *Policy) Validate() (*Policy, error) {
 	}
 	c.anchorFile()
 	if problems := c.normalize(); len(problems) > 0 {
-		// The text no longer says what the policy does, so it is not quoted.
-		return nil, (*source)(nil).refuse(problems)
+		return nil, p.origin().refuse(problems)
 	}
 	c.checked = c.Digest()
 	return c, nil
@@ -120,6 +119,9 @@ func (v *validator) checkProcess() {
 	process := &v.Process
 	if v.checkRoot() {
 		v.checkWorkdir()
+	} else {
+		// The policy is refused. With a stand-in, the remaining checks still mean something.
+		process.Root, process.DefaultWorkdir = v.base, v.base
 	}
 	v.makeAllAbsolute("process.search_paths", process.SearchPaths)
 	for i, folder := range process.SearchPaths {
@@ -171,7 +173,7 @@ func (v *validator) checkWorkdir() {
 	workdir, err := v.workspace().Workdir(written)
 	if err != nil {
 		v.add(k, "Invalid default workdir", "%q %v. Name an existing folder under the root. The path starts at the root, and links are followed.", written, err)
-		return
+		workdir = v.Process.Root
 	}
 	v.Process.DefaultWorkdir = workdir
 }
@@ -251,7 +253,7 @@ func (v *validator) checkLimits() {
 		{"approval.timeout", int64(v.Approval.Timeout)},
 	} {
 		if limit.value <= 0 {
-			v.add(limit.key, "Limit must be positive", `%s must be more than zero; no value means "unlimited". Raise it, or keep its default.`, limit.key)
+			v.add(limit.key, "Limit must be positive", `%s must be more than zero; a limit cannot be switched off. Raise it, or keep its default.`, limit.key)
 		}
 	}
 }
@@ -278,8 +280,6 @@ func (v *validator) checkTools() {
 		v.Profiles[DefaultProfile] = governance.Profile{}
 	}
 }
-
-func (v *validator) checkPatterns() {}
 
 func (v *validator) checkSandbox() {
 	sandbox := v.Sandbox

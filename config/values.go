@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
@@ -34,10 +35,10 @@ func (v value) refuse(format string, args ...any) {
 // text returns a string, number or bool as text.
 func (v value) text() (string, bool) {
 	converted, err := convert.Convert(v.Value, cty.String)
-	if err != nil || converted.IsNull() {
+	if err != nil || converted.IsNull() || !converted.IsKnown() {
 		return "", false
 	}
-	return v.decoder.asWritten(converted.AsString()), true
+	return v.decoder.spellings.restore(converted.AsString()), true
 }
 
 func prose(field *string) reader {
@@ -184,8 +185,8 @@ func table(field *map[string]string) reader {
 		}
 		v.placeKeys()
 		*field = map[string]string{}
-		for name, element := range v.AsValueMap() {
-			item := v
+		for label, element := range v.Elements() {
+			item, name := v, label.AsString()
 			item.Value = element
 			if text, ok := item.text(); ok {
 				(*field)[name] = text
@@ -206,7 +207,11 @@ func (v value) placeKeys() {
 	seen := map[string]bool{}
 	for _, pair := range literal.Items {
 		item := v
-		item.Value, _ = v.decoder.evaluate(pair.KeyExpr)
+		var diagnostics hcl.Diagnostics
+		if item.Value, diagnostics = v.decoder.evaluate(pair.KeyExpr); diagnostics.HasErrors() {
+			v.decoder.problems = append(v.decoder.problems, fromHCL(diagnostics)...)
+			return
+		}
 		name, _ := item.text()
 		if seen[name] {
 			v.decoder.fail(pair.KeyExpr.Range(), "Duplicate key in "+v.name, fmt.Sprintf("%q is given twice. Keep one.", name))

@@ -1,4 +1,167 @@
 package config
 
-// Warnings returns what a valid policy's author may not have meant.
-func (p *Policy) Warnings() []Warning { return nil }
+import (
+	"cmp"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/workspace"
+	"github.com/toolhost/toolhost/redaction"
+)
+
+// A reviewer looks through a valid policy for likely mistakes.
+type reviewer struct {
+	*Policy
+	findings
+}
+
+// Warnings returns what the policy's author may not have meant. It looks at
+// the disk and the environment, and is meant for a validated policy.
+func (p *Policy) Warnings() []Warning {
+	r := &reviewer{Policy: p}
+	r.reviewExposure()
+	r.reviewToolIDs()
+	r.reviewExecutables()
+	r.reviewEnvironment()
+	r.reviewConfinement()
+	return p.origin().describe(r.findings)
+}
+
+func (r *reviewer) hardened() bool { return r.Process.RequiredConfinement == governance.Hardened }
+
+// reviewExposure asks the real evaluator whether any profile can run anything.
+func (r *reviewer) reviewExposure() {
+	exposure := governance.Exposure{Tools: r.Tools, SharedState: r.SharedState, Executables: len(r.Executables), Shell: r.Shell}
+	switch {
+	case r.hardened() && r.Process.Backend == LocalSpawn:
+		exposure.Unconfined = `local_spawn is never hardened; set backend = "linux_sandbox", or require "baseline"`
+	case r.hardened() && r.Process.Backend == LinuxSandbox && r.Sandbox.HostNetwork:
+		exposure.Unconfined = `a sandbox with the host's network is not hardened; set network = "none", or require "baseline"`
+	}
+	var nearest governance.Verdict
+	ids := slices.Concat([]string{governance.ToolRun, governance.ToolShell, governance.ToolStart}, r.Tools.Allow)
+	for _, name := range slices.Sorted(maps.Keys(r.Profiles)) {
+		exposure.ProfileName, exposure.Profile = name, r.Profiles[name]
+		for _, id := range ids {
+			if !governance.IsExecutable(id) || strings.Contains(id, "*") || id == governance.ToolInput || id == governance.ToolStop {
+				continue
+			}
+			verdict := exposure.Judge(governance.Tool{ID: id, HasTarget: true}, false)
+			if verdict.Decision == governance.Allow {
+				return
+			}
+			if len(verdict.Trace) > len(nearest.Trace) {
+				nearest = verdict
+			}
+		}
+	}
+	k := key(nearest.Gate)
+	if rest, ok := strings.CutPrefix(nearest.Gate, "profile."); ok {
+		dot := strings.LastIndexByte(rest, '.')
+		k = key("profile").named(rest[:dot]).dot(rest[dot+1:])
+	}
+	r.add(k, "No process tool is exposed", "Under this policy no program can run (%s: %s). A process tool such as %q needs its exact ID "+
+		"in tools.allow and in a profile's allow, and an executable block to run.", nearest.Gate, nearest.Reason, governance.ToolRun)
+}
+
+func (r *reviewer) reviewToolIDs() {
+	r.reviewIDs("tools", r.Tools.Allow, r.Tools.Deny)
+	for _, name := range slices.Sorted(maps.Keys(r.Profiles)) {
+		r.reviewIDs(key("profile").named(name), r.Profiles[name].Allow, r.Profiles[name].Deny)
+	}
+}
+
+func (r *reviewer) reviewIDs(block key, allow, deny []string) {
+	for i, id := range allow {
+		r.reviewID(block.dot("allow").at(i), id)
+		// Beside an exact ID, a bare "*" is plainly there for other tools.
+		meant := id != "*" || !slices.ContainsFunc(allow, governance.IsExecutable)
+		missed := slices.DeleteFunc(governance.BuiltinTools(), func(tool string) bool {
+			return !governance.IsExecutable(tool) || !governance.MatchID(id, tool) || slices.Contains(allow, tool)
+		})
+		if meant && len(missed) > 0 {
+			r.add(block.dot("allow").at(i), "Wildcard does not enable process tools",
+				"%q does not enable %s: each needs its exact ID. List those that you want.", id, either(missed))
+		}
+	}
+	for i, id := range deny {
+		r.reviewID(block.dot("deny").at(i), id)
+	}
+}
+
+func (r *reviewer) reviewID(k key, id string) {
+	known := governance.BuiltinTools()
+	if slices.ContainsFunc(known, func(tool string) bool { return governance.MatchID(id, tool) }) {
+		return
+	}
+	// Models know the tools by names such as run_shell, which are not IDs.
+	byName := map[string]string{
+		"run_process": governance.ToolRun, "run_shell": governance.ToolShell, "start_process": governance.ToolStart,
+		"read_process_output": governance.ToolOutput, "list_processes": governance.ToolList,
+		"write_process_input": governance.ToolInput, "stop_process": governance.ToolStop,
+	}
+	hint := suggest(cmp.Or(byName[id], strings.TrimPrefix(id, "tool.")), known)
+	r.add(k, "Unknown tool ID", "%q matches no built-in tool.%s If a program that embeds toolhost registers it, all is well. The built-in IDs are %s.",
+		id, hint, strings.Join(known, ", "))
+}
+
+func (r *reviewer) reviewEnvironment() {
+	for i, name := range r.Environment.Overrides {
+		k := key("environment.overrides").at(i)
+		switch {
+		case strings.Contains(name, "*"):
+			r.add(k, "Wildcard in overrides", "%q is taken literally. List each key by its name.", name)
+		case steersPrograms(name):
+			r.add(k, "Override can run other code", "A request that sets %q can make an allowed program load or start code that the "+
+				"allowlist does not name. Remove it from overrides; to give it a fixed value, put it in base.", name)
+		}
+	}
+	for i, name := range r.Environment.Secrets {
+		k := key("environment.secrets").at(i)
+		switch value := os.Getenv(name); {
+		case value == "":
+			r.add(k, "Secret is not set", "%q is unset or empty here, so programs will not get it. Set it where toolhost starts, or remove it from secrets.", name)
+		case len(value) < redaction.ShortSecret:
+			r.add(k, "Secret is too short to mask sensibly", "The value of %q has fewer than %d bytes, so ordinary output may hold it by chance. "+
+				"Use a longer one, or, if it is no secret, pass it in base with env().", name, redaction.ShortSecret)
+		}
+	}
+}
+
+// steersPrograms reports whether a variable picks code for programs to run.
+func steersPrograms(name string) bool {
+	const patterns = `PATH PATHEXT COMSPEC SHELL HOME USERPROFILE XDG_CONFIG_* IFS ENV BASH_ENV BASH_FUNC_* SHELLOPTS BASHOPTS
+		PS4 PROMPT_COMMAND CDPATH ZDOTDIR LD_* DYLD_* GCONV_PATH OPENSSL_CONF *PAGER *EDITOR VISUAL BROWSER LESSOPEN LESSCLOSE *_ASKPASS
+		GIT_CONFIG* GIT_SSH* GIT_DIR GIT_EXEC_PATH GIT_EXTERNAL_DIFF GIT_PROXY_COMMAND GIT_TEMPLATE_DIR
+		PYTHONPATH PYTHONHOME PYTHONSTARTUP PYTHONUSERBASE PYTHONWARNINGS PYTHONBREAKPOINT PYTEST_ADDOPTS PYTEST_PLUGINS
+		NODE_OPTIONS NODE_PATH NPM_CONFIG_* PERL5* PERLLIB RUBYOPT RUBYLIB LUA_* PHPRC CLASSPATH *JAVA_OPTIONS JAVA_TOOL_OPTIONS JAVA_HOME
+		DOTNET_STARTUP_HOOKS GOFLAGS GOROOT GOENV GOTOOLCHAIN GOCACHEPROG CC CXX MAKEFLAGS MAKEFILES RUSTC RUSTC_* RUSTFLAGS CARGO_HOME
+		CARGO_BUILD_RUSTC* CARGO_TARGET_*_RUNNER RIPGREP_CONFIG_PATH TAR_OPTIONS`
+	return listed(patterns, strings.ToUpper(name))
+}
+
+// listed reports whether name fits one of the space-separated patterns.
+func listed(patterns, name string) bool {
+	return slices.ContainsFunc(strings.Fields(patterns), func(pattern string) bool { return governance.MatchID(pattern, name) })
+}
+
+func (r *reviewer) reviewConfinement() {
+	if backend, ok := r.Backends[r.Process.Backend]; ok {
+		if _, err := os.Stat(backend.Path); err != nil {
+			r.add(key("backend").named(r.Process.Backend).dot("path"), "Backend is not installed",
+				"Every call will fail: %v. Install the plugin, or correct its path.", cause(err))
+		}
+	}
+	if r.Process.Backend == LocalSpawn && !reflect.ValueOf(r.Sandbox).IsZero() {
+		r.add("sandbox", "Sandbox block has no effect", `local_spawn confines nothing: no path is hidden or protected. Set process.backend = "linux_sandbox".`)
+	}
+	root := r.Process.Root
+	if r.File != "" && !r.hardened() && r.Process.Backend != LinuxSandbox && (workspace.Under(root, r.File) || workspace.Under(root, realPath(r.File))) {
+		r.add("process.root", "Policy lies under its own root", "At baseline confinement, an allowed program that writes files can rewrite this policy. "+
+			`Keep the file outside the root and name it with --config, or use backend = "linux_sandbox", which protects it.`)
+	}
+}

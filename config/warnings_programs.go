@@ -1,0 +1,146 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/workspace"
+)
+
+// Programs whose arguments are, or name, any code at all.
+const (
+	interpreters = `sh ash bash dash zsh ksh mksh csh tcsh fish nu cmd powershell pwsh wscript cscript osascript busybox toybox
+		python pythonw py pypy ipython node nodejs deno bun tsx ts-node perl ruby irb php lua luajit tclsh expect r rscript julia
+		java jshell groovy dotnet awk gawk mawk nawk sed vi vim nvim emacs gdb lldb sqlite`
+	wrappers = `env xargs find sudo doas su runuser pkexec nice ionice nohup timeout time watch stdbuf setsid chroot nsenter unshare
+		flock taskset chrt script strace ltrace parallel ssh tmux screen docker podman wsl npx pnpx bunx uv uvx pipx make gmake`
+)
+
+func (r *reviewer) reviewExecutables() {
+	programs, labels := r.workspace(), map[string]string{}
+	for i, entry := range r.Executables {
+		k := key("executable").at(i)
+		r.addRuleProblems(k, governance.CheckExecutable(entry), true)
+		if !usable(entry) {
+			continue
+		}
+		file, err := programs.File(entry)
+		switch {
+		case err != nil:
+			r.add(k, "Program is not installed", "Calls to %q will fail. %s", entry.Label, r.installAdvice(entry))
+		case !runnable(file):
+			r.add(k, "Program cannot be run", "%q is a folder, or a file without execute permission. Correct the path or the permission.", entry.Label)
+		case labels[file] != "":
+			r.add(k, "Two entries for one program", "%q and %q are the same file, so a request can pick the one with the weaker rules. Keep one.", labels[file], entry.Label)
+		case r.Process.Backend == LinuxSandbox:
+			r.reviewVisibility(k, entry.Label, file)
+		}
+		labels[file] = entry.Label
+		if !r.hardened() && takesAnyArguments(entry) {
+			r.reviewReach(k, entry, file)
+		}
+	}
+	if _, err := os.Stat(r.Shell.Executable); r.Shell.Allow && err != nil {
+		r.add("shell.executable", "Shell is not installed", "Shell calls will fail: %v. Set shell.executable to a shell's absolute path.", cause(err))
+	}
+}
+
+// usable reports whether any call to entry could run.
+func usable(entry governance.Executable) bool {
+	return entry.Decision != governance.Deny ||
+		slices.ContainsFunc(entry.Rules, func(rule governance.Rule) bool { return rule.Decision != governance.Deny })
+}
+
+func (r *reviewer) installAdvice(entry governance.Executable) string {
+	switch {
+	case filepath.IsAbs(entry.Label) || filepath.IsAbs(entry.Path):
+		return "The file does not exist. Install it, or correct the path."
+	case len(r.Process.SearchPaths) == 0:
+		return "A bare name is looked up only in process.search_paths, which is empty. Set search_paths = host_path, or give an absolute path."
+	}
+	return "No folder of process.search_paths has it. Install it, add its folder, or give an absolute path."
+}
+
+func runnable(file string) bool {
+	info, err := os.Stat(file)
+	return err == nil && info.Mode().IsRegular() && (runtime.GOOS == "windows" || info.Mode()&0o111 != 0)
+}
+
+func takesAnyArguments(entry governance.Executable) bool {
+	return entry.Decision == "" || entry.Decision == governance.Allow ||
+		slices.ContainsFunc(entry.Rules, func(rule governance.Rule) bool {
+			anyOperands := rule.Operands != governance.NoOperands && (rule.MaxOperands == nil || *rule.MaxOperands > 0)
+			return rule.Decision == governance.Allow && len(rule.Subcommands) == 0 && (anyOperands || slices.Contains(rule.Flags, "*"))
+		})
+}
+
+// reviewReach warns of an entry through which any other program can be run.
+func (r *reviewer) reviewReach(k key, entry governance.Executable, file string) {
+	const remedy = `Set decision = "ask" and allow the command lines you need with rules, or require hardened confinement.`
+	names := []string{entry.Label, entry.Path}
+	// The links of a multi-call binary are programs of their own.
+	if target := realPath(file); file != "" && !listed("busybox toybox", family(target)) {
+		names = append(names, target)
+	}
+	among := func(programs string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return listed(programs, family(name)) })
+	}
+	switch {
+	case among(interpreters):
+		r.add(k, "Interpreter allowed with any arguments", "%q runs any code that it is given, so the rest of the allowlist limits nothing. %s", entry.Label, remedy)
+	case among(wrappers):
+		r.add(k, "Wrapper allowed with any arguments", "%q starts other programs, which the allowlist does not see. %s", entry.Label, remedy)
+	}
+	if file != "" && entry.SHA256 == "" && r.writable(file) {
+		r.add(k, "Writable program allowed with any arguments", "%q lies under the root, or anyone may write to it, so other code can take its place. "+
+			`Move it, pin it with sha256, or set decision = "ask".`, entry.Label)
+	}
+}
+
+// family is a program's name without its version: python3.12 is python.
+func family(path string) string {
+	return strings.TrimRight(strings.ToLower(commandName(path)), "0123456789.-")
+}
+
+func (r *reviewer) writable(file string) bool {
+	target := realPath(file)
+	if under(append([]string{r.Process.Root}, r.Sandbox.Write...), file, target) {
+		return true
+	}
+	for _, path := range []string{target, filepath.Dir(target), filepath.Dir(file)} {
+		info, err := os.Stat(path)
+		if err == nil && runtime.GOOS != "windows" && info.Mode()&0o002 != 0 && info.Mode()&os.ModeSticky == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// under reports whether any of files lies under any of folders.
+func under(folders []string, files ...string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool {
+		folder = realPath(folder)
+		return slices.ContainsFunc(files, func(file string) bool { return workspace.Under(folder, file) })
+	})
+}
+
+func (r *reviewer) reviewVisibility(k key, label, file string) {
+	const summary = "Program is not visible in the sandbox"
+	libraries, _ := filepath.Glob("/lib*")
+	shown := slices.Concat([]string{"/usr", "/bin", "/sbin", "/etc", "/opt", r.Process.Root},
+		libraries, r.Process.SearchPaths, r.Sandbox.Read, r.Sandbox.Write)
+	for _, path := range []string{file, realPath(file)} {
+		if under(r.Sandbox.Hide, path) {
+			r.add(k, summary, "%q is at %q, which sandbox.hide covers, so calls to it will fail. Hide less, or remove the entry.", label, path)
+			return
+		}
+		if !under(shown, path) {
+			r.add(k, summary, "%q is at %q, which the sandbox does not show, so calls to it will fail. Add the folder it is installed in to sandbox.read.", label, path)
+			return
+		}
+	}
+}
