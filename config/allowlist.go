@@ -8,15 +8,16 @@ import (
 	"strings"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/workspace"
 )
 
 func (v *validator) checkExecutables() {
-	self := ownBinary()
+	self, files := ownBinary(), v.workspace()
 	labels := map[string]string{}
 	for i := range v.Executables {
 		k, entry := key("executable").at(i), &v.Executables[i]
 		v.checkPin(k.dot("sha256"), &entry.SHA256)
-		v.checkRules(k, *entry)
+		v.checkRules(k, *entry, files)
 		if !v.checkLocation(k, *entry) {
 			continue
 		}
@@ -26,7 +27,7 @@ func (v *validator) checkExecutables() {
 				`or give one a name of its own: executable "other" { path = "/absolute/path" }`, entry.Name(), first)
 		}
 		labels[name] = entry.Label
-		if v.isToolhost(*entry, self) {
+		if isToolhost(*entry, files, self) {
 			v.add(k, "toolhost cannot be allowlisted", "A program that can run toolhost can approve its own requests, or pick another policy. Remove this entry.")
 		}
 	}
@@ -81,13 +82,14 @@ func ownBinary() os.FileInfo {
 	return info
 }
 
-func (v *validator) isToolhost(entry governance.Executable, self os.FileInfo) bool {
+func isToolhost(entry governance.Executable, files *workspace.Workspace, self os.FileInfo) bool {
 	names := []string{entry.Label, entry.Path}
-	if file, err := v.workspace().File(entry); err == nil {
+	if file, err := files.File(entry); err == nil {
 		if info, err := os.Stat(file); err == nil && os.SameFile(info, self) {
 			return true
 		}
-		names = append(names, realPath(file))
+		target, _ := workspace.Resolve(filepath.Dir(file), filepath.Base(file))
+		names = append(names, target)
 	}
 	for _, name := range names {
 		if commandName(name) == "toolhost" {
@@ -97,7 +99,7 @@ func (v *validator) isToolhost(entry governance.Executable, self os.FileInfo) bo
 	return false
 }
 
-func (v *validator) checkRules(k key, entry governance.Executable) {
+func (v *validator) checkRules(k key, entry governance.Executable, files *workspace.Workspace) {
 	before := len(v.findings)
 	v.addRuleProblems(k, governance.CheckExecutable(entry), false)
 	if len(v.findings) > before {
@@ -106,7 +108,6 @@ func (v *validator) checkRules(k key, entry governance.Executable) {
 	for i, rule := range entry.Rules {
 		v.checkText(k.dot("rule").at(i), strings.Join(slices.Concat([]string{rule.Name, rule.Reason}, rule.Subcommands, rule.Flags), " "))
 	}
-	files := v.workspace()
 	v.addRuleProblems(k, governance.CheckExamples(entry, func(path string) bool {
 		_, ok := files.Within(v.Process.DefaultWorkdir, path)
 		return ok

@@ -30,6 +30,29 @@ const (
 	maxMagnitude    = 1e30
 )
 
+// looksOrdinary reports whether text has short lines and shallow brackets.
+// Brackets in comments can fool it, but not in a way that matters at this size.
+func looksOrdinary(text []byte) bool {
+	if len(text) > 16*kib {
+		return false
+	}
+	depth, column := 0, 0
+	for _, b := range text {
+		switch column++; b {
+		case '\n':
+			column = 0
+		case '(', '[', '{':
+			depth++
+		case ')', ']', '}':
+			depth = max(depth-1, 0)
+		}
+		if depth > maxDepth/2 || column > maxChain {
+			return false
+		}
+	}
+	return true
+}
+
 func checkPieces(text []byte) hcl.Diagnostics {
 	if len(text) <= maxPieces {
 		return nil
@@ -163,8 +186,6 @@ func clarify(tokens hclsyntax.Tokens, lexed hcl.Diagnostics) hcl.Diagnostics {
 
 func adviseOn(stray rune) string {
 	switch {
-	case stray == '\r':
-		return "Lines end in a lone carriage return. Save the file with LF or CRLF line endings."
 	case unicode.In(stray, unicode.Pi, unicode.Pf) || stray == '„':
 		return fmt.Sprintf(`%c is a curly quote, as word processors write. Use the straight double quote: "`, stray)
 	case unicode.IsSpace(stray):

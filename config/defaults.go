@@ -82,17 +82,17 @@ func HostPath(root string) []string {
 	return folders
 }
 
-// passesThrough reports whether path or a folder above it leads under root. A
-// link in the root counts even if it points outside, as it can be repointed.
+// passesThrough reports whether the way to path leads through root. A link in
+// the root counts even if it points outside, as it can be repointed.
 func passesThrough(root, path string) bool {
-	for !workspace.Under(root, realPath(path)) {
-		parent := filepath.Dir(path)
-		if parent == path {
-			return false
+	at := filepath.VolumeName(path) + string(filepath.Separator)
+	for name := range strings.SplitSeq(strings.TrimPrefix(path, at), string(filepath.Separator)) {
+		var err error
+		if at, err = workspace.Resolve(at, name); err != nil || workspace.Under(root, at) {
+			return true
 		}
-		path = parent
 	}
-	return true
+	return false
 }
 
 // realPath makes path absolute and, where it can, free of links.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
 )
 
 // An evaluator turns a policy's expressions into values.
@@ -120,6 +122,8 @@ func (e *evaluator) detail(d *hcl.Diagnostic) string {
 	case d.Summary == "Unknown variable":
 		return d.Detail + " Text needs double quotes, and an environment variable env(\"NAME\"). The variables are " +
 			"config_dir, home (if the user has one) and host_path (anywhere but in root)."
+	case inCall && errors.As(call.FunctionCallError(), new(function.PanicError)):
+		return "The function " + call.CalledFunctionName() + " cannot take these arguments. Check their kinds, and that none is null."
 	case !e.readEnv, d.Summary == "Call to unknown function", inCall && call.CalledFunctionName() == "env":
 		return d.Detail
 	}

@@ -102,6 +102,10 @@ func (s *source) syntax() (hcl.Body, hcl.Diagnostics) {
 	if !utf8.Valid(s.text) || bytes.IndexByte(s.text, 0) >= 0 {
 		return nil, s.notUTF8()
 	}
+	// A comment would run on past it, over settings that an editor shows as live.
+	if at := bytes.IndexByte(s.text, '\r'); at >= 0 && !s.isJSON() {
+		return nil, failure(span(at, at+1), "Unsupported line ending", "This line ends in a lone carriage return. Save the file with LF or CRLF line endings.")
+	}
 	if diagnostics := checkPieces(s.text); diagnostics != nil {
 		return nil, diagnostics
 	}
@@ -111,6 +115,12 @@ func (s *source) syntax() (hcl.Body, hcl.Diagnostics) {
 		}
 		file, diagnostics := hcljson.Parse(s.text, s.name)
 		return file.Body, diagnostics
+	}
+	// Measuring takes as long as parsing, which an everyday policy is spared.
+	if looksOrdinary(s.text) {
+		if file, diagnostics := hclsyntax.ParseConfig(s.text, s.name, hcl.InitialPos); !diagnostics.HasErrors() {
+			return file.Body, nil
+		}
 	}
 	if diagnostics := checkTokens(hclsyntax.LexConfig(s.text, s.name, hcl.InitialPos)); diagnostics != nil {
 		return nil, diagnostics

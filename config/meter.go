@@ -105,7 +105,7 @@ func unwieldy(v cty.Value) bool {
 		return false
 	case v.Type() == cty.Number:
 		n, _ := v.AsBigFloat().Float64()
-		return extreme(n)
+		return extreme(n) || n == 0 && v.AsBigFloat().Sign() != 0
 	}
 	return v.Type() == cty.String && outOfRange(v.AsString())
 }

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 	"testing"
 	"unicode"
 	"unicode/utf8"
+
+	"pgregory.net/rapid"
 
 	"github.com/toolhost/toolhost/config"
 )
@@ -105,7 +108,7 @@ func TestRefusals(t *testing.T) {
 		rootHere + `state_dir = 'x'`:                                                           "double quotes",
 		rootHere + "state_dir\u00a0= \"x\"":                                                    "no-break",
 		rootHere + "\u200bstate_dir = \"x\"":                                                   "U+200B is an invisible",
-		rootHere + "limits {}\rtools {}":                                                       "carriage return",
+		rootHere + "# note\rtools {}":                                                          "carriage return",
 		rootHere + "state_dir = \"x\nlimits {}\ntools {}\n":                                    "Unclosed string",
 		rootHere + "# caf\xe9":                                                                 "Save it again as UTF-8",
 	} {
@@ -224,6 +227,8 @@ func TestHostilePoliciesAreRefusedCheaply(t *testing.T) {
 		"splats":       {nest("@[*]", "home", 50_000), "too long"},
 		"heredoc":      {"<<E\n" + strings.Repeat("a\n", 100_000) + "E\n", "too long"},
 		"exponent":     {"1e600000000", "out of range"},
+		"tiny":         {"1 + 1e-600000000", "out of range"},
+		"disguised":    {nest("((((((((#))))))))\n@))))))))\n", "[]", 550), "Error: "},
 		"digits":       {strings.Repeat("9", 100_000), "out of range"},
 		"coerced":      {`"1e600000000" % 7`, "out of range"},
 		"index":        {`[1]["1e600000000"]`, "out of range"},
@@ -312,21 +317,48 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(rootHere+`environment { base = merge({ (home) = true ? 1 / 0 : [][*].a[0] }, zipmap(["a"], ["%{if true}x%{endif}"])) }`), false)
 	f.Fuzz(func(t *testing.T, text []byte, isJSON bool) {
 		name := map[bool]string{false: "p.hcl", true: "p.json"}[isJSON]
-		p, err := config.Parse(text, filepath.Join(dir, name))
-		message := fmt.Sprint(err)
-		if err == nil {
-			message = fmt.Sprint(p.Warnings())
-			encoded, err := p.MarshalJSON()
-			must(t, err)
-			var sent config.Policy
-			must(t, sent.UnmarshalJSON(encoded))
-			if again, err := sent.Validate(); err != nil || again.Digest() != p.Digest() {
-				t.Fatalf("validating again changed the policy: %v\n%+v\n%+v", err, p, again)
-			}
-		}
-		hidden := func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }
-		if !utf8.ValidString(message) || strings.ContainsFunc(message, hidden) || strings.Contains(message, "panic in function") {
-			t.Fatalf("unfit for a terminal: %q", message)
-		}
+		loadsOrExplains(t, text, filepath.Join(dir, name))
 	})
+}
+
+func TestAnyExpressionLoadsOrIsExplained(t *testing.T) {
+	path := filepath.Join(project(t), "p.hcl")
+	leaves := strings.Fields(`null true 0 -1 2 0.5 1e30 "" "a" "%s%d" "%[9]v" "1e99" [] {} ["a",null] [1,[2]] {a=1} host_path env("PATH") x`)
+	forms := strings.Fields(`[@,@] {(@)=@} @[@] @[*].a @.a -@ !@ (@+@) (@/@) (@%@) (@==@) (@?@:@) "${@}${@}" env(@,@) concat(@...)
+		chomp(@) format(@,@) formatlist(@,@,@) join(@,@) replace(@,@,@) split(@,@) substr(@,@,@) trim(@,@) coalesce(@,@) coalescelist(@,@)
+		compact(@) concat(@,@) contains(@,@) distinct(@) element(@,@) flatten(@) keys(@) length(@) lookup(@,@,@) max(@,@) merge(@,@)
+		reverse(@) slice(@,@,@) sort(@) values(@) zipmap(@,@)`)
+	forms = append(forms, "[for x in @ : @ if @]", "{ for x in @ : @ => @ }")
+	settings := []string{"state_dir = @", "sandbox { read = @ }", "environment { base = @ }", "limits { job_count = @ }", "limits { stdin_bytes = @ }"}
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.SampledFrom(settings).Draw(t, "setting")
+		for range rapid.IntRange(1, 3).Draw(t, "forms") {
+			text = strings.Replace(text, "@", rapid.SampledFrom(forms).Draw(t, "form"), 1)
+		}
+		for strings.Contains(text, "@") {
+			text = strings.Replace(text, "@", rapid.SampledFrom(leaves).Draw(t, "leaf"), 1)
+		}
+		t.Log(text)
+		loadsOrExplains(t, []byte(rootHere+text), path)
+	})
+}
+
+func loadsOrExplains(t rapid.TB, text []byte, path string) {
+	p, err := config.Parse(text, path)
+	message := fmt.Sprint(err)
+	if err == nil {
+		message = fmt.Sprint(p.Warnings())
+		encoded, err := p.MarshalJSON()
+		var sent config.Policy
+		if err := errors.Join(err, sent.UnmarshalJSON(encoded)); err != nil {
+			t.Fatal(err)
+		}
+		if again, err := sent.Validate(); err != nil || again.Digest() != p.Digest() {
+			t.Fatalf("validating again changed the policy: %v\n%+v\n%+v", err, p, again)
+		}
+	}
+	hidden := func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }
+	if !utf8.ValidString(message) || strings.ContainsFunc(message, hidden) || strings.Contains(message, "panic in function") {
+		t.Fatalf("unfit for a terminal: %q", message)
+	}
 }

@@ -170,7 +170,7 @@ func (v *validator) checkWorkdir() {
 	if written != "" && !v.checkPath(k, written) {
 		return
 	}
-	workdir, err := v.workspace().Workdir(written)
+	workdir, err := workspace.New(v.Process.Root, nil, nil).Workdir(written)
 	if err != nil {
 		v.add(k, "Invalid default workdir", "%q %v. Name an existing folder under the root. The path starts at the root, and links are followed.", written, err)
 		workdir = v.Process.Root

@@ -73,7 +73,8 @@ func runnable(file string) bool {
 func takesAnyArguments(entry governance.Executable) bool {
 	return entry.Decision == "" || entry.Decision == governance.Allow ||
 		slices.ContainsFunc(entry.Rules, func(rule governance.Rule) bool {
-			anyOperands := rule.Operands != governance.NoOperands && (rule.MaxOperands == nil || *rule.MaxOperands > 0)
+			// find starts programs only through its options.
+			anyOperands := family(entry.Label) != "find" && rule.Operands != governance.NoOperands && (rule.MaxOperands == nil || *rule.MaxOperands > 0)
 			return rule.Decision == governance.Allow && len(rule.Subcommands) == 0 && (anyOperands || slices.Contains(rule.Flags, "*"))
 		})
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestWarnings(t *testing.T) {
-	dir := project(t, "work/build.sh", "bin/ls", "bin/python3.12", "bin/xargs", "bin/busybox", "far/tool", "open/tool")
+	dir := project(t, "work/build.sh", "bin/ls", "bin/python3.12", "bin/xargs", "bin/find", "bin/busybox", "far/tool", "open/tool")
 	in := func(name string) string { return filepath.Join(dir, name) }
 	must(t, os.Symlink("python3.12", in("bin/snake")))
 	must(t, os.Symlink("busybox", in("bin/wc")))
@@ -47,6 +47,8 @@ func TestWarnings(t *testing.T) {
 		asking("python3.12", ""):                                                                             "",
 		asking("python3.12", `rule "r" { decision = "allow" }`):                                              "Interpreter allowed with any arguments",
 		asking("python3.12", "rule \"r\" {\ndecision = \"allow\"\nflags = [\"-V\"]\noperands = \"none\"\n}"): "",
+		asking("find", `rule "r" { decision = "allow" }`):                                                    "",
+		baseline + `executable "find" {}`:                                                                    "Wrapper allowed with any arguments",
 		asking("wc", "rule \"a\" { decision = \"allow\" }\nrule \"d\" { decision = \"deny\" }"):              "Rule can never match",
 		baseline + `executable "xargs" {}`:                                                                   "Wrapper allowed with any arguments",
 		baseline + `executable "b" { path = "${config_dir}/work/build.sh" }`:                                 "Writable program allowed with any arguments",
