@@ -110,6 +110,9 @@ func (e *evaluator) evaluate(expression hclsyntax.Expression) (cty.Value, hcl.Di
 	for _, d := range diagnostics {
 		d.Detail = e.detail(d)
 	}
+	if !diagnostics.HasErrors() && !result.IsWhollyKnown() {
+		return result, failure(expression.Range(), "Expression has no value", "A function or operator was probably given null. Give it a value.")
+	}
 	if e.readEnv && !diagnostics.HasErrors() {
 		e.keepPrivate(result)
 	}
@@ -134,7 +137,7 @@ func (e *evaluator) detail(d *hcl.Diagnostic) string {
 func (e *evaluator) keepPrivate(v cty.Value) {
 	for path, part := range cty.DeepValues(v) {
 		text := ""
-		if part.Type() == cty.String && part.IsKnown() && !part.IsNull() {
+		if part.Type() == cty.String && !part.IsNull() {
 			text = e.spellings.restore(part.AsString())
 		}
 		for _, private := range append(strings.Fields(text), text, filepath.Clean(text), lastName(path)) {

@@ -91,6 +91,8 @@ func TestRefusals(t *testing.T) {
 		rootHere + `limits { concurrency = 0 }`:                                                "more than zero",
 		rootHere + `limits { concurrency = 1.5 }`:                                              "whole number",
 		rootHere + `limits { concurrency = 4294967297 }`:                                       "at most",
+		rootHere + `limits { job_count = length(contains(1, null)) }`:                          "has no value",
+		rootHere + `environment { base = merge(null, ["a"]) }`:                                 "cannot take these",
 		rootHere + `approval { timeout = "0s" }`:                                               "more than zero",
 		rootHere + `shell { approval = "rule" }`:                                               `Did you mean "rules"?`,
 		rootHere + `shell { executable = "bash" }`:                                             "Shell not found",
