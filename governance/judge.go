@@ -119,7 +119,7 @@ func (n *node) add(subcommand []string, r *rule) {
 }
 
 func (p *program) judge(l *line) Verdict {
-	if found := p.restriction(l.words); found.rule != nil {
+	if found := p.restriction(l.words); found.rule != nil && !p.mightFallToDeny(found, l.words) {
 		v := p.decidedBy(found.rule, found.String())
 		if found.rule.Reason != "" {
 			v.Reason = found.rule.Reason
@@ -145,6 +145,17 @@ func (p *program) judge(l *line) Verdict {
 	}
 	v.AllowUntrusted = p.AllowUntrusted && step.Decision == Allow
 	return v.Then(step)
+}
+
+// mightFallToDeny reports whether an ask rule matches only some of what an
+// expansion could become, while the executable denies the rest.
+func (p *program) mightFallToDeny(found hit, words []word) bool {
+	at := slices.IndexFunc(words, isOpen)
+	if p.Decision != Deny || found.rule.Decision == Deny || at < 0 {
+		return false
+	}
+	sure := p.restriction(words[:at]).rule
+	return sure == nil || sure.maxOperands != math.MaxInt
 }
 
 func (p *program) decidedBy(r *rule, detail string) Verdict {

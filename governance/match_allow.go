@@ -77,7 +77,7 @@ func (p *program) permission(l *line) (allowed *rule, nearest miss) {
 	if len(p.Rules) == 0 {
 		return nil, miss{}
 	}
-	if slices.ContainsFunc(l.words, func(w word) bool { return w.open }) {
+	if slices.ContainsFunc(l.words, isOpen) {
 		return nil, miss{problem: "an argument is not literal"}
 	}
 	start := scan{line: l}

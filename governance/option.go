@@ -176,6 +176,8 @@ func literals(arguments []string) []word {
 	return words
 }
 
+func isOpen(w word) bool { return w.open }
+
 func isOption(text string) bool { return len(text) > 1 && text[0] == '-' }
 
 func isNumber(text string) bool { return text != "" && strings.TrimLeft(text, "0123456789") == "" }

@@ -202,7 +202,7 @@ func (s *script) use(u Use) {
 	if u.Dir == unknownDir {
 		u.Dir = s.start
 	}
-	key := u.File + "\x00" + u.Dir + "\x00" + strings.Join(u.Arguments, "\x00")
+	key := strings.Join(append([]string{u.File, u.Dir}, u.Arguments...), "\x00")
 	if !s.used[key] && (u.File != "" || len(u.Arguments) > 0) {
 		s.used[key] = true
 		s.uses = append(s.uses, u)

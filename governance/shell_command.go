@@ -44,7 +44,7 @@ func (s *script) call(call *syntax.CallExpr, r redirected, in dirs) outcome {
 		s.shellUses(nil, r, in)
 		return stay(in)
 	}
-	if slices.ContainsFunc(words[1:], func(w word) bool { return w.open }) {
+	if slices.ContainsFunc(words[1:], isOpen) {
 		s.ask("an argument of " + show(words[0].text) + " is not literal: it holds a variable, substitution, glob, braces or tilde")
 	}
 	out := s.command(words, r, in)
@@ -277,7 +277,7 @@ func (s *script) nested(words []word, lang syntax.LangVariant, in dirs) outcome 
 	if len(words) > 0 && words[0].text == "--" {
 		words = words[1:]
 	}
-	if slices.ContainsFunc(words, func(w word) bool { return w.open }) {
+	if slices.ContainsFunc(words, isOpen) {
 		s.cannotSee("text that is run as a command is not literal")
 		return stay(in.or(lost))
 	}
