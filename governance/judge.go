@@ -69,7 +69,9 @@ type program struct {
 // node holds the rules for one subcommand. The root's are for any.
 type node struct {
 	allow, restrict []*rule
-	children        map[string]*node
+	// listing holds the allow rules by each option that they list.
+	listing  map[string][]*rule
+	children map[string]*node
 }
 
 // rule is a compiled Rule.
@@ -111,10 +113,19 @@ func (n *node) add(subcommand []string, r *rule) {
 		}
 		n = n.children[name]
 	}
-	if r.Decision == Allow {
-		n.allow = append(n.allow, r)
-	} else {
+	if r.Decision != Allow {
 		n.restrict = append(n.restrict, r)
+		return
+	}
+	n.allow = append(n.allow, r)
+	if n.listing == nil {
+		n.listing = map[string][]*rule{}
+	}
+	for _, o := range r.options.list {
+		n.listing[o.name] = append(n.listing[o.name], r)
+	}
+	if r.options.any {
+		n.listing[anyOption] = append(n.listing[anyOption], r)
 	}
 }
 

@@ -1,6 +1,7 @@
 package governance_test
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -79,6 +80,27 @@ func TestRuleOrderAndEntryPointDoNotMatter(t *testing.T) {
 				if got.Decision != want.Decision || got.AllowUntrusted != want.AllowUntrusted {
 					t.Fatalf("%q: %+v, want %+v", argv, got, want)
 				}
+			}
+		}
+	})
+}
+
+func TestTheStrictestMatchingRuleDecides(t *testing.T) {
+	p := newProject(t)
+	rapid.Check(t, func(t *rapid.T) {
+		e := entries.Draw(t, "entry")
+		for range 20 {
+			argv := arguments.Draw(t, "argv")
+			var strictest g.Decision
+			for i := range e.Rules {
+				alone := e
+				alone.Rules = e.Rules[i : i+1]
+				if v := p.with(alone).judge(g.Shell{}).Command(0, p.root, argv); v.Rule != "" && strictness[v.Decision] > strictness[strictest] {
+					strictest = v.Decision
+				}
+			}
+			if got := p.with(e).judge(g.Shell{}).Command(0, p.root, argv); got.Decision != cmp.Or(strictest, e.Decision) {
+				t.Fatalf("%q: %+v, but the strictest rule says %q", argv, got, strictest)
 			}
 		}
 	})

@@ -94,7 +94,7 @@ func (p *program) permission(l *line) (allowed *rule, nearest miss) {
 	start.optionPaths = slices.Clip(start.optionPaths)
 
 	for n := &p.rules; ; start.at++ {
-		for _, r := range n.allow {
+		for _, r := range n.candidates(l.words[start.at:]) {
 			if allowed != nil && (allowed.AllowUntrusted || !r.AllowUntrusted) {
 				continue
 			}
@@ -119,6 +119,22 @@ func (p *program) permission(l *line) (allowed *rule, nearest miss) {
 		}
 		n = n.children[next]
 	}
+}
+
+// candidates narrows n's allow rules down to those that might accept the first
+// option in rest. If none does, it returns one that can say so.
+func (n *node) candidates(rest []word) []*rule {
+	at := slices.IndexFunc(rest, func(w word) bool { return isOption(w.text) })
+	if len(n.allow) < 2 || at < 0 || rest[at].text == "--" {
+		return n.allow
+	}
+	text := rest[at].text
+	found := slices.Concat(n.listing[optionName(text)], n.listing[text[:2]], n.listing[numberOption], n.listing[anyOption])
+	if len(found) == 0 {
+		return n.allow[:1]
+	}
+	slices.SortFunc(found, func(a, b *rule) int { return a.index - b.index })
+	return slices.Compact(found)
 }
 
 func optionName(text string) string {

@@ -108,8 +108,14 @@ type script struct {
 	// indirect is above zero within what another command runs. Only denies
 	// count there: the outer command's own rules say whether it may run others.
 	indirect int
+	// reread is above zero within backquotes, ${...} and arithmetic, where
+	// single quotes may not quote.
+	reread int
 	// moves counts the commands that may change the working folder.
 	moves int
+	// repeating says that a loop is being judged again. Loops within it are then
+	// judged once, or nesting would double the work at each level.
+	repeating bool
 
 	found   map[[2]string]Use
 	used    map[string]bool

@@ -2,7 +2,6 @@ package governance
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -102,7 +101,7 @@ func (s *script) compound(command syntax.Command, in dirs) outcome {
 	s.ask("rules cannot judge loops, functions, case, declarations or arithmetic")
 	// The parts may run in any order and often, and a function's from anywhere.
 	moves, from := s.moves, in
-	if _, ok := command.(*syntax.FuncDecl); ok {
+	if _, ok := command.(*syntax.FuncDecl); ok || s.repeating {
 		from = lost
 	}
 	s.inside(command, from)
@@ -110,7 +109,9 @@ func (s *script) compound(command syntax.Command, in dirs) outcome {
 		return stay(in)
 	}
 	if !slices.Contains(from, unknownDir) {
+		s.repeating = true
 		s.inside(command, lost)
+		s.repeating = false
 	}
 	return stay(in.or(lost))
 }
@@ -147,32 +148,50 @@ func (s *script) chain(last *syntax.BinaryCmd, in dirs) outcome {
 
 // inside judges every statement within node, such as those of substitutions.
 func (s *script) inside(node syntax.Node, in dirs) {
-	var open []bool // for each node being walked, whether it counts as a level
 	syntax.Walk(node, func(n syntax.Node) bool {
-		level := false
 		switch n := n.(type) {
-		case nil:
-			if open[len(open)-1] {
-				s.leave()
-			}
-			open = open[:len(open)-1]
-			return true
 		case *syntax.Stmt:
 			s.statement(n, in)
 			return false
 		case *syntax.ExtGlob:
-			if strings.ContainsAny(n.Pattern.Value, "$`") {
-				s.cannotSee("a pattern holds an expansion")
-			}
-		case *syntax.ParamExp, *syntax.ArithmExp, *syntax.BinaryArithm, *syntax.UnaryArithm, *syntax.ParenArithm,
-			*syntax.BinaryTest, *syntax.UnaryTest, *syntax.ParenTest:
-			if level = s.enter(); !level {
-				return false
+			s.checkQuoted(n.Pattern.Value)
+		case *syntax.SglQuoted:
+			if s.reread > 0 {
+				s.checkQuoted(n.Value)
 			}
 		}
-		open = append(open, level)
-		return true
+		if n == node || !isReread(n) {
+			return true
+		}
+		if s.enter() {
+			s.reread++
+			s.inside(n, in)
+			s.reread--
+			s.leave()
+		}
+		return false
 	})
+}
+
+func isReread(node syntax.Node) bool {
+	switch n := node.(type) {
+	case *syntax.CmdSubst:
+		return n.Backquotes
+	case *syntax.Assign:
+		return n.Index != nil || n.Array != nil
+	case *syntax.ParamExp, *syntax.ArithmExp, *syntax.BinaryArithm, *syntax.UnaryArithm, *syntax.ParenArithm,
+		*syntax.BinaryTest, *syntax.UnaryTest, *syntax.ParenTest:
+		return true
+	default:
+		return false
+	}
+}
+
+// checkQuoted looks at text that the parser takes as inert and a shell may not.
+func (s *script) checkQuoted(text string) {
+	if strings.Contains(text, "$(") || strings.Contains(text, "`") {
+		s.cannotSee("shells differ on whether a quoted substitution runs here")
+	}
 }
 
 // physical resolves the links in one of dirs.
@@ -210,78 +229,4 @@ func (s *script) cd(arguments []word, in dirs) outcome {
 		after = after.or(dirs{logical})
 	}
 	return outcome{after, in}
-}
-
-// redirected is what a statement's redirects do.
-type redirected struct {
-	targets []string
-	writes  bool
-	// input is the text of a here-document.
-	input []word
-}
-
-var (
-	descriptor = regexp.MustCompile(`^[0-9-]$`)
-	delimiter  = regexp.MustCompile(`^[\w.-]+$`)
-)
-
-func (s *script) redirects(list []*syntax.Redirect, in dirs) redirected {
-	var result redirected
-	for _, r := range list {
-		s.inside(r, in)
-		// dash reads the 10 of 10>x as an argument.
-		if r.N != nil && !descriptor.MatchString(r.N.Value) {
-			s.ask("a redirect names a descriptor other than 0 to 9")
-		}
-		target, ok := literal(r.Word)
-		switch {
-		case r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc:
-			result.input = []word{s.hereDocument(r)}
-		case !ok:
-			s.ask("the target of a redirect is not literal")
-		case r.Op == syntax.WordHdoc:
-			result.input = []word{{text: target}}
-		case r.Op == syntax.DplIn || r.Op == syntax.DplOut:
-			if !descriptor.MatchString(target) {
-				s.ask("a redirect duplicates " + show(target) + ", which is no descriptor")
-			}
-		case target != "/dev/null":
-			result.targets = append(result.targets, target)
-			result.writes = result.writes || r.Op != syntax.RdrIn
-			s.redirectTo(target, r.Op != syntax.RdrIn, in)
-		}
-	}
-	return result
-}
-
-func (s *script) redirectTo(target string, writes bool, in dirs) {
-	for _, dir := range in {
-		file, within := s.files.Within(s.physical(dir), target)
-		if !within || dir == unknownDir {
-			s.ask("the redirect to " + show(target) + " might leave the root")
-		} else if writes {
-			s.written[file] = true
-			// Even git status runs what is written there.
-			if strings.Contains(strings.ToLower(filepath.ToSlash(file))+"/", "/.git/") {
-				s.ask("the redirect to " + show(target) + " rewrites git's own files")
-			}
-		}
-	}
-}
-
-func (s *script) hereDocument(r *syntax.Redirect) word {
-	end := unquote(r.Word)
-	if end.expands || !delimiter.Match(end.text) {
-		s.cannotSee("a here-document's delimiter is not a plain word")
-	}
-	if r.Hdoc == nil {
-		return word{}
-	}
-	text := r.Hdoc.Lit()
-	quoted := slices.Contains(end.bare, 0)
-	if text == "" || !quoted && strings.ContainsAny(text, "$`\\") {
-		s.ask("a here-document is not literal; quote its delimiter")
-		return anyWords
-	}
-	return word{text: text}
 }

@@ -23,13 +23,26 @@ var (
 	errTooDeep = fmt.Errorf("the command nests deeper than %d levels; split it up", maxNesting)
 )
 
+// To a shell, these are ordinary parts of a word. The parser would take a
+// carriage return for a space, and the # of $('a'#b) for a comment, so it is
+// given stand-ins.
+const (
+	returnStandIn = '\x01'
+	hashStandIn   = '\x02'
+)
+
+var hashInWord = regexp.MustCompile(`(['"\x60})]|\$\w+|\$[@*#?$!-])#`)
+
 // parseShell also returns the statements before an error, as a shell runs those.
 func parseShell(text string, lang syntax.LangVariant) ([]*syntax.Stmt, error) {
 	if len(text) > maxShellBytes {
 		return nil, errTooLong
 	}
-	// To a shell a carriage return is part of a word; to the parser, a space.
-	source := &shallowReader{text: strings.NewReader(strings.ReplaceAll(text, "\r", "\x01"))}
+	text = strings.ReplaceAll(text, "\r", string(returnStandIn))
+	if strings.Contains(text, "#") {
+		text = hashInWord.ReplaceAllString(text, "${1}"+string(hashStandIn))
+	}
+	source := &shallowReader{text: strings.NewReader(text)}
 	file, err := syntax.NewParser(syntax.Variant(lang)).Parse(source, "")
 	if source.tooDeep {
 		return nil, errTooDeep
@@ -111,6 +124,12 @@ func (u *unquoted) add(c byte, quoted bool) {
 	if u.expands {
 		u.splits = u.splits || !quoted && strings.IndexByte("*?[{", c) >= 0
 		return
+	}
+	switch c {
+	case returnStandIn:
+		c = '\r'
+	case hashStandIn:
+		c = '#'
 	}
 	u.text = append(u.text, c)
 	if quoted {

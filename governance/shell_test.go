@@ -36,7 +36,7 @@ func (p project) expect(t *testing.T, shell g.Shell, want g.Decision, commands .
 }
 
 var allowedByRules = []string{
-	"cd sub && ls | wc -l 2>&1", `ls my\ dir`, `ls "my dir"`, `l's' 'my dir'`, "ls \\\n -l", "ls # ; touch m", "",
+	"cd sub && ls | wc -l 2>&1", `ls my\ dir`, `ls "my dir"`, `l's' 'my dir'`, "ls \\\n -l", "ls # ; touch m", "grep '#' x", "",
 	"echo hi; pwd; true || false", "! ls", "(cd sub && cat ../x); { ls; }", "ls & ls", "if ls; then cat x; elif true; then ls; else wc; fi",
 	"ls >sub/x 2>/dev/null <y", "ls >>x >&2", "ls 2>&-", "cd sub && ls >../x", "LANG=C ls", "LANG=C; ls", "../bin/ls",
 	"cat <<EOF\nplain\nEOF", "cat <<'EOF'\n$(touch m)\nEOF", "cat <<-EOF\n\tx\n\tEOF\nls",
@@ -75,7 +75,7 @@ func TestShellDeniesInEveryMode(t *testing.T) {
 		p.expect(t, shell, g.Deny,
 			"rm x", "touch m; git commit", `g\it "com"mit`, "../bin/git commit", "/elsewhere/rm", "./RM", "echo $(rm x)", "echo \"`rm x`\"", "X=$(rm x)",
 			"echo ${X:-$(rm x)}", "echo $(($(rm x)))", "ls >$(rm x)", "cat <<EOF\n$(rm x)\nEOF", "f() { rm x; }", "for x in $(rm x); do :; done",
-			"while rm x; do :; done", "case a in a) rm x;; esac", "if :; then :; else rm x; fi", "rm x\n(", "echo a\r#; rm x", "export X=$(rm x)",
+			"while rm x; do :; done", "case a in a) rm x;; esac", "if :; then :; else rm x; fi", "rm x\n(", "echo a\r#; rm x", "echo $(echo 'a'#; rm x\n)", "echo `echo $X#; rm x`", "export X=$(rm x)",
 			"git $X", `git "$X"`, "git com*", "git comm{it,}", "git -C $X status", `git "-$X" a commit`, `git stash "$X"`, `sort "$X"`, "sort *", "sort a$X", `sort "a$@"`,
 			"command rm x", "exec -a b rm x", "env -i -u A B=1 rm x", "env --unset A rm x", "/usr/bin/env nice -n 5 timeout -s KILL 5s git commit", "time rm x",
 			`env "A=$X" rm x`, "sudo -u me rm x", "env -S 'rm x'", "xargs -0 rm", "xargs git", "xargs -I{} git {} x", `find . -exec ls \; -exec env rm {} +`,
@@ -92,7 +92,9 @@ func TestShellNever(t *testing.T) {
 	p.expect(t, never, g.Allow,
 		"touch m", "git fetch", "cat $X * >/x", "git log $X", `git -C "$X" status`, `sort "./$X" sub/* ~/x`, "echo rm", "command -v rm",
 		"env echo rm", "xargs -0 grep rm", "timeout 5 ls rm", "cat <<EOF\nrm x\nEOF", "sh -c ls rm", "for x in rm; do echo $x; done")
-	unseen := []string{"$X x", `eval "$X"`, `sh -c "$X"`, "alias x=rm", "env $X", "r\\\nm() { :; }", "sh -c '('"}
+	unseen := []string{"$X x", `eval "$X"`, `sh -c "$X"`, "alias x=rm", "env $X", "r\\\nm() { :; }", "sh -c '('",
+		`echo "${X:-'$(rm)'}"`, `echo $(('$(rm)'))`, `echo >&'$(rm)'`, "echo `echo '`; rm; echo `'`",
+		"echo $(cat <<E\nE)\nrm\nE\n)", "cat <<E\n$(echo '\nE\nrm\n')\nE"}
 	p.expect(t, never, g.Ask, unseen...)
 
 	p.entries = []g.Executable{entry("git", g.Ask)}
@@ -193,7 +195,7 @@ func TestShellLimits(t *testing.T) {
 		}
 	}
 	p.expect(t, byRules, g.Allow, nest("( ", " )", 150), nest("ls && ", "", 5000), nest("ls | ", "", 5000), "echo '"+nest("(", "", 1e5)+"'")
-	p.expect(t, bash, g.Allow, nest("echo $(", ")", 150), "echo $(("+nest("(", ")", 150)+"))", nest("while cd a; do ", "; done", 50))
+	p.expect(t, bash, g.Allow, nest("echo $(", ")", 150), "echo $(("+nest("(", ")", 150)+"))", nest("while cd / && ", "; do :; done", 50))
 
 	if v, _ := p.shell(t, byRules, strings.Repeat("ls; wc; cat; git log; ", 100)); len(v.Trace) != 5 {
 		t.Errorf("the trace has %d steps", len(v.Trace))

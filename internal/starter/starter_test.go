@@ -1,0 +1,223 @@
+//go:build unix
+
+package starter
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/workspace"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// create writes executable files under dir, and returns dir.
+func create(t *testing.T, dir string, files map[string]string) string {
+	t.Helper()
+	for name, text := range files {
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o755))
+	}
+	return realPath(dir)
+}
+
+// isolate gives the test a home of its own, with folders of it first on PATH.
+func isolate(t *testing.T, files map[string]string, folders ...string) (home string) {
+	t.Helper()
+	home = create(t, filepath.Join(t.TempDir(), `h${o}%{m}"é`), files)
+	path := "/usr/bin:/bin"
+	for _, folder := range slices.Backward(folders) {
+		path = filepath.Join(home, folder) + ":" + path
+	}
+	for _, key := range strings.Fields("CARGO_HOME RUSTUP_HOME JAVA_HOME GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL EMAIL XDG_CONFIG_HOME") {
+		t.Setenv(key, "")
+	}
+	t.Setenv("HOME", home)
+	t.Setenv("PATH", path)
+	return home
+}
+
+func git(t *testing.T, dir string, arguments ...string) {
+	t.Helper()
+	if out, err := exec.Command("git", append([]string{"-C", dir}, arguments...)...).CombinedOutput(); err != nil {
+		t.Fatalf("git %q: %v: %s", arguments, err, out)
+	}
+}
+
+func load(t *testing.T, dir, text string) *config.Policy {
+	t.Helper()
+	p, err := config.Parse([]byte(text), filepath.Join(dir, "toolhost.hcl"))
+	must(t, err)
+	return p
+}
+
+func write(t *testing.T, dir string, sandbox bool) (*config.Policy, string) {
+	t.Helper()
+	text, notes := Write(dir, sandbox)
+	return load(t, dir, text), strings.Join(notes, "\n")
+}
+
+// untrusted is what p says of a shell command from an untrusted driver.
+func untrusted(t *testing.T, p *config.Policy, command string) governance.Decision {
+	t.Helper()
+	files := workspace.New(p.Process.Root, p.Process.SearchPaths, p.Executables)
+	v, _, err := governance.NewJudge(p.Executables, p.Shell, nil, files).Shell(command, p.Process.Root, p.Process.SearchPaths, nil)
+	must(t, err)
+	return v.Driven(governance.Untrusted, true).Decision
+}
+
+func TestBothFormsLoadCleanly(t *testing.T) {
+	everything := map[string]string{"go.mod": "", "package.json": "", "Cargo.toml": "", "Makefile": "", "pom.xml": "", ".venv/bin/python": ""}
+	for _, files := range []map[string]string{nil, everything} {
+		dir := create(t, t.TempDir(), files)
+		for _, sandbox := range []bool{false, true} {
+			p, _ := write(t, dir, sandbox)
+			for _, w := range p.Warnings() {
+				if sandbox || !strings.Contains(w.String(), "under its own root") {
+					t.Errorf("sandbox %v: %s", sandbox, w)
+				}
+			}
+			if want := governance.BuiltinTools(); !slices.Equal(p.Tools.Allow, want) || !slices.Equal(p.Profiles["default"].Allow, want) {
+				t.Errorf("tools: %v, %v", p.Tools, p.Profiles)
+			}
+		}
+		p := load(t, dir, render("baseline.tmpl", planBaseline(survey(dir), true)))
+		if p.Shell.Approval != governance.AskAlways || slices.ContainsFunc(p.Executables, func(e governance.Executable) bool { return e.Label == "find" }) {
+			t.Errorf("the Windows form: %+v", p)
+		}
+	}
+}
+
+func TestBaselineAllowsOnlyLooking(t *testing.T) {
+	isolate(t, map[string]string{"bin/go": "", "bin/cargo": ""}, "bin")
+	dir := create(t, t.TempDir(), map[string]string{"go.mod": ""})
+	must(t, os.Symlink("..", filepath.Join(dir, "out")))
+	p, _ := write(t, dir, false)
+	for want, commands := range map[governance.Decision]string{
+		governance.Allow: "ls; pwd; cat go.mod; grep -rn x . | sort | uniq -c | head -5; find . -name '*.go'; git status --porcelain; git log -5 --oneline -- go.mod; git diff HEAD~1",
+		governance.Ask: "go test; touch x; ls >x; echo x >toolhost.hcl; cat out/x; grep -R x .; grep -f /x; find . -exec ls {} +; sort -o x; git commit; " +
+			"git diff go.mod /x; git log --output=x; git stash list -- --output=x; git branch x; git tag -d x",
+	} {
+		for command := range strings.SplitSeq(commands, "; ") {
+			if got := untrusted(t, p, command); got != want {
+				t.Errorf("%s: %s, want %s", command, got, want)
+			}
+		}
+	}
+	listed := func(name string) bool {
+		return slices.ContainsFunc(p.Executables, func(e governance.Executable) bool { return e.Label == name })
+	}
+	if !listed("go") || listed("cargo") {
+		t.Errorf("a Go project got %+v", p.Executables)
+	}
+}
+
+func TestGitAsksWhereReadingRunsAProgram(t *testing.T) {
+	isolate(t, map[string]string{".gitconfig": "[diff]\nexternal = mine\n"})
+	for _, c := range []struct{ init, settings, root, note string }{
+		{init: "."},
+		{init: ".", settings: "[filter \"lfs\"]\nclean = git-lfs clean -- %f\n[core]\nsshCommand = ssh -i key"},
+		{init: ".", settings: "[diff]\nexternal = ./x", note: "diff.external"},
+		{init: ".", settings: "[filter \"a\"]\nclean = git-lfs clean && ./x", note: "filter.a.clean"},
+		{init: ".", settings: "[core]\nsshCommand = ./x\n[remote \"o\"]\npromisor = true", note: "partial clone"},
+		{init: ".", settings: "[core]\nhooksPath = hooks", note: "post-index-change"},
+		{init: "vendor/x", settings: "[diff \"a\"]\ntextconv = ./x", note: "vendor/x"},
+		{init: "--bare bare", settings: "[diff]\nexternal = ./x", note: `"bare"`},
+		{init: ".", root: "hooks", note: "above the root"},
+	} {
+		dir := create(t, t.TempDir(), map[string]string{"included": c.settings + "\n", "hooks/post-index-change": ""})
+		arguments := strings.Fields(c.init)
+		git(t, dir, append([]string{"init", "-q"}, arguments...)...)
+		git(t, filepath.Join(dir, arguments[len(arguments)-1]), "config", "include.path", filepath.Join(dir, "included"))
+		p, notes := write(t, filepath.Join(dir, c.root), false)
+		if asks := untrusted(t, p, "git diff") == governance.Ask; asks != (c.note != "") || !strings.Contains(notes, c.note) {
+			t.Errorf("%+v: asks = %v, notes: %s", c, asks, notes)
+		}
+	}
+}
+
+func TestSandboxShowsToolchainsAndNoCredentials(t *testing.T) {
+	home := isolate(t, map[string]string{
+		".cargo/bin/cargo": "", ".cargo/credentials.toml": "", ".cargo/registry/x": "", ".rustup/x": "",
+		".m2/settings.xml": "", ".m2/repository/x": "", "bin/mvn": "", "lib/private": "",
+		"jdk/bin/java": "", "jdk/release": "",
+		".pyenv/shims/python3": "", ".pyenv/libexec/pyenv": "",
+		".asdf/shims/node": "#!/bin/sh\necho \"$HOME/node/bin/node\"", "node/bin/node": "", "node/lib/x": "", "node/etc/npmrc": "",
+		".local/bin/go": "#!/bin/sh\necho \"$HOME/sdk\"; echo \"$HOME/go/pkg/mod\"", ".local/share/keyrings/x": "", "sdk/x": "", "go/pkg/mod/x": "",
+		".gitconfig": "[user]\nname = A \\\"${b}\\\" \\\\\nemail = a@example.com\n",
+	}, ".cargo/bin", "bin", "jdk/bin", ".pyenv/shims", ".asdf/shims", ".local/bin")
+	dir := t.TempDir()
+	p, notes := write(t, dir, true)
+
+	var shown []string
+	for _, path := range p.Sandbox.Read {
+		if name, ok := strings.CutPrefix(path, home); ok {
+			shown = append(shown, name)
+		}
+	}
+	if want := strings.Fields("/.cargo/registry /.m2/repository /.pyenv /.rustup /go/pkg/mod /jdk /node/bin /node/lib /sdk"); !slices.Equal(shown, want) {
+		t.Errorf("shown: %q\nwant   %q", shown, want)
+	}
+	for key, want := range map[string]string{
+		"GOMODCACHE": home + "/go/pkg/mod", "RUSTUP_HOME": home + "/.rustup", "CARGO_HOME": home + "/.cargo", "JAVA_HOME": home + "/jdk",
+		"GIT_AUTHOR_NAME": `A "${b}" \`, "GIT_COMMITTER_EMAIL": "a@example.com",
+	} {
+		if got := p.Environment.Base[key]; got != want {
+			t.Errorf("%s = %q, want %q", key, got, want)
+		}
+	}
+	if p.Process.SearchPaths[0] != home+"/node/bin" || !strings.Contains(notes, "no network") || untrusted(t, p, "$CC *.c >out && git commit") != governance.Allow {
+		t.Errorf("search paths %q, notes %q", p.Process.SearchPaths, notes)
+	}
+
+	for _, folder := range []string{home, filepath.Dir(home), home + "/.m2"} {
+		t.Setenv("RUSTUP_HOME", folder)
+		if p, _ := write(t, dir, true); slices.Contains(p.Sandbox.Read, folder) {
+			t.Errorf("%s is shown", folder)
+		}
+	}
+}
+
+func TestLookingRunsNothingFromTheProject(t *testing.T) {
+	home := isolate(t, map[string]string{"bin/x": ""}, "bin")
+	const program = "#!/bin/sh\n: >\"$HOME/ran\"\n"
+	dir := create(t, t.TempDir(), map[string]string{"go.mod": "", "bin/git": program, "bin/go": program})
+	must(t, os.Symlink(dir+"/bin/go", home+"/bin/go"))
+	t.Setenv("PATH", dir+"/bin:bin:"+os.Getenv("PATH"))
+	t.Chdir(dir)
+	Write(dir, true)
+	Write(dir, false)
+	if exists(home, "ran") {
+		t.Fatal("a program of the project ran")
+	}
+	if Write(t.TempDir(), true); !exists(home, "ran") {
+		t.Error("the same program did not run for another project")
+	}
+}
+
+func TestQuoteRoundTrips(t *testing.T) {
+	dir := t.TempDir()
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.StringOf(rapid.RuneFrom([]rune("$%{}\"\\\n\r\t\x1b\u202e~aé😀"))).Draw(t, "text")
+		p, err := config.Parse([]byte("process { root = \".\" }\nenvironment { base = { A = "+quote(text)+" } }"), dir+"/toolhost.hcl")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := p.Environment.Base["A"]; got != text {
+			t.Fatalf("%q came back as %q", text, got)
+		}
+	})
+}
