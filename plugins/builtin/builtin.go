@@ -5,8 +5,10 @@ package builtin
 import (
 	"github.com/toolhost/toolhost/internal/reexec"
 	"github.com/toolhost/toolhost/plugins/process-local/local"
+	"github.com/toolhost/toolhost/plugins/process-sandbox/sandbox"
 	"github.com/toolhost/toolhost/plugins/process-shell/shell"
 	"github.com/toolhost/toolhost/sdk"
+	"github.com/toolhost/toolhost/sdk/probe"
 )
 
 // Init must be the first call in main. In a process that the host started as a
@@ -14,5 +16,7 @@ import (
 func Init() {
 	reexec.Register(reexec.Local, func() { sdk.Serve(local.Backend{}) })
 	reexec.Register(reexec.Shell, func() { sdk.Serve(shell.Backend{}) })
+	reexec.Register(reexec.Sandbox, func() { sdk.Serve(new(sandbox.Backend)) })
+	probe.Init()
 	reexec.Dispatch()
 }

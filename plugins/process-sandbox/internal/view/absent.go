@@ -1,0 +1,144 @@
+//go:build linux && (amd64 || arm64)
+
+package view
+
+// Only what exists can be mounted on. This file guards the protected paths that
+// do not.
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/toolhost/toolhost/sdk"
+)
+
+// A placeholder is an empty folder, which git does not report. It is marked by a
+// mode that has no other use, so that any process can tell and remove it: sticky,
+// but not writable by others.
+const placeholderMode = unix.S_ISVTX | 0o755
+
+func (f File) isPlaceholder() bool {
+	return f.IsDir() && f.Mode&(unix.S_ISVTX|0o022) == unix.S_ISVTX
+}
+
+// Reservation keeps placeholders in place, by a shared lock on each.
+type Reservation []*os.File
+
+// Reserve is Plan for a program that is about to run: it fills the vacant
+// protected paths. Release the reservation when the program has ended.
+func Reserve(setup sdk.Setup) (*View, Reservation, error) {
+	var held Reservation
+	var err error
+	// Another process may be removing the same placeholders just now.
+	for attempt := range 20 {
+		var v *View
+		if v, err = Plan(setup); err != nil {
+			break
+		}
+		for _, path := range v.vacant {
+			err = errors.Join(err, makePlaceholder(path))
+		}
+		if err = errors.Join(err, held.lock(v.placeholders)); err == nil && len(v.vacant) == 0 {
+			return v, held, nil
+		} else if err != nil {
+			err = unguardable(err)
+			time.Sleep(time.Duration(attempt) * time.Millisecond)
+		}
+	}
+	held.Release()
+	if err == nil {
+		err = unguardable(errors.New("a protected path keeps disappearing"))
+	}
+	return nil, nil, err
+}
+
+func makePlaceholder(path string) error {
+	parent, err := openParent(path)
+	if errors.Is(err, unix.ENOENT) {
+		if err = makePlaceholder(filepath.Dir(path)); err == nil {
+			parent, err = openParent(path)
+		}
+	}
+	if err == nil {
+		defer unix.Close(parent)
+		err = unix.Mkdirat(parent, filepath.Base(path), placeholderMode)
+	}
+	if err != nil && !errors.Is(err, unix.EEXIST) {
+		return fmt.Errorf("reserve %s: %w", path, err)
+	}
+	return nil
+}
+
+func (r *Reservation) lock(paths []string) error {
+	for _, path := range paths {
+		if slices.ContainsFunc(*r, func(dir *os.File) bool { return dir.Name() == path }) {
+			continue
+		}
+		fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+		if err != nil {
+			return fmt.Errorf("reserve %s: %w", path, err)
+		}
+		var stat unix.Stat_t
+		if unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB) != nil || unix.Fstat(fd, &stat) != nil || stat.Nlink == 0 {
+			return errors.Join(fmt.Errorf("another process holds %s", path), unix.Close(fd))
+		}
+		*r = append(*r, os.NewFile(uintptr(fd), path))
+	}
+	return nil
+}
+
+// Release removes the placeholders that no other call needs and nobody has filled.
+func (r Reservation) Release() {
+	for _, dir := range slices.Backward(r) {
+		if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
+			if parent, err := openParent(dir.Name()); err == nil {
+				_ = unix.Unlinkat(parent, filepath.Base(dir.Name()), unix.AT_REMOVEDIR)
+				_ = unix.Close(parent)
+			}
+		}
+		// Forked copies of this process may still have the descriptor.
+		_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN)
+		_ = dir.Close()
+	}
+}
+
+// Evict moves the forbidden files that have appeared out of git's way, and
+// returns an error that names them. They are kept, since one may be the user's.
+func (v *View) Evict() error {
+	var errs []error
+	for _, path := range v.forbidden {
+		if _, err := lstat(path); errors.Is(err, unix.ENOENT) {
+			continue
+		}
+		aside := path + ".refused-" + strconv.FormatInt(time.Now().UnixNano(), 36)
+		if moved, err := moveAside(path, aside); err != nil {
+			errs = append(errs, fmt.Errorf("%s is protected, and may have been created by the program; check it before you run git: %w", path, err))
+		} else if moved {
+			errs = append(errs, fmt.Errorf("%s is protected, but was created while the program ran; it was moved to %s", path, aside))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func moveAside(path, aside string) (bool, error) {
+	parent, err := openParent(path)
+	if err == nil {
+		defer unix.Close(parent)
+		rename := func() error { return unix.Renameat(parent, filepath.Base(path), parent, filepath.Base(aside)) }
+		// The program may have taken away the folder's permissions.
+		if err = rename(); errors.Is(err, unix.EACCES) && unix.Chmod("/proc/self/fd/"+strconv.Itoa(parent), 0o700) == nil {
+			err = rename()
+		}
+	}
+	if errors.Is(err, unix.ENOENT) {
+		return false, nil
+	}
+	return err == nil, err
+}

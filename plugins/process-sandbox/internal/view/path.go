@@ -1,0 +1,130 @@
+//go:build linux && (amd64 || arm64)
+
+package view
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const maxLinks = 40 // the kernel's limit
+
+// File is what lies at a path with no links in its folders.
+type File struct {
+	Path     string
+	Mode     uint32
+	UID, GID int
+	// Target is a link's text.
+	Target string
+
+	device, inode uint64
+	// changed is set for all but folders: one that was unlinked and linked again
+	// is the same inode, but has lost what was mounted on it.
+	changed unix.Timespec
+}
+
+// IsDir reports whether f is a folder.
+func (f File) IsDir() bool { return f.Mode&unix.S_IFMT == unix.S_IFDIR }
+
+// IsLink reports whether f is a symbolic link.
+func (f File) IsLink() bool { return f.Mode&unix.S_IFMT == unix.S_IFLNK }
+
+// Replaced reports whether another file now lies at f's path, and if so becomes it.
+func (f *File) Replaced() bool {
+	now, err := lstat(f.Path)
+	if err != nil || (now.device == f.device && now.inode == f.inode) {
+		return false
+	}
+	*f = now
+	return true
+}
+
+func lstat(path string) (File, error) {
+	var stat unix.Stat_t
+	if err := unix.Lstat(path, &stat); err != nil {
+		return File{}, &fs.PathError{Op: "examine", Path: path, Err: err}
+	}
+	f := File{Path: path, Mode: stat.Mode, UID: int(stat.Uid), GID: int(stat.Gid), device: stat.Dev, inode: stat.Ino}
+	if !f.IsDir() {
+		f.changed = stat.Ctim
+	}
+	var err error
+	if f.IsLink() {
+		f.Target, err = os.Readlink(path)
+	}
+	return f, err
+}
+
+// route is the way that a path takes through folders and links.
+type route struct {
+	// steps has everything on the way, the last file included.
+	steps []File
+	// File is where it ends. If err is set, only its Path is: where it would end.
+	File
+	err error
+}
+
+func (r route) missing() bool { return errors.Is(r.err, unix.ENOENT) }
+
+// resolver follows paths, and looks at each file once.
+type resolver map[string]File
+
+func (seen resolver) follow(path string) (r route) {
+	r.File = File{Path: "/", Mode: unix.S_IFDIR}
+	names := strings.Split(path, "/")
+	for links := 0; len(names) > 0; {
+		name := names[0]
+		names = names[1:]
+		if name == "" || name == "." {
+			continue
+		}
+		next := filepath.Join(r.Path, name)
+		file, known := seen[next]
+		if !known {
+			file, r.err = lstat(next)
+		}
+		if r.err == nil && links > maxLinks {
+			r.err = &fs.PathError{Op: "follow", Path: path, Err: unix.ELOOP}
+		}
+		if r.err != nil {
+			r.File = File{Path: filepath.Join(next, filepath.Join(names...))}
+			return r
+		}
+		seen[next] = file
+		r.steps = append(r.steps, file)
+		if !file.IsLink() {
+			r.File = file
+			continue
+		}
+		links++
+		names = append(strings.Split(file.Target, "/"), names...)
+		if filepath.IsAbs(file.Target) {
+			r.File = File{Path: "/", Mode: unix.S_IFDIR}
+		}
+	}
+	return r
+}
+
+// Within reports whether path is dir or lies below it.
+func Within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+func withinAny(path string, routes []route) bool {
+	return slices.ContainsFunc(routes, func(r route) bool { return Within(path, r.Path) })
+}
+
+// openParent opens the folder of path without following links, which a running
+// program could have put in the way.
+func openParent(path string) (int, error) {
+	return unix.Openat2(unix.AT_FDCWD, filepath.Dir(path), &unix.OpenHow{
+		Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+}

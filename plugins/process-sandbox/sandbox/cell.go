@@ -1,0 +1,210 @@
+//go:build linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/toolhost/toolhost/plugins/internal/spawn"
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
+	"github.com/toolhost/toolhost/sdk"
+)
+
+const (
+	// buildTime is far more than building a cell takes, unless it is stuck.
+	buildTime = 5 * time.Second
+	// patrolTime is how often the protected paths are checked while a program runs.
+	patrolTime = 50 * time.Millisecond
+)
+
+// The requests that a cell's init serves. One for each guard follows.
+const (
+	requestContinue = iota
+	requestTerminate
+	requestFirstGuard
+)
+
+var errCellDied = errors.New("the sandbox ended before the program started")
+
+// cell is a sandbox for one program.
+type cell struct {
+	files *view.View
+	order *order
+	pipes *spawn.Pipes
+	// control leads to init, and gate to the process that becomes the program.
+	control, gate *script.Channel
+	// init is a child of this process, and zero once reaped.
+	init, program int
+	stdin         int
+	// guards are the files that lose their mounts if they are replaced from outside.
+	guards []view.File
+}
+
+func (s *site) newCell(files *view.View) (_ *cell, err error) {
+	s.shared.advertise()
+	c := &cell{files: files, order: s.order}
+	defer func() {
+		if err != nil {
+			c.close()
+		}
+	}()
+	if c.control, err = script.NewChannel(); err != nil {
+		return nil, err
+	}
+	if c.gate, err = script.NewChannel(); err != nil {
+		return nil, err
+	}
+	if c.pipes, err = spawn.NewPipes(true); err != nil {
+		return nil, err
+	}
+	entry, err := s.scripts(c)
+	if err != nil {
+		return nil, err
+	}
+	pid, err := entry.Start("fork", 0)
+	if err != nil {
+		return nil, err
+	}
+	defer end(pid)
+	c.control.CloseFar()
+	c.gate.CloseFar()
+	if c.init, err = awaitProcess(c.control); err != nil {
+		return nil, err
+	}
+	if c.program, err = awaitProcess(c.gate); errors.Is(err, errCellDied) {
+		_, err = awaitProcess(c.control) // init says why
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func awaitProcess(channel *script.Channel) (pid int, err error) {
+	_ = channel.SetReadDeadline(time.Now().Add(buildTime))
+	message, err := channel.Receive()
+	_ = channel.SetReadDeadline(time.Time{})
+	if errors.Is(err, io.EOF) {
+		err = errCellDied
+	}
+	return message.PID, err
+}
+
+// launch runs the site's order, and returns once the program has started.
+func (c *cell) launch(spec sdk.Spec, stdin bool) error {
+	if c.order.stdin = ^uintptr(0); stdin {
+		c.order.stdin = uintptr(c.stdin)
+	}
+	// Someone may have stopped the cell while it waited.
+	_ = unix.Kill(c.init, unix.SIGCONT)
+	if c.control.Send(requestContinue) != nil || c.gate.Send(0) != nil {
+		return errCellDied
+	}
+	_, err := c.gate.Receive()
+	step, failed := errors.AsType[*script.Error](err)
+	switch {
+	case errors.Is(err, io.EOF): // closed by the exec
+		return nil
+	case !failed:
+		return errCellDied
+	case step.What == enterWorkdir:
+		return fmt.Errorf("enter %s in the sandbox: %w", spec.Workdir, step.Errno)
+	case step.What != execute:
+		return err
+	case step.Errno == unix.ENOENT && unix.Access(spec.Executable, unix.F_OK) == nil:
+		return fmt.Errorf("start %s: %w; the sandbox does not show it, what it links to or its interpreter (add that folder to sandbox.read), "+
+			"or the interpreter is missing, or its #! line ends in a carriage return", spec.Executable, step.Errno)
+	default:
+		return spawn.ExecError(spec.Executable, step.Errno)
+	}
+}
+
+// attend carries a launched program's streams until all its processes have ended.
+func (c *cell) attend(ctx context.Context, files *view.View, streams sdk.Streams) (sdk.Exit, error) {
+	streams.Started(c.program)
+	if streams.Stdin == nil {
+		streams.Stdin = strings.NewReader("")
+	}
+	c.pipes.Carry(streams)
+	defer c.pipes.Close()
+
+	var status script.Message
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		// Init may exit with a request unread, which is reported ahead of its last words.
+		if status, err = c.control.Receive(); errors.Is(err, unix.ECONNRESET) {
+			status, err = c.control.Receive()
+		}
+		ended <- err
+	}()
+	patrol := time.NewTicker(patrolTime)
+	defer patrol.Stop()
+	var grace <-chan time.Time
+	var breach error
+	for stop := ctx.Done(); ; {
+		select {
+		case <-stop:
+			stop, grace = nil, time.After(sdk.StopGrace)
+			_ = c.control.Send(requestTerminate)
+		case <-grace:
+			_ = unix.Kill(c.init, unix.SIGKILL)
+		case <-patrol.C:
+			if breach == nil {
+				breach = files.Evict()
+			}
+			if breach != nil {
+				_ = unix.Kill(c.init, unix.SIGKILL)
+			}
+			c.renewGuards()
+		case err := <-ended:
+			if err != nil {
+				c.kill()
+				status.Value = int(unix.SIGKILL)
+			}
+			if errors.Is(err, io.EOF) {
+				err = nil
+			}
+			return spawn.Exit(syscall.WaitStatus(status.Value)), errors.Join(err, breach, files.Evict())
+		}
+	}
+}
+
+// renewGuards protects and hides again what has been replaced from outside, as
+// git and editors do when they save.
+func (c *cell) renewGuards() {
+	for i := range c.guards {
+		if c.guards[i].Replaced() {
+			_ = c.control.Send(requestFirstGuard + i)
+		}
+	}
+}
+
+// kill ends init, and so everything in the cell.
+func (c *cell) kill() {
+	if c.init != 0 {
+		end(c.init)
+		c.init = 0
+	}
+}
+
+func (c *cell) close() {
+	c.kill()
+	for _, channel := range []*script.Channel{c.control, c.gate} {
+		if channel != nil {
+			_ = channel.Close()
+		}
+	}
+	if c.pipes != nil {
+		c.pipes.Close()
+	}
+}

@@ -1,0 +1,175 @@
+//go:build linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestOnlyListedFilesShow(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`cd ..; mkdir -m 700 tools-1 cache; ln -s tools-1 tools; echo s >secret; echo s >state/audit; (umask 77; echo t >tools/t)`)
+	w.setup.Sandbox.Read = []string{w.home + "/tools", w.home + "/absent", w.home}
+	w.setup.Sandbox.Write = []string{w.home + "/cache"}
+	p := w.start()
+	p.works(`cat ../tools/t; echo x >../cache/x; echo x >made; mkdir d; mv made d; ln d/made made`)
+	p.guards(`cat ../secret`, `cat ../state/audit`, `echo x >../tools/t`, `chmod 777 ../tools`, `touch ../new`, `ls /var/lib`)
+	p.fails(`touch /usr/x`, `touch /x`, `touch /dev/x`, `cat /proc/1/environ`, `ls /proc/1/fd/3/`)
+	w.outside(`test -O made -a -G made -a -O ../cache/x`)
+}
+
+func TestHiddenUnderTheRoot(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`mkdir -p a/state/shown home; echo s >a/state/audit; echo s >home/key; echo s >.env; echo t >a/state/shown/t`)
+	root := w.setup.Root
+	w.setup.PrivateDir = root + "/a/state/backend"
+	w.setup.Sandbox.Hide = []string{root + "/a/state", root + "/home", root + "/.env", root + "/absent"}
+	w.setup.Sandbox.Read = []string{root + "/a/state/shown"}
+	p := w.start()
+	p.works(`cat a/state/shown/t; touch ~/x /tmp/x a/x; mv a/x .`)
+	p.guards(`cat a/state/audit`, `cat home/key`, `cat .env`, `touch home/new`, `ln .env e`, `mv .env f`, `mv home h`, `mv a b`)
+}
+
+func TestRootThatIsHiddenIsRefused(t *testing.T) {
+	w := newWorld(t)
+	w.start()
+	w.setup.Root = w.home
+	if p := w.describe(); !strings.Contains(p.Unavailable, "process.root") {
+		t.Errorf("unavailable = %q", p.Unavailable)
+	} else if _, _, err := p.try("true"); err == nil {
+		t.Error("a program ran")
+	}
+}
+
+func TestPrivateFoldersPersist(t *testing.T) {
+	w := newWorld(t)
+	w.start().works(`echo h >~/f; echo t >/tmp/f; mktemp; echo m >/dev/shm/f; chmod 0 /tmp ~`)
+	equal(t, w.start().works(`cat ~/f /tmp/f; ls /dev/shm`), "h\nt\n")
+	w.outside(`test ! -e ~/f`)
+}
+
+func TestLinksMadeByProgramsShowNothing(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`mkdir ../keys bin; echo s >../keys/k; git init -q ../other; git -C ../other commit -q --allow-empty -m x; git -C ../other worktree add -q ../wt`)
+	w.setup.Sandbox.Read = []string{w.setup.Root + "/bin"}
+	w.setup.Sandbox.Write = []string{w.setup.Root + "/out"}
+	p := w.start()
+	p.works(`rmdir bin; ln -s ../keys bin; ln -s ../keys out; echo "gitdir: $REAL_HOME/other/.git/worktrees/wt" >.git`)
+	p.guards(`cat bin/k`, `cat out/k`, `cat ../keys/k`, `cat ../other/.git/HEAD`)
+}
+
+func TestProtectedPaths(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`mkdir -p a/b real ../whole; echo p >a/b/policy; echo p >real/f; ln -s real/f link`)
+	root := w.setup.Root
+	w.setup.Sandbox.Write = []string{w.home + "/whole"}
+	w.setup.Sandbox.Protect = []string{root + "/a/b/policy", root + "/link", w.home + "/whole"}
+	p := w.start()
+	p.works(`cat a/b/policy link; ls ../whole; touch a/b/x; ln a/b/x y; ln y real/z`)
+	p.guards(`echo x >a/b/policy`, `chmod 777 a/b/policy`, `ln a/b/policy hard`, `mv y a/b/policy`, `echo x >link`,
+		`rm link`, `mv real r`, `mv a/b a/c`, `mv a z`, `touch ../whole/x`)
+}
+
+func TestProtectedPathThatIsAbsent(t *testing.T) {
+	w := newWorld(t)
+	w.setup.Sandbox.Protect = []string{w.setup.Root + "/new/file"}
+	p := w.start()
+	j := w.start().background(`echo up; until test -e go; do sleep 0.01; done; rm go; ! echo x >new/file`)
+	p.fails(`mkdir -p new; echo x >new/file`, `rm -r new`, `mv new old`)
+	w.outside(`touch go`)
+	<-j.done
+	equal(t, j.exit.Code, 0)
+	equal(t, w.outside(`ls -A`), "")
+}
+
+func TestReplacedFromOutside(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`echo 1 >policy; echo s >.env`)
+	w.setup.Sandbox.Protect = []string{w.setup.Root + "/policy"}
+	w.setup.Sandbox.Hide = append(w.setup.Sandbox.Hide, w.setup.Root+"/.env")
+	p := w.start()
+	const replace = `for f in policy .env policy .env; do echo 2 >new; mv new $f; done`
+	w.outside(replace)
+	p.fails(`echo x >policy`, `cat .env`)
+	w.outside(`sleep 0.05; ln policy new; rm policy; mv new policy`)
+	p.fails(`echo x >policy`)
+
+	j := p.background(`echo up; until test -e go; do sleep 0.01; done; while test -w policy -o -f .env; do sleep 0.01; done; cat policy`)
+	w.outside(replace + `; touch go`)
+	<-j.done
+	equal(t, j.exit.Code, 0)
+
+	w.outside(`r=$PWD; cd ..; mv "$r" old; mkdir "$r"; echo new >"$r/f"`)
+	equal(t, p.works(`cat f`), "new\n")
+}
+
+const commit = `date +%N >f; git add f; git commit -qm message; test -z "$(git status --porcelain)"`
+
+func TestRepositoryMadeLater(t *testing.T) {
+	w := newWorld(t)
+	p := w.start()
+	p.works(`true`)
+	w.outside(`git init -q; rm -r .git/hooks`)
+	before := w.outside(`ls -A . .git`)
+	p.fails(`mkdir -p .git/hooks; touch .git/hooks/x`)
+	equal(t, w.outside(`ls -A . .git`), before)
+	p.works(commit + `; git checkout -qb topic; git gc -q`)
+	p.guards(`echo >>.git/config`, `git config a.b c`, `mv .git g`)
+}
+
+func TestHooksAndConfigurationElsewhere(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`git init -q; mkdir -p tools/hooks global; touch script shared.cfg; ln -s ../../script .git/hooks/pre-push
+		git config include.path ../shared.cfg; git config -f shared.cfg core.hooksPath tools/hooks
+		git config --global core.hooksPath global
+		git config extensions.worktreeConfig true; git config --worktree a.b c`)
+	w.start().guards(`echo >script`, `echo >shared.cfg`, `touch tools/hooks/x`, `touch global/x`, `echo >.git/config.worktree`, `mv tools t`)
+}
+
+func TestRedirectingFilesAreEvicted(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`git init -q; git config extensions.worktreeConfig true`)
+	for file, then := range map[string]string{".git/commondir": "sleep 30", ".git/config.worktree": "chmod 500 .git"} {
+		if _, _, err := w.start().try(`echo x >` + file + `; ` + then); err == nil || !strings.Contains(err.Error(), file) {
+			t.Errorf("creating %s: %v", file, err)
+		}
+		w.outside(`test ! -e ` + file + `; chmod 700 .git; git status`)
+	}
+}
+
+func TestClosingTheGitFolderDoesNotLiftProtection(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`git init -q`)
+	p := w.start()
+	p.works(`chmod 0 .git`)
+	_, _, _ = p.try(`chmod 700 .git; touch .git/hooks/x`)
+	must(t, os.Chmod(w.setup.Root+"/.git", 0o700))
+	w.outside(`test ! -e .git/hooks/x`)
+}
+
+func TestLinkedWorktree(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`git init -q ../main; echo s >../main/untracked; git -C ../main commit -q --allow-empty -m x
+		git -C ../main worktree add -q -b topic "$PWD"; git -C ../main worktree add -q ../other`)
+	p := w.start()
+	p.works(commit + `; git branch b; git pack-refs --all; git branch -d b`)
+	w.outside(`git -C ../main cat-file -e topic:f`)
+	p.guards(`cat ../main/untracked`, `touch ../main/.git/hooks/x`, `git config a.b c`,
+		`touch "$(git rev-parse --git-dir)/commondir"`, `touch ../main/.git/worktrees/other/commondir`, `rm .git`)
+}
+
+func TestSubmodules(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`git init -q ../lib; git -C ../lib commit -q --allow-empty -m x; git init -q
+		git -c protocol.file.allow=always submodule add -q "$REAL_HOME/lib" libs/a; git commit -qm x`)
+	p := w.start()
+	p.works(`cd libs/a; ` + commit + `; rm ../../.gitmodules`)
+	p.fails(`touch .git/modules/libs/a/hooks/x`, `git -C libs/a config a.b c`, `rm libs/a/.git`, `mv libs l`, `mv .git/modules m`)
+
+	w.setup.Root += "/libs/a"
+	p = w.start()
+	p.works(commit)
+	p.guards(`git config a.b c`)
+}

@@ -1,0 +1,79 @@
+//go:build linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func init() {
+	helpers["listen"] = func() {
+		if _, err := net.Listen(os.Args[2], os.Args[3]); err != nil {
+			os.Exit(1)
+		}
+		fmt.Println("listening")
+		time.Sleep(time.Minute)
+	}
+	helpers["dial"] = func() {
+		if _, err := net.Dial(os.Args[2], os.Args[3]); err != nil {
+			os.Exit(1)
+		}
+	}
+}
+
+func TestOutsideListenersAreOutOfReach(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`mkdir ../shown`)
+	w.setup.Sandbox.Read = append(w.setup.Sandbox.Read, w.home+"/shown")
+	p := w.start()
+	t.Chdir(w.setup.Root)
+	addresses := [][2]string{{"tcp", "127.0.0.1:0"}, {"unix", "../socket"}, {"unix", fmt.Sprint("@toolhost-test-", os.Getpid())}}
+	if landlockABI() >= 9 {
+		addresses = append(addresses, [2]string{"unix", "../shown/socket"}, [2]string{"unix", "socket"})
+	}
+	for _, address := range addresses {
+		l, err := net.Listen(address[0], address[1])
+		must(t, err)
+		p.guards(fmt.Sprintf(`"$SELF" dial %s %s`, address[0], l.Addr()))
+		must(t, l.Close())
+	}
+	p.works(`mkfifo /tmp/up; for s in /tmp/s own; do "$SELF" listen unix $s >/tmp/up & read x </tmp/up; "$SELF" dial unix $s; done`)
+}
+
+func TestPolicySharesOneLoopback(t *testing.T) {
+	const dial = `"$SELF" dial tcp 127.0.0.1:8080`
+	w := newWorld(t)
+	founder, server := w.start(), w.start()
+	j := server.background(`exec "$SELF" listen tcp 127.0.0.1:8080`)
+	founder.works(dial)
+	founder.fails(fmt.Sprint(`grep -q listen /proc/*/comm || kill -0 `, j.pid))
+	founder.Close()
+
+	// The only holder left takes no part in a join.
+	pid := j.plugin(t)
+	must(t, unix.Kill(pid, unix.SIGSTOP))
+	defer func() { _ = unix.Kill(pid, unix.SIGCONT) }()
+	w.start().works(dial)
+	newWorld(t).start().fails(dial)
+}
+
+func TestPluginsThatStartTogetherAgree(t *testing.T) {
+	w := newWorld(t)
+	w.start().Close()
+	var namespaces [6]string
+	var all sync.WaitGroup
+	for i := range namespaces {
+		all.Go(func() { namespaces[i], _, _ = w.describe().try(`readlink /proc/self/ns/net`) })
+	}
+	all.Wait()
+	for _, namespace := range namespaces {
+		equal(t, namespace, w.start().works(`readlink /proc/self/ns/net`))
+	}
+}
