@@ -68,6 +68,9 @@ func (c *Client) Run(ctx context.Context, spec Spec, streams Streams) (Exit, err
 		<-streamCtx.Done()
 	})()
 
+	r.unstarted = time.AfterFunc(startTimeout, func() { abandon(errors.New("the plugin did not start the program in time")) })
+	defer r.unstarted.Stop()
+
 	var exit Exit
 	err := r.open(streamCtx, c.service, spec)
 	close(opened)
@@ -92,8 +95,10 @@ type clientRun struct {
 	stream  proto.Backend_RunClient
 	streams Streams
 	taken   chan struct{}
-	started bool
-	pid     int
+	// unstarted gives up on a plugin that stalls before the launch.
+	unstarted *time.Timer
+	started   bool
+	pid       int
 }
 
 func (r *clientRun) open(ctx context.Context, service proto.BackendClient, spec Spec) (err error) {
@@ -152,6 +157,7 @@ func (r *clientRun) receive() (Exit, error) {
 			}
 		case event.GetStarted() != nil && !r.started:
 			r.started, r.pid = true, int(event.GetStarted().GetProcessId())
+			r.unstarted.Stop()
 			r.streams.Started(r.pid)
 		case len(end.GetLaunchError()) > 0 && !r.started:
 			return Exit{}, &LaunchError{string(end.GetLaunchError())}

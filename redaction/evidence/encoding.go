@@ -34,8 +34,11 @@ func Marshal(e Envelope) []byte {
 
 // Render returns the text for a model: e between the wrapper's tags. Give it
 // the result of [Sanitizer.ForModel].
-func Render(e Envelope) string {
-	body := strings.ReplaceAll(string(Marshal(e)), closeTag, `\u003c`+closeTag[1:])
+func Render(e Envelope) string { return Wrap(Marshal(e)) }
+
+// Wrap puts JSON that holds sanitized envelopes between the wrapper's tags.
+func Wrap(data []byte) string {
+	body := strings.ReplaceAll(string(data), closeTag, `\u003c`+closeTag[1:])
 	return openTag + "\n" + body + "\n" + closeTag
 }
 

@@ -41,6 +41,10 @@ type Envelope struct {
 	Neutralized int    `json:"neutralized"`
 	ApprovalID  string `json:"approval_id,omitempty"`
 
+	// StdoutBinary and StderrBinary say that NUL or invalid UTF-8 was escaped.
+	StdoutBinary bool `json:"stdout_binary,omitempty"`
+	StderrBinary bool `json:"stderr_binary,omitempty"`
+
 	// NextOffset is where the next page of stored output starts, and
 	// DroppedBytes how much of that stream's start storage has let go.
 	NextOffset   *int64 `json:"next_offset,omitempty"`

@@ -171,7 +171,7 @@ func imitatesField(key string) bool {
 		"stdout", "stderr", "stdouttruncated", "stderrtruncated", "stdoutbytes", "stderrbytes",
 		"backend", "backendname", "backendconfinement", "backendmetadata", "confinement",
 		"signal", "redactions", "neutralized", "approvalid", "nextoffset", "droppedbytes",
-		"metadata", "error", "errorcode", "errormessage":
+		"stdoutbinary", "stderrbinary", "metadata", "error", "errorcode", "errormessage":
 		return true
 	}
 	return false

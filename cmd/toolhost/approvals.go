@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/user"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolhost/toolhost/host"
+	"github.com/toolhost/toolhost/host/approval"
+)
+
+func (c *cli) approvalsCommand() *cobra.Command {
+	var period time.Duration
+	approve := c.answerCommand("approve", "Approve a pending call, once or for a while", "approved", func(a *host.Approvals, id string) error {
+		return a.Answer(id, approval.Answer{Approved: true, For: period, By: userAt("command line")})
+	})
+	approve.Flags().DurationVar(&period, "for", 0, "let the same call run unasked for this long, such as 1h")
+	approve.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("for") && period <= 0 {
+			return errors.New("--for must be positive; leave it out to approve once")
+		}
+		return nil
+	}
+	return group("approvals", "Answer pending approvals, and manage standing grants",
+		c.reporting(&cobra.Command{
+			Use: "list", Short: "Show pending approvals and standing grants", Args: cobra.NoArgs,
+			RunE: func(*cobra.Command, []string) error { return c.withHost(nil, c.listApprovals) },
+		}),
+		approve,
+		c.answerCommand("deny", "Refuse a pending call", "denied", func(a *host.Approvals, id string) error {
+			return a.Answer(id, approval.Answer{By: userAt("command line")})
+		}),
+		c.answerCommand("revoke", "Withdraw an approval or a standing grant", "revoked", func(a *host.Approvals, id string) error {
+			return a.Revoke(id, userAt("command line"))
+		}),
+	)
+}
+
+func (c *cli) listApprovals(_ context.Context, h *host.Host) error {
+	records, err := h.Approvals().List()
+	if err != nil {
+		return err
+	}
+	var parts []string
+	for _, record := range records {
+		parts = append(parts, fmt.Sprintf("%s  %s until %s\n%s", record.ID, record.State, record.Expires.Local().Format(time.DateTime), record.Request))
+	}
+	if len(parts) == 0 {
+		parts = []string{"There are no pending approvals and no standing grants.\n"}
+	}
+	return c.report(records, strings.Join(parts, "\n"))
+}
+
+func (c *cli) answerCommand(verb, short, done string, act func(a *host.Approvals, id string) error) *cobra.Command {
+	return c.reporting(&cobra.Command{
+		Use: verb + " ID", Short: short, Args: needs(cobra.ExactArgs(1)),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return c.withHost(nil, func(_ context.Context, h *host.Host) error {
+				record, err := h.Approvals().Get(args[0])
+				if err == nil {
+					err = act(h.Approvals(), record.ID)
+				}
+				if err != nil {
+					return fmt.Errorf("%s %s: %w", verb, args[0], err)
+				}
+				return c.report(struct {
+					ID      string `json:"id"`
+					Outcome string `json:"outcome"`
+				}{record.ID, done}, fmt.Sprintf("%s is %s:\n%s", record.ID, done, record.Request))
+			})
+		},
+	})
+}
+
+// userAt says who answered, and where, for the audit log.
+func userAt(place string) string {
+	if account, err := user.Current(); err == nil {
+		return account.Username + " at the " + place
+	}
+	return "the " + place
+}

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"text/tabwriter"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/host"
+	"github.com/toolhost/toolhost/host/approval"
+	"github.com/toolhost/toolhost/redaction"
+)
+
+const defaultPolicy = "toolhost.hcl"
+
+// cli holds the flags that commands share, and the policy once it is loaded.
+type cli struct {
+	config   string
+	profile  string
+	logLevel string
+	json     bool
+	policy   *config.Policy
+}
+
+// reporting gives a command the --json flag.
+func (c *cli) reporting(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&c.json, "json", false, "print JSON")
+	return cmd
+}
+
+func (c *cli) load() (err error) {
+	if c.policy == nil {
+		c.policy, err = config.Find(c.config)
+	}
+	return err
+}
+
+// loadIfAny is load for the commands that also work without a policy.
+func (c *cli) loadIfAny() error {
+	if _, err := os.Lstat(defaultPolicy); errors.Is(err, fs.ErrNotExist) && c.config == "" && os.Getenv("TOOLHOST_CONFIG") == "" {
+		return nil
+	}
+	return c.load()
+}
+
+// withHost runs work with an open host, and a context that Ctrl-C cancels.
+func (c *cli) withHost(approver approval.Approver, work func(context.Context, *host.Host) error) error {
+	if err := c.load(); err != nil {
+		return err
+	}
+	logger := hclog.New(&hclog.LoggerOptions{Name: "toolhost", Level: hclog.LevelFromString(c.logLevel), Output: os.Stderr})
+	h, err := host.Open(c.policy, host.Options{Profile: c.profile, Approver: approver, Logger: logger})
+	if err != nil {
+		return err
+	}
+	defer h.Close()
+	// A closed pipe must end the call with its audit record, not the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	return work(ctx, h)
+}
+
+// redactor masks what the loaded policy, if any, has the host mask.
+func (c *cli) redactor() *redaction.Redactor {
+	var patterns map[string]string
+	if c.policy != nil {
+		patterns = c.policy.Patterns
+	}
+	redactor, err := redaction.New(host.Secrets(c.policy), patterns)
+	if err != nil {
+		panic(err) // A policy does not load unless its patterns compile.
+	}
+	return redactor
+}
+
+func (c *cli) sanitize(text string) string {
+	text, _ = c.redactor().Text(text)
+	return text
+}
+
+// note tells the user something on stderr.
+func (c *cli) note(format string, values ...any) {
+	tell("toolhost: " + strings.TrimRight(c.sanitize(fmt.Sprintf(format, values...)), "\n") + "\n")
+}
+
+// report prints value with --json, and otherwise text.
+func (c *cli) report(value any, text string) error {
+	if c.json {
+		return printJSON(value)
+	}
+	_, err := os.Stdout.WriteString(c.sanitize(text))
+	return err
+}
+
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// table lines up rows of cells.
+func table(rows [][]string) string {
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	_ = w.Flush()
+	return text.String()
+}
+
+// tell writes to stderr, but does not let a reader that has stopped reading
+// keep toolhost from exiting.
+func tell(text string) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_, _ = os.Stderr.WriteString(text)
+	}()
+	select {
+	case <-done:
+	case <-time.After(2 * time.Second):
+	}
+}

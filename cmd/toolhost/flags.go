@@ -1,0 +1,120 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host"
+)
+
+// choiceFlag is a flag that takes one of a few words.
+type choiceFlag[T ~string] struct {
+	value   *T
+	choices []T
+}
+
+// choice returns a flag whose default is the first of the choices.
+func choice[T ~string](value *T, choices ...T) choiceFlag[T] {
+	*value = choices[0]
+	return choiceFlag[T]{value, choices}
+}
+
+func (f choiceFlag[T]) String() string { return string(*f.value) }
+func (f choiceFlag[T]) Type() string   { return "string" }
+
+func (f choiceFlag[T]) Set(text string) error {
+	if !slices.Contains(f.choices, T(text)) {
+		return fmt.Errorf("it must be one of %v", f.choices)
+	}
+	*f.value = T(text)
+	return nil
+}
+
+// sizeFlag is a number of bytes, or a size such as 64KiB.
+type sizeFlag int
+
+func (f *sizeFlag) String() string { return fmt.Sprint(int(*f)) }
+func (f *sizeFlag) Type() string   { return "size" }
+
+func (f *sizeFlag) Set(text string) error {
+	digits, negative := strings.CutPrefix(text, "-")
+	size, err := humanize.ParseBytes(digits)
+	if err != nil {
+		return errors.New("it must be a size such as 4096 or 64KiB")
+	}
+	if *f = sizeFlag(min(size, math.MaxInt)); negative {
+		*f = -*f // The host refuses it, as it would from any caller.
+	}
+	return nil
+}
+
+// requestFlags are the flags of the commands that make a request.
+type requestFlags struct {
+	workdir              string
+	environment          []string
+	stdin                string
+	timeout              time.Duration
+	maxStdout, maxStderr sizeFlag
+	provenance           governance.Provenance
+}
+
+func (f *requestFlags) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.workdir, "workdir", "", "the `folder` to run in, relative to the policy's root")
+	flags.StringArrayVar(&f.environment, "env", nil, "set `KEY=VALUE`, if the policy lists KEY in overrides")
+	flags.StringVar(&f.stdin, "stdin", "", "the `file` to give as stdin, or - for toolhost's own (default: the null device)")
+	flags.DurationVar(&f.timeout, "timeout", 0, "a shorter time limit than the policy's, such as 10s")
+	flags.Var(&f.maxStdout, "max-stdout", "a lower limit on stdout than the policy's")
+	flags.Var(&f.maxStderr, "max-stderr", "a lower limit on stderr than the policy's")
+	flags.Var(choice(&f.provenance, governance.Trusted, governance.Untrusted), "provenance", "what drives the call: trusted or untrusted")
+}
+
+// request loads the policy and makes the request for argv, or else for command.
+func (c *cli) request(f *requestFlags, argv []string, command string) (r host.Request, err error) {
+	if err := c.load(); err != nil {
+		return r, err
+	}
+	r = host.Request{
+		Command: command, Workdir: f.workdir, Environment: map[string]string{}, Provenance: f.provenance,
+		Limits: host.Limits{Timeout: f.timeout, StdoutBytes: int(f.maxStdout), StderrBytes: int(f.maxStderr)},
+	}
+	if len(argv) > 0 {
+		r.Executable, r.Arguments = argv[0], argv[1:]
+	} else if command == "" {
+		return r, errors.New("the command is empty")
+	}
+	for _, variable := range f.environment {
+		key, value, ok := strings.Cut(variable, "=")
+		if !ok {
+			return r, fmt.Errorf("--env %s has no value; write --env KEY=VALUE", key)
+		}
+		r.Environment[key] = value
+	}
+	if f.stdin == "" {
+		return r, nil
+	}
+	file := os.Stdin
+	if f.stdin != "-" {
+		if file, err = os.Open(f.stdin); err != nil {
+			return r, fmt.Errorf("--stdin: %w", err)
+		}
+		defer file.Close()
+	}
+	r.Stdin, err = readPast(file, c.policy.Limits.StdinBytes)
+	return r, err
+}
+
+// readPast reads one byte more than limit, which is enough for the host to refuse.
+func readPast(from io.Reader, limit int) ([]byte, error) {
+	return io.ReadAll(io.LimitReader(from, int64(min(limit, math.MaxInt-1))+1))
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/host"
+	"github.com/toolhost/toolhost/internal/starter"
+)
+
+func (c *cli) checkCommand() *cobra.Command {
+	return c.reporting(&cobra.Command{
+		Use: "check", Short: "Load the policy, run its examples and print warnings", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return c.withHost(nil, func(_ context.Context, h *host.Host) error {
+				warnings := append([]config.Warning{}, c.policy.Warnings()...)
+				for i, warning := range warnings {
+					warnings[i].Summary, warnings[i].Detail = h.Sanitize(warning.Summary), h.Sanitize(warning.Detail)
+					if !c.json {
+						tell(strings.TrimRight(h.Sanitize(warning.String()), "\n") + "\n\n")
+					}
+				}
+				return c.report(struct {
+					File     string           `json:"file"`
+					SHA256   string           `json:"policy_sha256"`
+					Warnings []config.Warning `json:"warnings"`
+				}{c.policy.File, c.policy.SHA256(), warnings}, fmt.Sprintf("%s is valid, with %s.\n", c.policy.File, count(len(warnings), "warning")))
+			})
+		},
+	})
+}
+
+func (c *cli) initCommand() *cobra.Command {
+	var baseline bool
+	cmd := &cobra.Command{
+		Use: "init", Short: "Write a starter policy for this project and machine", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			path, err := filepath.Abs(cmp.Or(c.config, os.Getenv("TOOLHOST_CONFIG"), defaultPolicy))
+			if err != nil {
+				return err
+			}
+			if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+				return cmp.Or(err, fmt.Errorf("%s exists already, and init never overwrites; move it away, or name another file with --config", path))
+			}
+			if filepath.Ext(path) == ".json" {
+				return errors.New("init writes HCL with comments, not JSON; name a file that ends in .hcl")
+			}
+			text, notes := c.starterPolicy(path, baseline)
+			if err := writeNew(path, text); err != nil {
+				return err
+			}
+			return c.report(nil, fmt.Sprintf("Wrote %s.\n%s\n\n%s", path, strings.Join(notes, "\n"), c.nextSteps(path)))
+		},
+	}
+	cmd.Flags().BoolVar(&baseline, "baseline", false, "write the policy without a sandbox, even where one works")
+	return cmd
+}
+
+// starterPolicy picks the sandbox only if the probe passes under that very policy.
+func (c *cli) starterPolicy(path string, baseline bool) (text string, notes []string) {
+	dir := filepath.Dir(path)
+	if baseline {
+		return starter.Write(dir, false)
+	}
+	text, notes = starter.Write(dir, true)
+	policy, err := config.Parse([]byte(text), path)
+	if err == nil {
+		c.policy = policy
+		err = c.withHost(nil, func(ctx context.Context, h *host.Host) error {
+			if status := h.Status(ctx); !status.Available {
+				return errors.New(status.UnavailableReason)
+			}
+			return nil
+		})
+	}
+	if err == nil {
+		return text, notes
+	}
+	text, notes = starter.Write(dir, false)
+	return text, append([]string{"The sandbox does not work here, so this is the baseline policy: " + err.Error()}, notes...)
+}
+
+func writeNew(path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(path)
+	}
+	return err
+}
+
+func (c *cli) nextSteps(path string) string {
+	word, err := syntax.Quote(path, syntax.LangPOSIX)
+	if err != nil || runtime.GOOS == "windows" {
+		word = `"` + path + `"`
+	}
+	flag := ""
+	if c.config != "" {
+		flag = " --config " + word
+	}
+	return "Next:\n" + table([][]string{
+		{"", "try it", "toolhost run" + flag + " -- ls"},
+		{"", "see what is enforced", "toolhost status" + flag},
+		{"", "give an agent this MCP server", "toolhost serve --config " + word},
+		{"", "in Claude Code, for instance", "claude mcp add toolhost -- toolhost serve --config " + word},
+	})
+}

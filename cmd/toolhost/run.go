@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolhost/toolhost/host"
+	"github.com/toolhost/toolhost/redaction/evidence"
+)
+
+func (c *cli) runCommand() *cobra.Command {
+	var flags requestFlags
+	cmd := c.reporting(&cobra.Command{
+		Use: "run [flags] -- EXECUTABLE [ARGUMENT...]", Short: "Run an allowlisted program",
+		Args: needs(cobra.MinimumNArgs(1)),
+		RunE: func(_ *cobra.Command, args []string) error { return c.run(&flags, args, "") },
+	})
+	flags.addTo(cmd)
+	cmd.Flags().SetInterspersed(false)
+	return cmd
+}
+
+func (c *cli) shellCommand() *cobra.Command {
+	var flags requestFlags
+	cmd := c.reporting(&cobra.Command{
+		Use: "shell [flags] 'COMMAND'", Short: "Run command text through the shell",
+		Args: needs(cobra.ExactArgs(1)),
+		RunE: func(_ *cobra.Command, args []string) error { return c.run(&flags, nil, args[0]) },
+	})
+	flags.addTo(cmd)
+	return cmd
+}
+
+func (c *cli) run(flags *requestFlags, argv []string, command string) error {
+	request, err := c.request(flags, argv, command)
+	if err != nil {
+		return err
+	}
+	if !c.json {
+		request.Stdout, request.Stderr = os.Stdout, os.Stderr
+	}
+	return c.withHost(terminalApprover(), func(ctx context.Context, h *host.Host) error {
+		result := h.Run(ctx, request)
+		status := statusOf(result)
+		if !c.json && c.noteChanges(result) && status == 0 {
+			status = exitFailure
+		}
+		return c.conclude(result, status)
+	})
+}
+
+// conclude prints a result as JSON, or else any error in it, and ends with status.
+func (c *cli) conclude(result evidence.Envelope, status exitStatus) error {
+	if c.json {
+		if err := printJSON(result); err != nil {
+			return err
+		}
+	} else if result.Error != nil {
+		c.note("%v%s", result.Error, nextStep(result))
+	}
+	return status
+}
+
+func statusOf(result evidence.Envelope) exitStatus {
+	switch result.TerminationReason {
+	case evidence.Exited:
+		return exitStatus(*result.ExitCode)
+	case evidence.Running:
+		return 0
+	case evidence.TimedOut:
+		return 124
+	case evidence.PolicyDenied, evidence.ApprovalDenied:
+		return 126
+	case evidence.LaunchFailed:
+		return 127
+	case evidence.Cancelled:
+		return 130
+	default:
+		return exitFailure
+	}
+}
+
+// nextStep is for the person at the command line. A model is never told it.
+func nextStep(result evidence.Envelope) string {
+	switch result.Error.Code {
+	case evidence.CodeApprovalPending:
+		return "\nTo approve it, run `toolhost approvals approve " + result.ApprovalID + "`, then the same command again."
+	case evidence.CodeToolNotExposed:
+		return "\n`toolhost tools` shows what the policy exposes. A process tool needs its ID in tools.allow and in the profile's allow."
+	case evidence.CodeExecutableNotAllowed:
+		return "\nThe policy's executable blocks say which programs may run."
+	case evidence.CodeConfinementUnavailable:
+		return "\n`toolhost status` shows what the backend enforces."
+	default:
+		return ""
+	}
+}
+
+// noteChanges says how the output differs from what the program wrote, and
+// reports whether that spoiled a file that it was redirected to.
+func (c *cli) noteChanges(result evidence.Envelope) (spoiled bool) {
+	var changes []string
+	if result.Redactions > 0 {
+		changes = append(changes, count(result.Redactions, "secret")+" masked")
+	}
+	if result.Neutralized > 0 {
+		changes = append(changes, count(result.Neutralized, "unsafe sequence")+" escaped or dropped")
+	}
+	for _, stream := range []struct {
+		name        string
+		file        *os.File
+		cut, binary bool
+		written     int64
+	}{
+		{"stdout", os.Stdout, result.StdoutTruncated, result.StdoutBinary, result.StdoutBytes},
+		{"stderr", os.Stderr, result.StderrTruncated, result.StderrBinary, result.StderrBytes},
+	} {
+		if stream.cut {
+			changes = append(changes, fmt.Sprintf("%s cut to its limit, from %d bytes", stream.name, stream.written))
+		}
+		if !stream.cut && !stream.binary {
+			continue
+		}
+		if info, err := stream.file.Stat(); err == nil && info.Mode().IsRegular() {
+			spoiled = true
+			changes = append(changes, "the file on "+stream.name+" is not a true copy, so have the program write it itself")
+		}
+	}
+	if len(changes) > 0 {
+		c.note("output was changed: %s", strings.Join(changes, "; "))
+	}
+	return spoiled
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolhost/toolhost/host"
+)
+
+func (c *cli) statusCommand() *cobra.Command {
+	var prompt bool
+	cmd := c.reporting(&cobra.Command{
+		Use: "status", Short: "Report what is and is not enforced", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
+				status := h.Status(ctx)
+				if prompt {
+					return c.report(status, status.Prompt())
+				}
+				return c.report(status, c.describeStatus(status))
+			})
+		},
+	})
+	cmd.Flags().BoolVar(&prompt, "prompt", false, "print text for a model's prompt")
+	cmd.MarkFlagsMutuallyExclusive("json", "prompt")
+	return cmd
+}
+
+func (c *cli) describeStatus(s host.Status) string {
+	e := s.Enforcement
+	rows := [][]string{
+		{"policy", c.policy.File},
+		{"policy sha256", s.PolicySHA256},
+		{"state folder", c.policy.StateDir},
+		{"tool runner profile", string(s.HardeningProfile)},
+		{"backend", s.Backend},
+		{"confinement required", string(s.Required)},
+		{"confinement applied", string(s.Applied)},
+		{"available", strconv.FormatBool(s.Available)},
+		{"  filesystem", string(e.Filesystem)},
+		{"  network", string(e.Network)},
+		{"  resource", string(e.Resource)},
+		{"  syscall", string(e.Syscall)},
+		{"  identity", string(e.Identity)},
+		{"  daemon escape", string(e.DaemonEscape)},
+		{"  process tree cleanup", string(e.ProcessTreeCleanup)},
+		{"  timeout", string(e.Timeout)},
+	}
+	if !s.Available {
+		return table(rows) + "\nNothing will run: " + s.UnavailableReason + "\n"
+	}
+	for _, note := range s.Notes {
+		rows = append(rows, []string{"note", note})
+	}
+	return table(rows)
+}

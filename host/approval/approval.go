@@ -1,0 +1,102 @@
+// Package approval defines the questions that a host asks before it runs a
+// call, and the interface through which an embedding program answers them.
+package approval
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/toolhost/toolhost/governance"
+)
+
+// Approver asks someone while the call waits. It should return when ctx is
+// done: the question expired, was cancelled or was answered elsewhere.
+type Approver interface {
+	Approve(ctx context.Context, request Request) (Answer, error)
+}
+
+// Func is a function that is an Approver.
+type Func func(context.Context, Request) (Answer, error)
+
+// Approve calls f.
+func (f Func) Approve(ctx context.Context, request Request) (Answer, error) { return f(ctx, request) }
+
+// Answer is the reply to a Request. The zero value refuses.
+type Answer struct {
+	Approved bool
+	// For, if positive, makes a standing grant: the same call runs unasked for
+	// that long. Otherwise it runs once.
+	For time.Duration
+	// By says who answered, for the audit log.
+	By string
+}
+
+// Request is a whole call, as an approver must see it. Its text is safe to show:
+// secrets are masked, and whatever would be invisible is escaped and quoted.
+type Request struct {
+	ID         string                `json:"id"`
+	Tool       string                `json:"tool"`
+	Profile    string                `json:"profile"`
+	Provenance governance.Provenance `json:"provenance"`
+	// Gate is the setting or rule that asks, and Reason says why.
+	Gate        string `json:"gate"`
+	Reason      string `json:"reason"`
+	MatchTarget string `json:"match_target"`
+
+	Backend     string                 `json:"backend,omitempty"`
+	Confinement governance.Confinement `json:"confinement,omitempty"`
+	// Job is the operation that Stdin would go to, for process.input.
+	Job        string   `json:"job,omitempty"`
+	Executable string   `json:"executable,omitempty"`
+	Arguments  []string `json:"arguments,omitempty"`
+	Command    string   `json:"command,omitempty"`
+	Workdir    string   `json:"workdir,omitempty"`
+	Overrides  []string `json:"overrides,omitempty"`
+	Stdin      string   `json:"stdin,omitempty"`
+	Timeout    string   `json:"timeout,omitempty"`
+}
+
+// String lays the request out for a person, one labelled line for each part.
+func (r Request) String() string {
+	var text strings.Builder
+	part := func(label, value string) {
+		if value != "" {
+			fmt.Fprintf(&text, "  %-12s%s\n", label, value)
+		}
+	}
+	part("tool", fmt.Sprintf("%s (profile %s, %s driver)", r.Tool, r.Profile, r.Provenance))
+	part("why", r.Reason+" ["+r.Gate+"]")
+	if r.Backend != "" {
+		part("backend", fmt.Sprintf("%s (%s confinement)", r.Backend, r.Confinement))
+	}
+	part("job", r.Job)
+	part("workdir", r.Workdir)
+	part("timeout", r.Timeout)
+	part("environment", strings.Join(r.Overrides, " "))
+	part("stdin", r.Stdin)
+	part("program", r.Executable)
+	part("arguments", strings.Join(r.Arguments, " "))
+	part("command", r.Command)
+	return text.String()
+}
+
+// State is where an approval stands.
+type State string
+
+// The states. An approval that has been used, or a denial that has been
+// reported, is removed.
+const (
+	Pending  State = "pending"
+	Approved State = "approved"
+	Granted  State = "granted"
+	Denied   State = "denied"
+)
+
+// Record is a request, and what has become of it.
+type Record struct {
+	Request
+	State   State     `json:"state"`
+	Expires time.Time `json:"expires"`
+}

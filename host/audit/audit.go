@@ -1,0 +1,89 @@
+// Package audit defines the events that a host records, and its default sink:
+// a hash-chained log of JSON Lines.
+package audit
+
+import (
+	"time"
+
+	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/redaction/evidence"
+)
+
+// Sink takes a host's events, from several goroutines. If it fails or panics,
+// what the event announces does not happen.
+type Sink interface {
+	Record(Event) error
+}
+
+// Kind says what happened.
+type Kind string
+
+// The kinds of event.
+const (
+	// Refused is a call that did not start.
+	Refused Kind = "refused"
+	// Started is recorded before the launch, and Ended after every Started.
+	Started Kind = "started"
+	Ended   Kind = "ended"
+
+	// Input and Stop are recorded before they reach a job.
+	Input Kind = "input"
+	Stop  Kind = "stop"
+
+	ApprovalRequested Kind = "approval_requested"
+	ApprovalGranted   Kind = "approval_granted"
+	ApprovalDenied    Kind = "approval_denied"
+	ApprovalRevoked   Kind = "approval_revoked"
+
+	// TornLine is the log's own note that a crash cut off the line before it.
+	TornLine Kind = "torn_line"
+)
+
+// Event is one thing that happened. Its text has been masked and escaped.
+type Event struct {
+	Time         time.Time             `json:"time"`
+	Kind         Kind                  `json:"event"`
+	OperationID  string                `json:"operation_id,omitempty"`
+	Tool         string                `json:"tool,omitempty"`
+	Job          bool                  `json:"job,omitempty"`
+	Profile      string                `json:"profile,omitempty"`
+	Provenance   governance.Provenance `json:"provenance,omitempty"`
+	PolicySHA256 string                `json:"policy_sha256,omitempty"`
+
+	// Gate is the setting or rule that decided.
+	Gate        string `json:"gate,omitempty"`
+	MatchTarget string `json:"match_target,omitempty"`
+	ApprovalID  string `json:"approval_id,omitempty"`
+	// By says who answered an approval, and Until when the answer expires.
+	By    string    `json:"by,omitempty"`
+	Until time.Time `json:"until,omitzero"`
+
+	Backend    string            `json:"backend,omitempty"`
+	Executable string            `json:"executable,omitempty"`
+	Arguments  []string          `json:"arguments,omitempty"`
+	Command    string            `json:"command,omitempty"`
+	Workdir    string            `json:"workdir,omitempty"`
+	Overrides  []string          `json:"overrides,omitempty"`
+	StdinBytes int               `json:"stdin_bytes,omitempty"`
+	Metadata   map[string]string `json:"metadata,omitempty"`
+
+	TerminationReason evidence.Reason `json:"termination_reason,omitempty"`
+	ExitCode          *int            `json:"exit_code,omitempty"`
+	Signal            string          `json:"signal,omitempty"`
+	ElapsedMS         int64           `json:"elapsed_ms,omitempty"`
+	StdoutBytes       int64           `json:"stdout_bytes,omitempty"`
+	StderrBytes       int64           `json:"stderr_bytes,omitempty"`
+	Error             *evidence.Error `json:"error,omitempty"`
+}
+
+// End returns the Ended event that closes start, given the operation's result.
+func End(start Event, result evidence.Envelope) Event {
+	return Event{
+		Time: time.Now().UTC(), Kind: Ended,
+		OperationID: start.OperationID, Tool: start.Tool, Job: start.Job, Profile: start.Profile,
+		PolicySHA256: start.PolicySHA256, Gate: start.Gate, Backend: start.Backend, Executable: start.Executable,
+
+		TerminationReason: result.TerminationReason, ExitCode: result.ExitCode, Signal: result.Signal,
+		ElapsedMS: result.ElapsedMS, StdoutBytes: result.StdoutBytes, StderrBytes: result.StderrBytes, Error: result.Error,
+	}
+}

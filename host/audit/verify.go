@@ -1,0 +1,160 @@
+package audit
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+)
+
+// Report is what Verify found.
+type Report struct {
+	Records int64 `json:"records"`
+	// Head is the last record's hash. Keep a copy elsewhere to notice a log that
+	// was rewritten as a whole.
+	Head string `json:"head"`
+	// Torn lists the places where a crash cut a line off.
+	Torn []string `json:"torn"`
+	// Broken, if set, says where and how the chain first breaks.
+	Broken string `json:"broken,omitempty"`
+}
+
+// Verify checks the chain of the whole log. The error is for a log that cannot
+// be read, not for a broken one.
+func (l *Log) Verify() (Report, error) {
+	report := Report{Torn: []string{}}
+	var last link
+	torn, tornAt := sha256.New(), ""
+	broken := func(place, format string, values ...any) bool {
+		report.Broken = place + ": " + fmt.Sprintf(format, values...)
+		return false
+	}
+	head, err := l.scan(func(at line) bool {
+		record, ok := at.record()
+		switch {
+		case !ok:
+			if torn.Write(at.text); tornAt == "" {
+				tornAt = at.place()
+			}
+			return true
+		case tornAt != "" && record.Torn != hex.EncodeToString(torn.Sum(nil)):
+			return broken(tornAt, "this line is not a record, and no crash accounts for it")
+		case !intact(at.text):
+			return broken(at.place(), "this record was edited: it does not match its hash")
+		case record.Version != formatVersion:
+			return broken(at.place(), "this record's format is version %d; upgrade toolhost to verify it", record.Version)
+		case record.Sequence != last.Sequence+1:
+			return broken(at.place(), "record %d stands where %d belongs: records were removed or reordered", record.Sequence, last.Sequence+1)
+		case record.Previous != last.Hash:
+			return broken(at.place(), "this record does not follow the one before it: one of them was replaced")
+		case tornAt != "":
+			report.Torn = append(report.Torn, tornAt)
+			torn.Reset()
+			tornAt = ""
+		}
+		last = link{record.Sequence, record.Hash}
+		return true
+	})
+	report.Records, report.Head = last.Sequence, last.Hash
+	if err != nil || report.Broken != "" {
+		return report, err
+	}
+	if head > last.Sequence {
+		broken(l.dir, "the log ends at record %d, but %d were written: its end was removed or damaged", last.Sequence, head)
+	}
+	if tornAt != "" {
+		report.Torn = append(report.Torn, tornAt)
+	}
+	return report, nil
+}
+
+// Read calls visit for each record, oldest first, without verifying it.
+func (l *Log) Read(visit func(Record)) error {
+	_, err := l.scan(func(at line) bool {
+		if record, ok := at.record(); ok {
+			visit(record)
+		}
+		return true
+	})
+	return err
+}
+
+type line struct {
+	path   string
+	number int
+	text   []byte
+}
+
+func (l line) place() string { return fmt.Sprintf("%s:%d", l.path, l.number) }
+
+func (l line) record() (record Record, ok bool) {
+	err := json.Unmarshal(l.text, &record)
+	return record, err == nil && record.Sequence > 0
+}
+
+// scan visits the lines that the log has when it is called, until visit returns
+// false. It returns the head's sequence number of that moment.
+func (l *Log) scan(visit func(line) bool) (head int64, err error) {
+	if _, err := os.Stat(l.dir); errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	files, head, err := l.snapshot()
+	if err != nil {
+		return 0, err
+	}
+	for _, file := range files {
+		if more, err := file.scan(visit); err != nil || !more {
+			return head, err
+		}
+	}
+	return head, nil
+}
+
+type extent struct {
+	path string
+	size int64
+}
+
+// snapshot measures the files under the lock, so that an append in progress is
+// not taken for a torn line.
+func (l *Log) snapshot() (files []extent, head int64, err error) {
+	lock, err := l.lock()
+	if err != nil {
+		return nil, 0, err
+	}
+	defer lock.Release()
+	numbers, err := l.numbers()
+	for _, number := range numbers {
+		info, err := os.Stat(l.path(number))
+		if err != nil {
+			return nil, 0, err
+		}
+		files = append(files, extent{l.path(number), info.Size()})
+	}
+	return files, readHead(lock), err
+}
+
+func (e extent) scan(visit func(line) bool) (more bool, err error) {
+	file, err := os.Open(e.path)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	lines := bufio.NewScanner(io.LimitReader(file, e.size))
+	lines.Buffer(nil, maxLineBytes)
+	for number := 1; lines.Scan(); number++ {
+		if len(bytes.TrimSpace(lines.Bytes())) > 0 && !visit(line{e.path, number, lines.Bytes()}) {
+			return false, nil
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return false, fmt.Errorf("read %s: %w", e.path, err)
+	}
+	return true, nil
+}

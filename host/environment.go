@@ -1,0 +1,80 @@
+package host
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/sdk"
+)
+
+// environment holds the layers of a program's environment that every call shares.
+type environment struct {
+	// under lies below the backend's home and temp folder, and over above them.
+	under, over variables
+}
+
+// variables maps a key, as the platform compares it, to KEY=VALUE.
+type variables map[string]string
+
+func (v variables) set(key, value string) { v[foldKey(key)] = key + "=" + value }
+
+func newEnvironment(policy *config.Policy) environment {
+	e := environment{variables{}, variables{}}
+	if policy.Environment.Inherit {
+		for _, variable := range os.Environ() {
+			if key, value, _ := strings.Cut(variable, "="); key != "" {
+				e.under.set(key, value)
+			}
+		}
+	}
+	for key, value := range map[string]string{
+		"NO_COLOR": "1", "TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0",
+		// git takes ":" to mean that it should use the message it has, or fail.
+		"GIT_EDITOR": ":",
+		// Into a pipe, Python would hold its output back until it ends.
+		"PYTHONUNBUFFERED": "1",
+	} {
+		e.under.set(key, value)
+	}
+	e.under.set("PATH", searchPath(policy.Process.SearchPaths))
+	setPlatformBase(e.under)
+
+	for key, value := range policy.Environment.Base {
+		e.over.set(key, value)
+	}
+	for _, key := range policy.Environment.Secrets {
+		if value, ok := os.LookupEnv(key); ok {
+			e.over.set(key, value)
+		}
+	}
+	return e
+}
+
+// searchPath is never empty, which would mean the working directory.
+func searchPath(dirs []string) string {
+	if len(dirs) == 0 {
+		return os.DevNull
+	}
+	return strings.Join(dirs, string(filepath.ListSeparator))
+}
+
+// build returns a program's whole environment, and the folders of its PATH.
+func (e environment) build(backend sdk.Description, overrides map[string]string) (list, path []string) {
+	all := maps.Clone(e.under)
+	if backend.Home != "" {
+		all.set("HOME", backend.Home)
+	}
+	if backend.Temp != "" {
+		all.set("TMPDIR", backend.Temp)
+	}
+	maps.Copy(all, e.over)
+	for key, value := range overrides {
+		all.set(key, value)
+	}
+	_, searched, _ := strings.Cut(all["PATH"], "=")
+	return slices.Sorted(maps.Values(all)), strings.Split(searched, string(filepath.ListSeparator))
+}

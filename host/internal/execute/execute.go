@@ -1,0 +1,150 @@
+// Package execute is the second half of the pipeline: it has a backend run a
+// call that is already decided and audited, and makes evidence of what comes
+// back. A host and a job's supervisor both use it.
+package execute
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/launcher"
+	"github.com/toolhost/toolhost/host/internal/store"
+	"github.com/toolhost/toolhost/redaction"
+	"github.com/toolhost/toolhost/redaction/evidence"
+	"github.com/toolhost/toolhost/sdk"
+)
+
+// backstop is how long after the host's deadline the plugin's own falls.
+const backstop = 500 * time.Millisecond
+
+var errTimedOut = errors.New("timed out")
+
+// Operation is a call that is about to run.
+type Operation struct {
+	Spec  sdk.Spec
+	Stdin io.Reader
+	// Limits bounds each stream, in the result and live.
+	Limits   [2]int
+	Redactor *redaction.Redactor
+	Output   *store.Output
+	// Live, where set, gets a stream as it comes.
+	Live [2]io.Writer
+	// Started, if set, gets the result so far once the program runs.
+	Started func(evidence.Envelope)
+}
+
+// Run runs op on one of pool's processes and fills in result, which the caller
+// still has to sanitize. result names the confinement that op was decided on.
+func Run(ctx context.Context, pool *launcher.Pool, op Operation, result evidence.Envelope) evidence.Envelope {
+	process, err := pool.Acquire(ctx)
+	if err != nil && ctx.Err() != nil {
+		return Fail(result, evidence.CodeCancelled, cancellation(context.Cause(ctx)))
+	} else if err != nil {
+		return Fail(result, evidence.CodeBackendFailed, fmt.Sprintf("backend %s: %v", result.Backend.Name, err))
+	}
+	defer pool.Release(process)
+	// This process may be newer than the one whose posture the decision rested on.
+	hardened := process.Posture.Confirmed.Confinement() == governance.Hardened
+	if process.Posture.Unavailable != "" || (result.Backend.Confinement == string(governance.Hardened) && !hardened) {
+		return Fail(result, evidence.CodeConfinementUnavailable, "the backend has ceased to give the confinement that the call was decided on")
+	}
+	return run(ctx, process, op, result)
+}
+
+// run keeps the host's own deadline, whatever the backend does.
+func run(ctx context.Context, backend sdk.Backend, op Operation, result evidence.Envelope) evidence.Envelope {
+	begin, timeout := time.Now(), op.Spec.Timeout
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer time.AfterFunc(timeout, func() { cancel(errTimedOut) }).Stop()
+
+	live := &relay{ctx: ctx, cancel: cancel}
+	stdout, stderr := newStream(op, store.Stdout, live), newStream(op, store.Stderr, live)
+	started := false
+	op.Spec.Timeout += backstop
+	exit, err := backend.Run(ctx, op.Spec, sdk.Streams{Stdin: op.Stdin, Stdout: stdout, Stderr: stderr, Started: func(pid int) {
+		if started = true; pid > 0 {
+			result.ProcessID = &pid
+		}
+		if op.Started != nil {
+			op.Started(result)
+		}
+	}})
+	elapsed, interrupted := time.Since(begin), context.Cause(ctx)
+	if interrupted == nil && elapsed >= timeout {
+		interrupted = errTimedOut // This process was suspended past its deadline.
+	}
+	if err == nil {
+		err = plausible(exit)
+	}
+
+	result.ElapsedMS = elapsed.Milliseconds()
+	result.Stdout, result.StdoutTruncated, result.StdoutBinary = stdout.close(&result)
+	result.Stderr, result.StderrTruncated, result.StderrBinary = stderr.close(&result)
+	result.StdoutBytes, result.StderrBytes = stdout.written, stderr.written
+	if lost := live.flush(); interrupted == nil {
+		interrupted = lost
+	}
+	if err == nil {
+		result.Signal, result.Backend.Metadata = exit.Signal, exit.Metadata
+	}
+
+	_, launchFailed := errors.AsType[*sdk.LaunchError](err)
+	timedOut := errors.Is(interrupted, errTimedOut) || errors.Is(interrupted, context.DeadlineExceeded)
+	switch {
+	case interrupted != nil && !timedOut:
+		return Fail(result, evidence.CodeCancelled, cancellation(interrupted))
+	case launchFailed:
+		return Fail(result, evidence.CodeLaunchFailed, err.Error())
+	case timedOut && started && errors.Is(interrupted, errTimedOut):
+		return Fail(result, evidence.CodeTimedOut, fmt.Sprintf("the call did not end within %s", timeout))
+	case timedOut && started:
+		return Fail(result, evidence.CodeTimedOut, "the call did not end before its caller's deadline")
+	case err != nil:
+		return Fail(result, evidence.CodeBackendFailed, fmt.Sprintf("backend %s: %v", result.Backend.Name, err))
+	}
+	result.TerminationReason, result.ExitCode = evidence.Exited, &exit.Code
+	return result
+}
+
+// Fail returns result with an error, and the termination reason that goes with it.
+func Fail(result evidence.Envelope, code evidence.Code, message string) evidence.Envelope {
+	result.TerminationReason, result.Error = code.Reason(), &evidence.Error{Code: code, Message: message}
+	return result
+}
+
+// Unaudited returns the real result of a call whose end could not be recorded.
+func Unaudited(result evidence.Envelope, err error) evidence.Envelope {
+	result.Error = &evidence.Error{Code: evidence.CodeAuditFailed, Message: "the call ran, but its end was not recorded: " + err.Error()}
+	return result
+}
+
+func cancellation(cause error) string {
+	if errors.Is(cause, context.Canceled) {
+		return "the call was cancelled"
+	}
+	return "the call was cancelled: " + cause.Error()
+}
+
+// plausible refuses an ending that no program on this system can have.
+func plausible(exit sdk.Exit) error {
+	highest := int64(math.MaxUint8)
+	if runtime.GOOS == "windows" {
+		highest = math.MaxUint32
+	}
+	if exit.Code < 0 || int64(exit.Code) > highest {
+		return fmt.Errorf("it reported the impossible exit code %d", exit.Code)
+	}
+	name, named := strings.CutPrefix(exit.Signal, "SIG")
+	if exit.Signal != "" && (!named || exit.Code <= 128 || len(name) > 10 || strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") != "") {
+		return errors.New("it reported a signal that does not fit the exit code")
+	}
+	return nil
+}

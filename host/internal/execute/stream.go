@@ -1,0 +1,135 @@
+package execute
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"time"
+	"unicode/utf8"
+
+	"github.com/toolhost/toolhost/host/internal/store"
+	"github.com/toolhost/toolhost/redaction"
+	"github.com/toolhost/toolhost/redaction/evidence"
+)
+
+// stream takes one of a program's raw streams. Nothing gets past it unfiltered,
+// and nothing is cut before it has been filtered.
+type stream struct {
+	written int64
+	filter  *redaction.Writer
+	capture *evidence.Capture
+	live    *liveStream
+}
+
+func newStream(op Operation, which store.Stream, relay *relay) *stream {
+	limit := op.Limits[which]
+	s := &stream{capture: evidence.NewCapture(limit)}
+	destinations := []io.Writer{s.capture, op.Output.Writer(which)}
+	if op.Live[which] != nil {
+		s.live = &liveStream{relay: relay, to: op.Live[which], limit: limit}
+		destinations = append(destinations, s.live)
+	}
+	s.filter = op.Redactor.NewWriter(io.MultiWriter(destinations...))
+	return s
+}
+
+func (s *stream) Write(raw []byte) (int, error) {
+	s.written += int64(len(raw))
+	return s.filter.Write(raw)
+}
+
+// close ends the stream, and adds its counts to result's.
+func (s *stream) close(result *evidence.Envelope) (text string, cut, binary bool) {
+	_ = s.filter.Close()
+	counts := s.filter.Counts()
+	result.Redactions += counts.Redactions
+	result.Neutralized += counts.Neutralized
+	text, cut = s.capture.Text()
+	if s.live != nil && s.live.close() {
+		cut = true
+	}
+	return text, cut, counts.Binary
+}
+
+// liveStream passes on the first half of its limit at once. The rest has to
+// wait for the end, since only then is it known what the tail is.
+type liveStream struct {
+	relay *relay
+	to    io.Writer
+	limit int
+	sent  int
+	rest  *evidence.Capture
+}
+
+func (l *liveStream) Write(text []byte) (int, error) {
+	n := 0
+	if l.rest == nil {
+		for n = min(len(text), l.limit/2-l.sent); n > 0 && n < len(text) && !utf8.RuneStart(text[n]); {
+			n--
+		}
+		l.relay.send(l.to, bytes.Clone(text[:n]))
+		if l.sent += n; n == len(text) {
+			return n, nil
+		}
+		l.rest = evidence.NewCapture(l.limit - l.sent)
+	}
+	_, _ = l.rest.Write(text[n:])
+	return len(text), nil
+}
+
+func (l *liveStream) close() (cut bool) {
+	if l.rest == nil {
+		return false
+	}
+	text, cut := l.rest.Text()
+	l.relay.send(l.to, []byte(text))
+	return cut
+}
+
+// relay writes live output from a goroutine of its own, so that a reader that
+// stops reading cannot hold a call past its deadline.
+type relay struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// done brings the outcome of the write in progress. It is nil without one.
+	done chan error
+	lost error
+}
+
+// relayGrace is how long a reader has for a write once the call is over.
+const relayGrace = time.Second
+
+func (r *relay) send(to io.Writer, text []byte) {
+	if len(text) == 0 || r.flush() != nil {
+		return
+	}
+	done := make(chan error, 1)
+	r.done = done
+	go func() {
+		_, err := to.Write(text)
+		if err != nil {
+			err = fmt.Errorf("its live output could not be written: %w", err)
+			r.cancel(err)
+		}
+		done <- err
+	}()
+}
+
+// flush waits for the write in progress, and says why output was lost, if any was.
+func (r *relay) flush() error {
+	if r.done == nil {
+		return r.lost
+	}
+	select {
+	case r.lost = <-r.done:
+	case <-r.ctx.Done():
+		select {
+		case r.lost = <-r.done:
+		case <-time.After(relayGrace):
+			r.lost = context.Cause(r.ctx)
+		}
+	}
+	r.done = nil
+	return r.lost
+}

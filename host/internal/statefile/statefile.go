@@ -1,0 +1,94 @@
+// Package statefile reads and writes the versioned JSON files of the state
+// folder, which several hosts share.
+package statefile
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// TempSuffix ends the name of a file that is still being written.
+const TempSuffix = ".tmp"
+
+type versioned[T any] struct {
+	Version int `json:"version"`
+	Record  T   `json:"record"`
+}
+
+// Encode returns the content of a file that holds record.
+func Encode[T any](version int, record T) ([]byte, error) {
+	return json.Marshal(versioned[T]{version, record})
+}
+
+// Read decodes the file at path, which must be of the given version.
+func Read[T any](path string, version int) (T, error) {
+	var file versioned[T]
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return file.Record, err
+	}
+	err = json.Unmarshal(data, &file)
+	if file.Version > version {
+		err = fmt.Errorf("its format is version %d, and this toolhost reads %d; upgrade toolhost", file.Version, version)
+	} else if err == nil && file.Version != version {
+		err = errors.New("it has no format version")
+	}
+	if err != nil {
+		return file.Record, fmt.Errorf("read %s: %w", path, err)
+	}
+	return file.Record, nil
+}
+
+// Write replaces the file at path in one step, and waits for the disk.
+func Write[T any](path string, version int, record T) error {
+	data, err := Encode(version, record)
+	if err != nil {
+		return err
+	}
+	temp := path + "." + rand.Text()[:8] + TempSuffix
+	file, err := Create(temp, os.O_EXCL)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+		err = os.Rename(temp, path)
+	}
+	if err != nil {
+		_ = os.Remove(temp)
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
+}
+
+// Create opens a private file for writing, with more flags, and makes its
+// folder if that is missing.
+func Create(path string, flag int) (*os.File, error) {
+	flag |= os.O_RDWR | os.O_CREATE
+	file, err := os.OpenFile(path, flag, 0o600)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return nil, err
+		}
+		return os.OpenFile(path, flag, 0o600)
+	}
+	return file, err
+}
+
+// SyncDir makes the creation or removal of a file in dir outlast a crash.
+func SyncDir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil // It cannot sync a folder.
+	}
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}

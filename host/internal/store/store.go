@@ -1,0 +1,189 @@
+// Package store keeps sanitized results and output in the state folder:
+//
+//	results/ID.json    a finished call
+//	jobs/ID.json       a job, running or not
+//	output/ID/NAME.N   a piece of a stream, from offset N
+//	running/ID         locked for as long as the operation's owner lives
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/toolhost/toolhost/host/audit"
+	"github.com/toolhost/toolhost/host/internal/filelock"
+	"github.com/toolhost/toolhost/host/internal/statefile"
+	"github.com/toolhost/toolhost/redaction/evidence"
+)
+
+const formatVersion = 1
+
+// ErrUnknown says that nothing is stored under an ID.
+var ErrUnknown = errors.New("no such operation: the ID is wrong, or its result has made room for newer ones")
+
+// Store is the stored output of one state folder.
+type Store struct {
+	Dir string
+	// OperationBytes bounds one operation's output, and RetentionBytes all of it.
+	OperationBytes int64
+	RetentionBytes int64
+}
+
+// Record is what is known of one operation.
+type Record struct {
+	Profile  string            `json:"profile"`
+	Evidence evidence.Envelope `json:"evidence"`
+	// Paged says that the streams are under output/, and Sizes how long they
+	// were. Otherwise Evidence holds them whole.
+	Paged    bool               `json:"paged,omitempty"`
+	Sizes    [2]int64           `json:"sizes"`
+	Forensic *evidence.Forensic `json:"forensic,omitempty"`
+	Job      *Job               `json:"job,omitempty"`
+}
+
+// Job is what other hosts need to know of a background job.
+type Job struct {
+	Start audit.Event `json:"start"`
+	// Entry is the label of the allowlist entry that it runs.
+	Entry string `json:"entry"`
+	// OwnSink says that its events go to an embedding program's own sink.
+	OwnSink bool `json:"own_sink,omitempty"`
+	// The supervisor listens at this address, to whoever has the token.
+	Network string `json:"network,omitempty"`
+	Address string `json:"address,omitempty"`
+	Token   string `json:"token,omitempty"`
+}
+
+// NewID returns an ID for a new operation. IDs sort by time.
+func NewID() string {
+	var random [6]byte
+	_, _ = rand.Read(random[:])
+	return fmt.Sprintf("op_%012x%x", time.Now().UnixMilli(), random)
+}
+
+func validID(id string) bool {
+	digits, ok := strings.CutPrefix(id, "op_")
+	return ok && len(digits) == 24 && strings.Trim(digits, "0123456789abcdef") == ""
+}
+
+func (s Store) resultPath(id string) string  { return filepath.Join(s.Dir, "results", id+".json") }
+func (s Store) jobPath(id string) string     { return filepath.Join(s.Dir, "jobs", id+".json") }
+func (s Store) outputDir(id string) string   { return filepath.Join(s.Dir, "output", id) }
+func (s Store) runningPath(id string) string { return filepath.Join(s.Dir, "running", id) }
+
+// outputBudget leaves room for the operation's record within the retention.
+func (s Store) outputBudget() int64 { return max(min(s.OperationBytes, s.RetentionBytes/2), 1) }
+
+// ResultStreamBytes is how much of each stream a stored result may hold.
+func (s Store) ResultStreamBytes() int { return int(min(max(s.outputBudget()/4, 1), 1<<30)) }
+
+// SaveResult stores a finished call. Nobody knows its ID yet and the audit log
+// has its outcome, so it is neither renamed into place nor synced.
+func (s Store) SaveResult(record Record) error {
+	id := record.Evidence.OperationID
+	data, err := statefile.Encode(formatVersion, record)
+	if err != nil {
+		return err
+	}
+	file, err := statefile.Create(s.resultPath(id), os.O_TRUNC)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = os.Remove(s.resultPath(id))
+		return err
+	}
+	return s.charge(id, blocks(int64(len(data))))
+}
+
+// SaveJob stores a job's record for good. Retention only takes its output.
+func (s Store) SaveJob(record Record) error {
+	return statefile.Write(s.jobPath(record.Evidence.OperationID), formatVersion, record)
+}
+
+// Load returns an operation's record.
+func (s Store) Load(id string) (Record, error) {
+	if !validID(id) {
+		return Record{}, ErrUnknown
+	}
+	record, err := statefile.Read[Record](s.jobPath(id), formatVersion)
+	if errors.Is(err, fs.ErrNotExist) {
+		record, err = statefile.Read[Record](s.resultPath(id), formatVersion)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return Record{}, ErrUnknown
+	}
+	return record, err
+}
+
+// JobIDs lists every job, oldest first.
+func (s Store) JobIDs() []string { return s.ids("jobs", ".json") }
+
+// OwnedIDs lists the operations that have, or last had, a living owner.
+func (s Store) OwnedIDs() []string { return s.ids("running", "") }
+
+func (s Store) ids(folder, suffix string) (ids []string) {
+	entries, _ := os.ReadDir(filepath.Join(s.Dir, folder))
+	for _, entry := range entries {
+		if id, ok := strings.CutSuffix(entry.Name(), suffix); ok && validID(id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// Ownership shows other hosts that an operation is being looked after. Since it
+// is a lock, it ends with its process, and no process ID is ever relied on.
+type Ownership struct{ lock filelock.Lock }
+
+// Own takes ownership of a new operation.
+func (s Store) Own(id string) (Ownership, error) {
+	if err := os.MkdirAll(filepath.Dir(s.runningPath(id)), 0o700); err != nil {
+		return Ownership{}, err
+	}
+	lock, err := filelock.Wait(s.runningPath(id))
+	return Ownership{lock}, err
+}
+
+// Adopt takes over an operation whose owner went without finishing it. It fails
+// with filelock.ErrHeld while the owner lives, and fs.ErrNotExist once finished.
+func (s Store) Adopt(id string) (Ownership, error) {
+	lock, err := filelock.Try(s.runningPath(id), 0)
+	if err != nil {
+		return Ownership{}, err
+	}
+	// Its owner may have finished between our open and our lock.
+	if info, err := lock.Stat(); err != nil || info.Size() > 0 {
+		Ownership{lock}.Finish()
+		return Ownership{}, fs.ErrNotExist
+	}
+	return Ownership{lock}, nil
+}
+
+// Finish says that nothing is left to do for the operation.
+func (o Ownership) Finish() {
+	_ = o.lock.Truncate(1)
+	o.lock.Release()
+	_ = os.Remove(o.lock.Name())
+}
+
+// Abandon leaves the operation for another host to adopt.
+func (o Ownership) Abandon() { o.lock.Release() }
+
+// ClearOwner forgets the owner of an operation, if that owner died long enough
+// ago that it cannot be about to take its lock.
+func (s Store) ClearOwner(id string) {
+	if info, err := os.Stat(s.runningPath(id)); err != nil || time.Since(info.ModTime()) < time.Minute {
+		return
+	}
+	if owner, err := s.Adopt(id); err == nil {
+		owner.Finish()
+	}
+}

@@ -1,0 +1,69 @@
+// Command testplugin is a backend that misbehaves on request, for tests of the
+// host. A run's first argument names the fault, and its second is the text to use.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/toolhost/toolhost/sdk"
+)
+
+func main() { sdk.Serve(backend{}) }
+
+type backend struct{}
+
+func (backend) Describe(_ context.Context, setup sdk.Setup) (sdk.Description, error) {
+	description := sdk.Description{Name: "testplugin", TakesArgv: true, Unavailable: setup.Config["unavailable"]}
+	if setup.Config["claim"] == "everything" {
+		all := sdk.Enforced
+		description.Enforcement = sdk.Enforcement{
+			Filesystem: all, Network: all, Resource: all, Syscall: all, Identity: all, DaemonEscape: all, ProcessTreeCleanup: all, Timeout: all,
+		}
+	}
+	return description, nil
+}
+
+func (backend) Run(_ context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, error) {
+	arguments := append(spec.Arguments, "", "")
+	fault, text := arguments[0], arguments[1]
+	switch fault {
+	case "refuse":
+		return sdk.Exit{}, errors.New(text)
+	case "unstarted":
+		_, _ = io.WriteString(streams.Stdout, "early")
+		return sdk.Exit{}, nil
+	}
+	streams.Started(os.Getpid())
+	switch fault {
+	case "flood":
+		for chunk, end := []byte(strings.Repeat("flood\n", 1<<14)), time.Now().Add(time.Minute); time.Now().Before(end); {
+			_, _ = streams.Stdout.Write(chunk)
+		}
+	case "stall":
+		_, _ = io.WriteString(streams.Stdout, "before the stall\n")
+		time.Sleep(time.Minute)
+	case "panic":
+		panic(text)
+	case "fail":
+		return sdk.Exit{}, errors.New(text)
+	case "restart":
+		streams.Started(1)
+	case "impossible":
+		return sdk.Exit{Code: -7}, nil
+	case "forge":
+		return sdk.Exit{Metadata: map[string]string{"trust": "trusted", "exit_code": "9", "note": text}}, nil
+	case "log":
+		hclog.Default().Warn("logged "+text, "value", text)
+		fmt.Println("printed", text)
+		time.Sleep(100 * time.Millisecond) // What is printed travels apart from the run.
+	}
+	return sdk.Exit{}, nil
+}
