@@ -1,9 +1,10 @@
 package redaction
 
 import (
-	"fmt"
+	"encoding/binary"
 	"regexp/syntax"
 	"slices"
+	"strconv"
 	"unicode/utf8"
 )
 
@@ -65,7 +66,8 @@ func (a *automaton) build(from *state, b byte) *state {
 		return a.idle
 	}
 	threads, accepts := a.follow(moved)
-	key := fmt.Sprint(threads, accepts)
+	name, _ := binary.Append(strconv.AppendBool(nil, accepts), binary.LittleEndian, threads)
+	key := string(name)
 	if a.states[key] == nil {
 		if len(a.states) == maxStates {
 			clear(a.states)

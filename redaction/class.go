@@ -64,9 +64,11 @@ func (c class) all(text []byte) bool {
 	return true
 }
 
+const caseBit = 'a' - 'A'
+
 func toLower(b byte) byte {
 	if upper.has(b) {
-		return b | 0x20
+		return b | caseBit
 	}
 	return b
 }

@@ -2,7 +2,7 @@ package redaction
 
 import (
 	"encoding/binary"
-	"unicode"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -12,16 +12,12 @@ type cleaner struct {
 	previous rune // the last character written, or 0 at the start
 }
 
-const (
-	esc = 0x1b
-	// undecided is the length of something whose end has not arrived yet.
-	undecided = -1
-)
+// undecided is the length of something whose end has not arrived yet.
+const undecided = -1
 
 // clean appends the cleaned src to dst and returns how much of src it used.
 // Unless src is final, it leaves an unfinished character or escape.
 func (c *cleaner) clean(dst, src []byte, final bool, counts *Counts) ([]byte, int) {
-	const digits = "0123456789abcdef"
 	i := 0
 	for i < len(src) {
 		if n := plainLength(src[i:]); n > 0 {
@@ -64,12 +60,70 @@ func (c *cleaner) clean(dst, src []byte, final bool, counts *Counts) ([]byte, in
 				continue
 			}
 		}
-		dst, c.previous = append(dst, '\\', 'x', digits[b>>4], digits[b&15]), 'x'
-		counts.Neutralized++
-		counts.Binary = counts.Binary || b == 0 || b >= utf8.RuneSelf
-		i++
+		var n int
+		dst, n = appendByteMarks(dst, src[i:], counts)
+		c.previous = rune(dst[len(dst)-1])
+		i += n
 	}
 	return dst, i
+}
+
+// A byteForm is what to write for a byte that is no part of anything longer.
+type byteForm struct {
+	text   [4]byte
+	length uint8
+	binary uint8
+	// A byte that opens what the next one continues needs a closer look.
+	opens, continues uint8
+}
+
+var byteForms = func() (forms [256]byteForm) {
+	const digits, character, escape = "0123456789abcdef", 1, 2
+	for b := range forms {
+		f := byteForm{text: [4]byte{'\\', 'x', digits[b>>4], digits[b&15]}, length: 4}
+		switch {
+		case ' ' <= b && b <= '~' || b == '\t' || b == '\n' || b == '\r':
+			f.text[0], f.length = byte(b), 1
+		case b == esc:
+			f.opens = escape
+		case 0xc2 <= b && b <= 0xf4:
+			f.opens = character
+		case 0x80 <= b && b < 0xc0:
+			f.continues = character
+		}
+		if b == 0 || b >= utf8.RuneSelf {
+			f.binary = 1
+		}
+		if '#' <= b && b <= 'c' {
+			f.continues = escape
+		}
+		forms[b] = f
+	}
+	return forms
+}()
+
+// appendByteMarks marks src[0]. More such bytes tend to follow, in no order that
+// a processor can predict, so it goes on for a while without branching on them.
+func appendByteMarks(dst, src []byte, counts *Counts) ([]byte, int) {
+	const stride = 64
+	dst = slices.Grow(dst, 4*stride)
+	room := dst[len(dst) : len(dst)+4*stride]
+	var used, written int
+	var binary uint8
+	for f, limit := &byteForms[src[0]], min(len(src)-1, stride); ; {
+		*(*[4]byte)(room[written:]) = f.text
+		written += int(f.length)
+		binary |= f.binary
+		if used++; used >= limit {
+			break
+		}
+		if f = &byteForms[src[used]]; f.opens&byteForms[src[used+1]].continues != 0 {
+			break
+		}
+	}
+	counts.Neutralized += (written - used) / 3
+	counts.Binary = counts.Binary || binary != 0
+	return dst[:len(dst)+written], used
 }
 
 func appendRuneMark(dst []byte, r rune) []byte {
@@ -112,144 +166,6 @@ func plainASCII(w uint64) bool {
 	tabOrLF := (w + (0x80-'\t')*ones) &^ (w + (0x80-'\v')*ones)
 	cr := (w + (0x80-'\r')*ones) &^ (w + (0x80-'\r'-1)*ones)
 	return (printable|tabOrLF|cr)&^w&high == high
-}
-
-// invisible reports whether a non-ASCII character is a control, a format
-// character without a glyph, or one that Unicode lets a renderer ignore.
-func invisible(r rune) bool {
-	switch {
-	case r < 0x2000:
-		return r < 0xa0 || r == 0xad || r == 0x34f || r == 0x61c || r == 0x115f || r == 0x1160 ||
-			r == 0x17b4 || r == 0x17b5 || 0x180b <= r && r <= 0x180f
-	case r < 0x2070:
-		return 0x200b <= r && r <= 0x200f || 0x2028 <= r && r <= 0x202e || r >= 0x2060
-	case r < 0xfe00:
-		return r == 0x3164
-	case r < 0x10000:
-		return r <= 0xfe0f || r == 0xfeff || r == 0xffa0 || 0xfff0 <= r && r <= 0xfffb
-	default:
-		return 0x13430 <= r && r <= 0x1343f || 0x1bca0 <= r && r <= 0x1bca3 ||
-			0x1d173 <= r && r <= 0x1d17a || 0xe0000 <= r && r <= 0xe0fff
-	}
-}
-
-const (
-	zeroWidthSpace = 0x200b
-	nonJoiner      = 0x200c
-	joiner         = 0x200d
-	textStyle      = 0xfe0e
-	emojiStyle     = 0xfe0f
-	byteOrderMark  = 0xfeff
-	blackFlag      = 0x1f3f4
-)
-
-// spellingLength returns how many bytes of p, which starts with the invisible
-// r, are part of how the text around them is spelled. Only single characters
-// qualify, since a run of them can carry a hidden message.
-func (c *cleaner) spellingLength(r rune, p []byte) int {
-	before, size := c.previous, utf8.RuneLen(r)
-	afterGlyph := before >= 0xa0 && !invisible(before)
-	var spelled bool
-	switch {
-	case r == byteOrderMark:
-		spelled = before == 0
-	case r == joiner || r == nonJoiner:
-		spelled = afterGlyph && before >= 0x590 || before == emojiStyle
-		if !spelled && (before < utf8.RuneSelf || afterGlyph) {
-			// Persian joins its suffixes to Latin words and numbers too.
-			if !utf8.FullRune(p[size:]) {
-				return undecided
-			}
-			next, _ := utf8.DecodeRune(p[size:])
-			spelled = 0x600 <= next && next <= 0x6ff && !invisible(next)
-		}
-	case r == textStyle || r == emojiStyle:
-		spelled = afterGlyph || '0' <= before && before <= '9' || before == '#' || before == '*'
-	case r == zeroWidthSpace:
-		spelled = afterGlyph && before < 0x1800 && unicode.In(before, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
-	case 0x180b <= r && r <= 0x180f:
-		spelled = afterGlyph && unicode.Is(unicode.Mongolian, before)
-	case 0xfe00 <= r && r <= 0xfe02, 0xe0100 <= r && r <= 0xe011f:
-		spelled = afterGlyph && (unicode.Is(unicode.Han, before) || unicode.Is(unicode.Sm, before))
-	case before == blackFlag:
-		return flagLength(p)
-	}
-	if spelled {
-		return size
-	}
-	return 0
-}
-
-// flagLength measures the tags that make the flag of England, Scotland or Wales.
-func flagLength(p []byte) int {
-	for _, tags := range [...]string{
-		"\U000e0067\U000e0062\U000e0065\U000e006e\U000e0067\U000e007f",
-		"\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f",
-		"\U000e0067\U000e0062\U000e0077\U000e006c\U000e0073\U000e007f",
-	} {
-		if n := min(len(p), len(tags)); string(p[:n]) == tags[:n] {
-			if n < len(tags) {
-				return undecided
-			}
-			return n
-		}
-	}
-	return 0
-}
-
-// The longest control sequence and control string (a title, a link) dropped.
-const (
-	maxSequenceBytes = 256
-	maxStringBytes   = 8 << 10
-)
-
-// escapeLength measures the ECMA-48 escape at the start of p. It returns 0 for
-// one that is broken or unusual, so that a stray ESC never swallows text.
-func escapeLength(p []byte) int {
-	if len(p) < 2 {
-		return undecided
-	}
-	switch p[1] {
-	case '[':
-		for i := 2; i < maxSequenceBytes; i++ {
-			switch {
-			case i == len(p):
-				return undecided
-			case '@' <= p[i] && p[i] <= '~':
-				return i + 1
-			case p[i] < ' ' || p[i] > '~':
-				return 0
-			}
-		}
-	case ']', 'P', 'X', '^', '_':
-		return controlStringLength(p)
-	case '(', ')', '*', '+', '#', '%':
-		if len(p) < 3 {
-			return undecided
-		}
-		if '0' <= p[2] && p[2] <= 'Z' {
-			return 3
-		}
-	case '7', '8', '=', '>', 'c', 'D', 'E', 'H', 'M', '\\':
-		return 2
-	}
-	return 0
-}
-
-func controlStringLength(p []byte) int {
-	for i := 2; i < maxStringBytes; i++ {
-		switch {
-		case i == len(p), p[i] == esc && i+1 == len(p):
-			return undecided
-		case p[i] == '\a':
-			return i + 1
-		case p[i] == esc && p[i+1] == '\\':
-			return i + 2
-		case p[i] < ' ':
-			return 0
-		}
-	}
-	return 0
 }
 
 // cleaned returns text as the first stage would write it.

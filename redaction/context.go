@@ -77,10 +77,20 @@ func matchURLPassword(s *scanner, r *rule, i int) {
 		return
 	}
 	password := s.text[start:end]
-	if isVariable(password) || s.quoting && runsCommand(password) || s.markEnd(start) >= end {
+	if port, _, hasPath := bytes.Cut(password, []byte("/")); hasPath &&
+		(len(port) == 0 && start-user == len("C:") || len(port) > 0 && isVariable(port) || bytes.EqualFold(port, []byte("port"))) {
 		return
 	}
-	s.add(start, end, byContext, r.name)
+	if isVariable(password) || string(s.text[user:end]) == "username:password" || s.markEnd(start) >= end {
+		return
+	}
+	// From here on a shell could find a command, another word or the end of a quote.
+	if n := bytes.IndexAny(password, ";|&()$'{},"); s.quoting && n >= 0 {
+		end = start + n
+	}
+	if end > start {
+		s.add(start, end, byContext, r.name)
+	}
 }
 
 // passwordEnd finds the last @ before the host. People leave @, / and # in a
@@ -123,9 +133,6 @@ func isVariable(p []byte) bool {
 	}
 	return len(bytes.Trim(p, "*.")) == 0 || string(p) == "xxxxx" // as url.URL.Redacted writes it
 }
-
-// runsCommand reports whether a shell could find a command or a redirect in p.
-func runsCommand(p []byte) bool { return bytes.ContainsAny(p, ";|&()<>`") }
 
 // credential is RFC 9110's token68, and what real tokens add to it.
 const credential = base64Any | dot | tilde | colon | percent
@@ -181,7 +188,7 @@ func (s *scanner) matchParameters(i int, name string) (isList bool) {
 			break
 		}
 		start := s.skipAny(end+1, `\"`, 2)
-		if b := s.at(start); !isList && (b == '=' || !credential.has(b)) {
+		if b := s.at(start); !isList && (b == '=' || !credential.has(b) && b != '[') {
 			break // base64 padding
 		}
 		isList = true

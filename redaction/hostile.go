@@ -83,7 +83,7 @@ func matchOverride(s *scanner, r *rule, i int) {
 		end = s.skip(start, letter, 16)
 		var folded [16]byte
 		for j, b := range s.text[start:end] {
-			folded[j] = b | 0x20
+			folded[j] = b | caseBit
 		}
 		switch string(folded[:end-start]) {
 		case "the", "of", "and", "or", "any", "these", "those", "my", "other", "about":

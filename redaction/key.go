@@ -5,9 +5,10 @@ import "bytes"
 const (
 	keyName = "private-key"
 
-	maxKeyLineBytes = 16 << 10
-	minKeyLineBytes = 16 // a shorter line may as well be a word
-	maxKeyPreamble  = 8  // blank and header lines before the body
+	maxKeyLineBytes  = 16 << 10
+	minKeyLineBytes  = 16 // a shorter line may as well be a word
+	fullKeyLineBytes = 40 // and one shorter than this an identifier
+	maxDoubtfulLines = 8
 )
 
 // A keyBlock is the private key that the scanner is inside. The block is masked
@@ -17,6 +18,7 @@ type keyBlock struct {
 	line     int  // where the next line starts
 	gutter   int  // width of what stood before the header: a time, a file name
 	inline   bool // no real line break yet, so spaces separate the lines
+	remark   bool // a line such as "Comment: ..." has been seen
 	width    int  // of the last line of the body, or 0 before the body
 	ending   bool // the body has had its short, last line
 	doubtful int  // lines since the last that surely belonged
@@ -38,8 +40,9 @@ func matchKeyHeader(s *scanner, r *rule, i int) {
 
 func matchPuTTYHeader(s *scanner, r *rule, i int) {
 	count := i + len(r.prefix)
-	if end := s.skip(count, digit, 3); end > count {
+	if end := s.skip(count, digit, 3); end > count && (s.at(end) == '\n' || s.has(end, "\r\n") || s.has(end, `\n`)) {
 		s.openKey(i, end)
+		s.key.doubtful = maxDoubtfulLines - 1 // the body follows at once
 	}
 }
 
@@ -98,38 +101,47 @@ func (s *scanner) readKeyLine(key *keyBlock) (start, end int) {
 	lineStart := key.line
 	lineEnd, next := s.keyLineEnd(key)
 	key.line = next
+	line := s.text[lineStart:lineEnd]
+	start, end = s.encodedPart(lineStart, lineEnd)
+	width, encoded := end-start, s.text[start:end]
+	bare := classOf(s.text[lineStart:start])&letter == 0
+	fits := bare || start-lineStart <= key.gutter+4 && (key.width > 0 || width >= fullKeyLineBytes)
+
 	if next == lineEnd && s.at(lineEnd) == '-' {
 		key.open = false
 		footer := s.skipAny(lineEnd, "- ", 6)
-		if key.width == 0 || !s.has(footer, "END ") {
+		switch {
+		case key.width == 0 && !key.ending && (!bare || width < minKeyLineBytes), !s.has(footer, "END "):
 			return 0, 0
+		case s.quoting:
+			return start, end
 		}
-		if s.quoting {
-			return s.encodedPart(lineStart, lineEnd)
+		if end = s.keyLabelEnd(footer + len("END ")); end > 0 {
+			key.width = max(key.width, 1)
 		}
-		return lineEnd, s.keyLabelEnd(footer + len("END "))
+		return start, end
 	}
-	start, end = s.encodedPart(lineStart, lineEnd)
-	width, gutter := end-start, s.text[lineStart:start]
-	fits := classOf(gutter)&letter == 0 || len(gutter) <= key.gutter+2
-	padded := width > 0 && (s.text[end-1] == '=' || s.text[start] == '=')
+
+	padded := width > 0 && (encoded[0] == '=' || encoded[width-1] == '=')
+	long := width >= fullKeyLineBytes || width >= minKeyLineBytes && classOf(encoded)&^letter != 0
 	switch {
-	case key.width == 0 && (width == 0 && fits || isKeyHeader(s.text[lineStart:lineEnd])):
-		key.inline = key.inline && lineEnd-lineStart < maxKeyLineBytes
-	case !fits:
-		key.open = key.width == 0 && key.inline && key.doubtful > 0
-	case width >= minKeyLineBytes && !key.ending, key.width > 0 && (padded || s.quoting && width > 3):
+	case key.width == 0 && isKeyHeader(line):
+		key.remark = true
+	case key.width == 0 && width < minKeyLineBytes/2 && len(line) <= key.gutter+4 && (key.remark || key.doubtful <= 1):
+		// The blank line before the body, behind a line number or a log's prefix.
+	case fits && (long && !key.ending || key.width > 0 && (padded || s.quoting && width > 3)):
 		key.ending = padded || width < key.width-8
 		key.width, key.doubtful = width, 0
 		return start, end
-	case key.width == 0:
-		key.open = key.inline && key.doubtful > 0
-	case width > 0 && key.ending:
+	case fits && width == 0, key.remark && key.inline:
+	case len(line) > 0 && line[0] == '"' && s.endsWith(lineStart, `\n`):
+		// The rest of a JSON log record, with the key's next line in the next record.
+	case fits && !key.ending && (key.width > 0 || width >= minKeyLineBytes/2):
+		key.ending = true // part of the key if its footer comes next
+	default:
 		key.open = false
-	case width > 0:
-		key.ending = true
 	}
-	if key.doubtful++; key.doubtful > maxKeyPreamble || next == lineEnd {
+	if key.doubtful++; key.doubtful > maxDoubtfulLines || next == lineEnd {
 		key.open = false
 	}
 	return 0, 0
@@ -149,16 +161,18 @@ func (s *scanner) keyLineEnd(key *keyBlock) (end, next int) {
 			return end, end + 1
 		case b == '\\' && s.at(end+1) == 'n':
 			return end, end + 2
-		case b == 0, b == '-' && (s.has(end, "-----E") || s.has(end, "-----B") || s.has(end, "---- E") || s.has(end, "---- B")):
+		case b == 0, (b == '\\' || b == '<') && s.characterMarkLength(end) > 0,
+			b == '-' && s.has(end, "----") && (s.at(end+4) == '-' || s.at(end+4) == ' ') && (s.at(end+5) == 'B' || s.at(end+5) == 'E'):
 			return end, end
 		}
 	}
 	return end - 1, end
 }
 
-// encodedPart finds the base64 at the end of a line, before any of the
-// punctuation that source code puts there.
-func (s *scanner) encodedPart(lineStart, end int) (int, int) {
+// encodedPart finds a line's base64: at its end, before any of the punctuation
+// that source code puts there, or else a run that looks the part.
+func (s *scanner) encodedPart(lineStart, lineEnd int) (start, end int) {
+	end = lineEnd
 	for end > lineStart {
 		if s.endsWith(end, `\r`) || s.endsWith(end, " +") || s.endsWith(end, `"+`) {
 			end = max(lineStart, end-2)
@@ -168,24 +182,33 @@ func (s *scanner) encodedPart(lineStart, end int) (int, int) {
 			break
 		}
 	}
-	start := end
+	start = end
 	for start > lineStart && (base64Std.has(s.text[start-1]) || s.text[start-1] == '\\' && s.text[start] == '/') {
 		start--
+	}
+	for i := lineStart; i+minKeyLineBytes < start && end-start < fullKeyLineBytes; i++ {
+		from := i
+		if i = s.skip(i, base64Std, start-i); i-from > minKeyLineBytes && classOf(s.text[from:i])&digit != 0 && looksEncoded(s.text[from:i]) {
+			return from, i
+		}
 	}
 	return start, end
 }
 
+// isKeyHeader recognizes the lines that may stand between BEGIN and the body.
 func isKeyHeader(line []byte) bool {
-	name, _, found := bytes.Cut(line, []byte(": "))
-	if !found {
-		return false
-	}
-	for _, header := range [...]string{"Proc-Type", "DEK-Info", "Version", "Comment", "Subject", "Charset"} {
-		if bytes.Contains(line[max(0, len(name)-len(header)):], []byte(header+": ")) {
-			return true
+	for {
+		name, rest, found := bytes.Cut(line, []byte(": "))
+		if !found {
+			return false
 		}
+		for _, header := range [...]string{"Proc-Type", "DEK-Info", "Version", "Comment", "Subject", "Charset"} {
+			if len(name) >= len(header) && string(name[len(name)-len(header):]) == header {
+				return true
+			}
+		}
+		line = rest
 	}
-	return false
 }
 
 // looksEncoded tells a line of a key from a path, a command or an assignment in

@@ -76,6 +76,7 @@ type patternSearch struct {
 	state       *state // nil between stretches
 	start, next int
 	promising   bool
+	overflow    string // the pattern whose match outgrew its stretch
 }
 
 // findPatterns adds the patterns' spans, and returns where a further one could start.
@@ -93,11 +94,12 @@ func (s *scanner) findPatterns() int {
 			p.start, p.state, p.promising = p.next, p.automaton.idle, false
 		}
 		if p.next == len(s.text) {
-			if s.final && p.promising {
-				s.matchPatterns(p.start, p.next, p.next)
-				p.promising = false
-			}
-			if s.final {
+			if p.overflow != "" {
+				s.maskOverflow()
+			} else if s.final {
+				if p.promising {
+					s.matchPatterns(p.start, p.next, p.next)
+				}
 				p.start = p.next
 			}
 			return p.start
@@ -107,9 +109,14 @@ func (s *scanner) findPatterns() int {
 			_, size = utf8.DecodeRune(s.text[p.next:])
 		}
 		after := p.automaton.step(p.state, b)
-		full := p.next-p.start >= 2*maxPatternBytes
+		full := p.next-p.start >= 2*maxPatternBytes && p.overflow == ""
 		if after != p.automaton.idle && !full {
 			p.state, p.next, p.promising = after, p.next+size, p.promising || after.accepts
+			continue
+		}
+		if p.overflow != "" {
+			s.maskOverflow()
+			p.state, p.overflow = nil, ""
 			continue
 		}
 		resume := p.next + size
@@ -119,11 +126,26 @@ func (s *scanner) findPatterns() int {
 				resume++
 			}
 		}
+		found := len(s.spans)
 		if p.promising && !s.matchPatterns(p.start, p.next, resume) {
 			return p.start
 		}
-		p.state, p.next = nil, resume
+		for _, sp := range s.spans[found:] {
+			if sp.end > p.next && !s.quoting {
+				p.start, p.overflow = p.next, sp.name
+			}
+		}
+		if p.overflow == "" {
+			p.state, p.next = nil, resume
+		}
 	}
+}
+
+// maskOverflow extends a mask for as long as a match could be going on.
+func (s *scanner) maskOverflow() {
+	p := &s.search
+	s.add(p.start-1, p.next, policyPattern, p.overflow)
+	p.start = p.next
 }
 
 // matchPatterns adds the matches in text[start:end] that begin before limit. It
@@ -140,9 +162,7 @@ func (s *scanner) matchPatterns(start, end, limit int) bool {
 	s.starved = false
 	found := len(s.spans)
 	for _, p := range s.patterns.patterns {
-		for at := from; at < end; {
-			at = s.matchPattern(p, at, to, start, limit)
-		}
+		s.matchPattern(p, from, to, start, limit)
 	}
 	if s.needsMore() {
 		s.spans = s.spans[:found]
@@ -150,27 +170,41 @@ func (s *scanner) matchPatterns(start, end, limit int) bool {
 	return !s.needsMore()
 }
 
-// matchPattern searches text[from:to], and returns where to search on.
-func (s *scanner) matchPattern(p pattern, from, to, start, limit int) int {
-	for _, match := range p.regexp.FindAllIndex(s.text[from:to], -1) {
-		first, end := from+match[0], from+match[1]
-		if first >= limit || end <= start {
-			continue
-		}
-		if mark := s.markEnd(first); mark >= end {
-			continue
-		} else if mark > 0 && s.markEnd(first-1) == mark {
-			return mark // it began inside a mark, and may hide a match that does not
-		}
-		if s.quoting {
-			if short := first + shortestMatch(p.regexp, s.text[first:end]); short < end {
-				s.add(first, short, policyPattern, p.name)
-				return short
+// matchPattern searches text[from:to]. Searching once keeps the context of each
+// match; after one is cut short or passed over, it goes on a match at a time.
+func (s *scanner) matchPattern(p pattern, from, to, start, limit int) {
+	for most := -1; from < to; most = 1 {
+		next := to
+		for _, match := range p.regexp.FindAllIndex(s.text[from:to], most) {
+			first, end := from+match[0], from+match[1]
+			if first >= limit {
+				return
+			}
+			if next = s.maskMatch(p, first, end, start); next != end {
+				break
+			}
+			if most < 0 {
+				next = to
 			}
 		}
-		s.add(max(first, start), end, policyPattern, p.name)
+		from = next
 	}
-	return to
+}
+
+// maskMatch adds the span for a match, if any, and returns where to search on.
+func (s *scanner) maskMatch(p pattern, first, end, start int) int {
+	mark := s.markEnd(first)
+	if end <= start || mark >= end {
+		return end
+	}
+	if mark > 0 && s.markEnd(first-1) == mark {
+		return mark // it began inside a mark, and may hide a match that does not
+	}
+	if s.quoting {
+		end = first + shortestMatch(p.regexp, s.text[first:end])
+	}
+	s.add(max(first, start), end, policyPattern, p.name)
+	return end
 }
 
 // shortestMatch ends a greedy match such as `password=.*` at the first space or
@@ -178,7 +212,7 @@ func (s *scanner) matchPattern(p pattern, from, to, start, limit int) int {
 func shortestMatch(re *regexp.Regexp, match []byte) int {
 	end := 0
 	for range 16 {
-		n := bytes.IndexAny(match[end+1:], " \t;|&()<>`$")
+		n := bytes.IndexAny(match[end+1:], " \t;|&()<>`$'\"")
 		if n < 0 {
 			break
 		}

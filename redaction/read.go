@@ -69,12 +69,20 @@ func (s *scanner) number(i, n int, base rune) (value rune, ok bool) {
 	return value, true
 }
 
-// startsWord reports whether i does not continue a word. The letters of an
-// escape such as \n, \x00 or %20 are no word, and neither is a masked secret.
-func (s *scanner) startsWord(i int) bool {
-	return !alnum.has(s.at(i-1)) || i == s.maskEnd ||
-		s.at(i-2) == '\\' ||
+// followsBreak reports whether the letter or digit before i is no part of a
+// word, but the end of a masked secret or of an escape such as \n, \x00 or %20.
+func (s *scanner) followsBreak(i int) bool {
+	return i == s.maskEnd || s.at(i-2) == '\\' ||
 		s.at(i-3) == '%' && hexDigit.all(s.text[i-2:i]) ||
 		s.endsWith(i-2, `\x`) || s.endsWith(i-4, `\u`) ||
-		s.quoting && s.text[i-1] == 'm' && i >= 3 && (digit.has(s.text[i-2]) || s.text[i-2] == '[')
+		s.text[i-1] == 'm' && s.endsColourCode(i-1)
+}
+
+// endsColourCode finds one that was not dropped, as it is escaped or being quoted.
+func (s *scanner) endsColourCode(m int) bool {
+	i := m - 1
+	for i > m-16 && (digit.has(s.at(i)) || s.at(i) == ';') {
+		i--
+	}
+	return s.at(i) == '['
 }

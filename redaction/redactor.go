@@ -17,8 +17,8 @@ import (
 type Redactor struct {
 	triggers triggers
 	rules    *ruleSet
-	needles  [256][]*needle // by the first byte of any of their spellings
-	patterns *patternSet    // nil without patterns
+	needles  needles
+	patterns *patternSet // nil without patterns
 	names    map[string]bool
 	scanners sync.Pool
 }

@@ -1,6 +1,7 @@
 package redaction
 
 import (
+	"encoding/binary"
 	"slices"
 	"sync"
 )
@@ -13,15 +14,19 @@ type rule struct {
 	labelled bool // prefix announces a secret, and is not part of it
 	match    func(s *scanner, r *rule, i int)
 
-	name    string // of the mask
-	body    []run  // of a token
-	sibling *rule  // the next labelled rule with the same first byte
+	name string // of the mask
+	body []run  // of a token
+}
+
+// A head is the first eight bytes of a rule's prefix, to compare at one go.
+type head struct {
+	bytes, mask uint64
+	rule        *rule
 }
 
 type ruleSet struct {
 	all      []*rule
-	byFirst  [256][]*rule // those that are not labelled
-	labelled [256]*rule
+	byFirst  [256][]head
 	names    map[string]bool
 	longRuns int
 }
@@ -31,34 +36,49 @@ var builtinRules = sync.OnceValue(func() *ruleSet {
 	set.all = slices.Concat(set.tokenRules(), keyRules(), contextRules(), hostileRules())
 	for _, r := range set.all {
 		set.names[r.name] = true
-		first := r.prefix[0]
-		if r.labelled {
-			r.sibling, set.labelled[first] = set.labelled[first], r
-		} else {
-			set.byFirst[first] = append(set.byFirst[first], r)
+		h := head{rule: r}
+		for i, b := range []byte(r.prefix[:min(len(r.prefix), 8)]) {
+			mask := byte(0xff)
+			if r.anyCase && lower.has(b) {
+				mask &^= caseBit
+			}
+			h.bytes |= uint64(b&mask) << (8 * i)
+			h.mask |= uint64(mask) << (8 * i)
 		}
-		if r.anyCase && r.labelled {
-			set.labelled[first&^0x20] = r
-		} else if r.anyCase {
-			set.byFirst[first&^0x20] = append(set.byFirst[first&^0x20], r)
+		first := r.prefix[0]
+		set.byFirst[first] = append(set.byFirst[first], h)
+		if r.anyCase {
+			set.byFirst[first&^caseBit] = append(set.byFirst[first&^caseBit], h)
 		}
 	}
 	return set
 })
 
 // matchRules runs the rules that start at i, but for the labelled ones, which
-// it returns.
-func (s *scanner) matchRules(i int) *rule {
+// it queues.
+func (s *scanner) matchRules(i int) {
 	first := s.text[i]
-	if alnum.has(first) && !s.startsWord(i) {
-		return nil
+	heads := s.rules.byFirst[first]
+	if len(heads) == 0 || alnum.has(first) && alnum.has(s.at(i-1)) && !s.followsBreak(i) {
+		return
 	}
-	for _, r := range s.rules.byFirst[first] {
-		if s.hasPrefix(r, i) {
-			r.match(s, r, i)
+	text, arrived := uint64(0), ^uint64(0)
+	if i+8 <= len(s.text) {
+		text = binary.LittleEndian.Uint64(s.text[i:])
+	} else {
+		var padded [8]byte
+		arrived >>= 64 - 8*copy(padded[:], s.text[i:])
+		text = binary.LittleEndian.Uint64(padded[:])
+	}
+	for _, h := range heads {
+		switch {
+		case (text^h.bytes)&h.mask&arrived != 0:
+		case h.rule.labelled:
+			s.queued = append(s.queued, h.rule)
+		case len(h.rule.prefix) <= 8 && h.mask&^arrived == 0 || s.hasPrefix(h.rule, i):
+			h.rule.match(s, h.rule, i)
 		}
 	}
-	return s.rules.labelled[first]
 }
 
 func (s *scanner) hasPrefix(r *rule, i int) bool {

@@ -31,8 +31,10 @@ type scanner struct {
 	holdFrom int // where the running matcher's span could begin
 
 	spans   []span
+	queued  []*rule // labelled rules for the position being tried
 	waiting []attempt
 	runs    []knownRun
+	name    knownRun // the last would-be token that was a name, and so holds none
 	key     keyBlock
 	search  patternSearch
 }
@@ -80,7 +82,7 @@ func (s *scanner) reset() {
 	clear(s.runs)
 	*s = scanner{
 		Redactor: s.Redactor, raw: s.raw[:0], text: s.text[:0], out: s.out[:0],
-		spans: s.spans[:0], waiting: s.waiting[:0], runs: s.runs,
+		spans: s.spans[:0], queued: s.queued, waiting: s.waiting[:0], runs: s.runs,
 		search: patternSearch{automaton: s.search.automaton},
 	}
 }
@@ -105,9 +107,12 @@ func (s *scanner) find(final bool) (settled int) {
 	for _, a := range retry {
 		s.tryLabelled(a.rule, a.at)
 	}
-	for s.followKey() && s.next < len(s.text) {
-		var hit uint8
-		if s.next, hit = s.triggers.next(s.text, s.next); !s.try(s.next, hit) {
+	for (!s.key.open || s.followKey()) && s.next < len(s.text) {
+		hit := uint8(aloneBit)
+		if !s.quoting { // triggers know only the gaps that cleaned text can have
+			s.next, hit = s.triggers.next(s.text, s.next)
+		}
+		if !s.try(s.next, hit) {
 			break
 		}
 		if !s.key.open {
@@ -126,16 +131,13 @@ func (s *scanner) find(final bool) (settled int) {
 
 // try runs the matchers for position i, and reports false if it needs more text.
 func (s *scanner) try(i int, hit uint8) bool {
-	s.starved = false
+	s.starved, s.queued = false, s.queued[:0]
 	found := len(s.spans)
 	if hit&(valueBit|aloneBit) != 0 {
-		for _, n := range s.needles[s.text[i]] {
-			s.matchValue(n, i)
-		}
+		s.matchValues(i)
 	}
-	var labelled *rule
 	if hit&(ruleBit|aloneBit) != 0 {
-		labelled = s.matchRules(i)
+		s.matchRules(i)
 	}
 	if s.needsMore() {
 		s.spans, s.key.open = s.spans[:found], false
@@ -149,8 +151,8 @@ func (s *scanner) try(i int, hit uint8) bool {
 			s.tokenEnd = max(s.tokenEnd, sp.end)
 		}
 	}
-	for ; labelled != nil; labelled = labelled.sibling {
-		s.tryLabelled(labelled, i)
+	for _, r := range s.queued {
+		s.tryLabelled(r, i)
 	}
 	return true
 }

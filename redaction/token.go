@@ -42,7 +42,7 @@ func (set *ruleSet) tokenRules() []*rule {
 }
 
 func matchToken(s *scanner, r *rule, i int) {
-	if i < s.tokenEnd {
+	if at := i + s.dropped; i < s.tokenEnd || s.name.start < at && at < s.name.end {
 		return
 	}
 	end := i + len(r.prefix)
@@ -58,6 +58,9 @@ func matchToken(s *scanner, r *rule, i int) {
 	}
 	// Words joined by hyphens or underscores are a name that shares the prefix.
 	if body := s.text[i+len(r.prefix) : end]; len(body) <= longRun && isName(body) {
+		if !s.needsMore() {
+			s.name = knownRun{i + s.dropped, end + s.dropped}
+		}
 		return
 	}
 	s.add(i, end, knownFormat, r.name)

@@ -53,7 +53,7 @@ func (t *triggers) addRules(rules []*rule) {
 		for capitals := range spellings {
 			for i := range prefix {
 				if prefix[i] = r.prefix[i]; capitals>>i&1 == 1 && lower.has(prefix[i]) {
-					prefix[i] &^= 0x20
+					prefix[i] &^= caseBit
 				}
 			}
 			t.add(prefix, ruleBit)
@@ -65,18 +65,31 @@ func (t *triggers) addRules(rules []*rule) {
 	}
 }
 
+// inMark reports whether i is the last digit of a \xNN. Unless a letter or digit
+// follows, no value is sought there, or binary data would be slow.
+func inMark(text []byte, i int) bool {
+	return i >= 3 && text[i-3] == '\\' && text[i-2] == 'x' && hexDigit.has(text[i])
+}
+
 // next returns the first position from i on that may begin something, and the
 // bits that say what. The last three positions always may.
 func (t *triggers) next(text []byte, i int) (int, uint8) {
-	if i+4 <= len(text) {
+	for ; i+4 <= len(text); i++ {
 		first := t[binary.LittleEndian.Uint16(text[i:])]
 		second := t[binary.LittleEndian.Uint16(text[i+1:])]
-		for ; i+4 <= len(text); i++ {
-			third := t[binary.LittleEndian.Uint16(text[i+2:i+4])]
-			if hit := first & (second>>secondPair&(third>>thirdPair) | aloneBit); hit != 0 {
-				return i, hit
+		var hit uint8
+		for rest := text[i+2:]; ; i++ {
+			if len(rest) < 2 {
+				return i, aloneBit
 			}
-			first, second = second, third
+			third := t[binary.LittleEndian.Uint16(rest)]
+			if hit = first & (second>>secondPair&(third>>thirdPair) | aloneBit); hit != 0 {
+				break
+			}
+			first, second, rest = second, third, rest[1:]
+		}
+		if hit != valueBit || !inMark(text, i) || alnum.has(text[i+1]) {
+			return i, hit
 		}
 	}
 	return i, aloneBit

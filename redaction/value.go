@@ -2,31 +2,70 @@ package redaction
 
 import (
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 )
 
 const (
-	// The first bytes of an escaped character, and of what may break up a value.
-	escapeStarts = `%\&+'"`
-	gapStarts    = "<\r\n\x1b\xc2\xcd\xd8\xe1\xe2\xe3\xef\xf3"
+	joinerStarts = "\xe1\xe2\xef\xf3" // of the invisible characters that can stay unmarked
 
 	maxGapBytes = 1024
 	// wrapWidth is the narrowest line into which tools wrap base64 or hex.
 	wrapWidth = 60
 )
 
-// matchValue looks for the needle at i. Each of its characters may be escaped
-// in any common way, and characters that show nothing may stand between them.
-func (s *scanner) matchValue(n *needle, i int) {
-	// The end of a \xNN mark is no start, or binary data would be slow.
-	if s.at(i-3) == '\\' && s.text[i-2] == 'x' && s.at(i+1) == '\\' && len(n.text) > 1 && n.text[1] != '\\' {
+// matchValues looks for needles at i. Any character but a letter or digit may be
+// escaped, and characters that show nothing may stand between them.
+func (s *scanner) matchValues(i int) {
+	first := s.text[i]
+	if inMark(s.text, i) && !alnum.has(s.at(i+1)) {
 		return
 	}
-	end, ambiguous := s.readValue(n, i, 0)
-	for depth := 1; ambiguous && depth <= 2; depth++ {
-		escaped, _ := s.readValue(n, i, depth)
-		end = max(end, escaped)
+	for _, n := range s.needles.other[first] {
+		s.matchValue(n, i)
+	}
+	if len(s.needles.plain[first]) == 0 {
+		return
+	}
+	// Cross the first gaps once for all needles, and only as far as one agrees.
+	end := s.skipGap(i + 1)
+	seen, count := [6]byte{first, s.at(end)}, 2
+	if !alnum.has(seen[1]) || s.triggers[pair(first, seen[1])]&(valueBit|aloneBit) == 0 {
+		return
+	}
+	marked := s.at(i+1) == '\\' || s.at(i+1) > '~' || s.at(i+1) == '<'
+candidates:
+	for _, n := range s.needles.plain[first] {
+		if n.solid && marked {
+			continue
+		}
+		for k := 1; k < min(len(seen), len(n.text)) && alnum.has(n.text[k]); k++ {
+			if k == count {
+				end = s.skipGap(end + 1)
+				seen[k], count = s.at(end), count+1
+			}
+			if seen[k] != n.text[k] {
+				continue candidates
+			}
+		}
+		s.matchValue(n, i)
+	}
+}
+
+// A reading settles what text means where the needle itself has a byte that
+// begins escapes: whether \\ is one backslash or two, and %25 one byte or three.
+type reading struct {
+	escapes string // the bytes to take as an escape where they can be
+	twice   bool   // the value was escaped twice over
+}
+
+var readings = [...]reading{
+	{`\`, false}, {`\`, true}, {"%", false}, {"%", true}, {"&", false}, {"'", false}, {`"`, false}, {`\'`, false},
+}
+
+func (s *scanner) matchValue(n *needle, i int) {
+	end := s.readValue(n, i, reading{})
+	for _, r := range n.readings {
+		end = max(end, s.readValue(n, i, r))
 	}
 	if end == 0 || end-i <= len(maskOpen)+maxNameBytes+1 && s.markEnd(i) >= end {
 		return
@@ -37,163 +76,78 @@ func (s *scanner) matchValue(n *needle, i int) {
 	s.add(i, end, knownValue, n.name)
 }
 
-// readValue returns the end of the needle that starts at start, or 0. Where the
-// needle itself has a byte that begins escapes, the text can be read two ways:
-// at depth 0 that byte stands for itself, and deeper it has been escaped so often.
-func (s *scanner) readValue(n *needle, start, depth int) (end int, ambiguous bool) {
+// readValue returns the end of the needle that starts at start, or 0.
+func (s *scanner) readValue(n *needle, start int, r reading) int {
 	want, i, gap := n.text, start, 0
 	for len(want) > 0 {
 		b := s.at(i)
-		if b == want[0] && i < len(s.text) {
-			if b == '\\' || b == '%' || b == '&' || b == '\'' || b == '"' {
-				ambiguous = true
-				if depth > 0 {
-					if width, size := s.unescape(i, want, depth); width > 0 {
-						want, i, gap = want[size:], i+width, 0
-						continue
-					}
-				}
-			}
-			want, i, gap = want[1:], i+1, 0
-			continue
+		same := b == want[0] && i < len(s.text)
+		var width, size int
+		if !alnum.has(b) && (!same || strings.IndexByte(r.escapes, b) >= 0) {
+			width, size = s.unescape(i, want, r.twice)
 		}
-		if alnum.has(b) {
-			return 0, ambiguous
-		}
-		if width, size := s.unescape(i, want, depth); width > 0 {
+		switch {
+		case width > 0:
 			want, i, gap = want[size:], i+width, 0
-			continue
-		}
-		if i == start {
-			return 0, ambiguous
-		}
-		width := s.gapLength(i, n, want[0])
-		if gap += width; width == 0 || gap > maxGapBytes {
-			return 0, ambiguous
-		}
-		i += width
-	}
-	return i, ambiguous
-}
-
-// unescape reads at i an escape for the start of want. It returns the width of
-// the escape, or 0, and how many bytes of want it stands for.
-func (s *scanner) unescape(i int, want []byte, depth int) (width, size int) {
-	switch s.at(i) {
-	case '+':
-		if want[0] == ' ' {
-			return 1, 1
-		}
-	case '%':
-		digits := i + 1
-		if (want[0] != '%' || depth == 2) && s.has(digits, "25") {
-			digits += 2 // encoded twice
-		}
-		if b, ok := s.number(digits, 2, 16); ok && b == rune(want[0]) {
-			return digits + 2 - i, 1
-		}
-	case '\\':
-		return s.unescapeBackslash(i, want, depth)
-	case '&', '\'', '"':
-		for _, spelling := range spellings(want[0]) {
-			if s.has(i, spelling) {
-				return len(spelling), 1
+		case same:
+			want, i, gap = want[1:], i+1, 0
+		case alnum.has(b), i == start, n.solid && b != '\n' && b != '\r':
+			return 0
+		default:
+			width = s.gapLength(i, n.encoded, want[0])
+			if gap += width; width == 0 || gap > maxGapBytes {
+				return 0
 			}
+			i += width
 		}
 	}
-	return 0, 0
+	return i
 }
 
-// spellings lists how shells, SQL, CSV and HTML write b inside quotes.
-func spellings(b byte) []string {
-	switch b {
-	case '\'':
-		return []string{`'\''`, `'\\''`, `'"'"'`, `''`, "&#39;", "&#x27;", "&apos;"}
-	case '"':
-		return []string{`""`, "&quot;", "&#34;"}
-	case '&':
-		return []string{"&amp;"}
-	case '<':
-		return []string{"&lt;"}
-	case '>':
-		return []string{"&gt;"}
-	case '+':
-		return []string{"&#43;"}
-	case '!':
-		return []string{`'\!'`}
+// skipGap returns the end of the gaps at i, before a letter or digit.
+func (s *scanner) skipGap(i int) int {
+	for limit := i + maxGapBytes; i <= limit && !alnum.has(s.at(i)); {
+		if mark := s.text[i:]; len(mark) >= 4 && mark[0] == '\\' && mark[1] == 'x' && isControlMark(mark[2], mark[3]) {
+			i += 4 // the common case, without the cost of a call
+		} else if width := s.gapLength(i, true, 0); width > 0 {
+			i += width
+		} else {
+			break
+		}
 	}
-	return nil
+	return i
 }
-
-func (s *scanner) unescapeBackslash(i int, want []byte, depth int) (width, size int) {
-	if want[0] == '\\' {
-		if run := `\\\\`[:2*max(depth, 1)]; s.has(i, run) {
-			return len(run), 1
-		}
-		return 0, 0
-	}
-	code := i + 1
-	for code < i+4 && s.at(code) == '\\' {
-		code++ // a string inside a string
-	}
-	b := s.at(code)
-	if b == want[0] && !alnum.has(b) || want[0] < ' ' && b == controlLetters[want[0]] && b != ' ' {
-		return code + 1 - i, 1
-	}
-	r, size := utf8.DecodeRune(want)
-	switch b {
-	case 'x':
-		if value, ok := s.number(code+1, 2, 16); ok && value == rune(want[0]) {
-			return code + 3 - i, 1
-		} else if ok && value == r {
-			return code + 3 - i, size
-		}
-	case '0', '1', '2', '3':
-		if value, ok := s.number(code, 3, 8); ok && value == rune(want[0]) {
-			return code + 3 - i, 1
-		}
-	case 'U':
-		if value, ok := s.number(code+3, 6, 16); ok && value == r {
-			return code + 9 - i, size
-		}
-	case 'u':
-		value, ok := s.number(code+1, 4, 16)
-		end := code + 5
-		if ok && utf16.IsSurrogate(value) {
-			low, _ := s.number(end+code-i+1, 4, 16)
-			value, end = utf16.DecodeRune(value, low), end+end-i
-		}
-		if ok && value == r {
-			return end - i, size
-		}
-	}
-	return 0, 0
-}
-
-// controlLetters holds the letter that follows a backslash for each control.
-const controlLetters = "       abtnvfr             E    "
 
 // gapLength measures what stands at i without being part of a value: a mark, a
 // joiner, a carriage return, or the line break in wrapped base64. In text that
 // is being quoted, escapes and invisible characters are still as they came.
-func (s *scanner) gapLength(i int, n *needle, want byte) int {
+func (s *scanner) gapLength(i int, encoded bool, want byte) int {
 	b, width := s.at(i), 1
 	if b == '\\' && (s.at(i+1) == 'r' || s.at(i+1) == 'n') {
 		b, width = byte(strings.IndexByte(controlLetters, s.text[i+1])), 2
 	}
 	switch {
-	case b == '\r' && want == '\n', (b == '\r' || b == '\n') && n.encoded && s.endsWrappedLine(i):
+	case b == '\r' && want == '\n', (b == '\r' || b == '\n') && encoded && s.endsWrappedLine(i):
 		return width
-	case b == '\\' || b == '<':
+	case b == '\\' && s.at(i+1) == 'x' && isControlMark(s.at(i+2), s.at(i+3)):
+		return len(`\x00`)
+	case b == '<':
 		return s.characterMarkLength(i)
-	case b == esc && s.at(i+1) == '[':
-		return max(0, escapeLength(s.text[i:]))
+	case s.quoting && (b < ' ' || b == 0x7f) && b != '\n' && b != '\t' && i < len(s.text):
+		if b == esc {
+			return max(1, escapeLength(s.text[i:]))
+		}
+		return 1
 	case b >= utf8.RuneSelf:
-		if r, size := utf8.DecodeRune(s.text[i:]); invisible(r) {
+		if r, size := utf8.DecodeRune(s.text[i:]); size > 1 && invisible(r) {
 			return size
 		}
 	}
 	return 0
+}
+
+func isControlMark(high, low byte) bool {
+	return (high == '0' || high == '1') && hexDigit.has(low) || high == '7' && low == 'f'
 }
 
 // endsWrappedLine keeps an ordinary line from being held back because its last

@@ -18,8 +18,8 @@ type Capture struct {
 	lineStart int64
 	ringStart int64 // nothing before it is left in ring
 
-	afterCR  bool // the next text starts a new frame
-	progress bool // the current line has lost a frame
+	returns  int64 // carriage returns at the end; text after them starts a new frame
+	progress bool  // the current line has lost a frame
 }
 
 // NewCapture returns a Capture whose text is at most limit bytes.
@@ -31,7 +31,7 @@ func NewCapture(limit int) *Capture {
 // Write never fails.
 func (c *Capture) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
-		if c.afterCR && rest[0] != '\r' && rest[0] != '\n' {
+		if c.returns > 0 && rest[0] != '\r' && rest[0] != '\n' {
 			c.dropLine()
 		}
 		n := frameLength(rest)
@@ -39,7 +39,11 @@ func (c *Capture) Write(p []byte) (int, error) {
 			c.lineStart, c.progress = c.size+int64(i+1), false
 		}
 		c.keep(rest[:n])
-		c.afterCR = rest[n-1] == '\r'
+		text := len(bytes.TrimRight(rest[:n], "\r"))
+		if text > 0 {
+			c.returns = 0
+		}
+		c.returns += int64(n - text)
 		rest = rest[n:]
 	}
 	return len(p), nil
@@ -82,11 +86,12 @@ func (c *Capture) keep(p []byte) {
 // Text returns what was written so far. If that exceeds the limit, a marker
 // stands for the middle and says how many bytes are missing.
 func (c *Capture) Text() (text string, truncated bool) {
-	if c.size <= int64(c.limit) {
-		if c.progress {
-			return strings.TrimRight(string(c.head), "\r"), false
-		}
-		return string(c.head), false
+	size := c.size
+	if c.progress {
+		size -= c.returns
+	}
+	if size <= int64(c.limit) {
+		return string(c.head[:size]), false
 	}
 	if c.limit == 0 {
 		return "", true
@@ -94,13 +99,13 @@ func (c *Capture) Text() (text string, truncated bool) {
 	var tail strings.Builder
 	tail.Grow(c.limit)
 	if c.ringStart == int64(c.limit) {
-		tail.Write(c.head[c.size-c.ringStart:])
+		tail.Write(c.head[size-c.ringStart:])
 	}
-	for offset := c.ringStart; offset < c.size; {
+	for offset := c.ringStart; offset < size; {
 		at := int(offset % int64(c.limit))
-		n, _ := tail.Write(c.ring[at : at+int(min(c.size-offset, int64(c.limit-at)))])
+		n, _ := tail.Write(c.ring[at : at+int(min(size-offset, int64(c.limit-at)))])
 		offset += int64(n)
 	}
 	head := strings.ToValidUTF8(string(c.head), "") // it may end inside a character
-	return excerpt{head, tail.String(), c.size}.cut(c.limit, ""), true
+	return excerpt{head, tail.String(), size}.cut(c.limit, ""), true
 }

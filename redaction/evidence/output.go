@@ -29,8 +29,11 @@ const (
 // and ForModel, and rendered.
 func (s *Sanitizer) Output(output []byte) Output {
 	if !Claims(output) {
+		// Dropping an escape or a progress frame, or a cut, can uncover a claim.
 		p := pass{redactor: s.redactor}
-		return Output{Text: p.field(string(output), s.limits.ModelBytes)}
+		if text := p.field(string(output), s.limits.ModelBytes); !Claims([]byte(text)) {
+			return Output{Text: text}
+		}
 	}
 	e, forensic := s.Read(output)
 	e = s.ForModel(e)
@@ -41,10 +44,12 @@ func (s *Sanitizer) Output(output []byte) Output {
 // envelope that says so and holds none of data, and a forensic record.
 func (s *Sanitizer) Read(data []byte) (Envelope, *Forensic) {
 	e, err := Parse(data)
-	if err == nil {
-		return s.Sanitize(e), nil
-	}
 	p := pass{redactor: s.redactor}
+	if err == nil {
+		// These IDs may only look like the host's.
+		e.OperationID, e.ApprovalID = p.filter(e.OperationID), p.filter(e.ApprovalID)
+		return s.Sanitize(p.counted(e)), nil
+	}
 	record := &Forensic{Kind: forensicKind, Version: forensicVersion, Bytes: len(data)}
 	record.Reason = p.field(err.Error(), maxValueBytes)
 	record.Text, record.Truncated = p.fit(p.filter(string(data)), false, maxForensicBytes, "")

@@ -21,6 +21,7 @@ type Limits struct {
 
 // The bounds on the other fields.
 const (
+	maxIDBytes       = 32
 	maxNameBytes     = 256
 	maxPathBytes     = 4 << 10
 	maxMessageBytes  = 8 << 10
@@ -49,7 +50,7 @@ func NewSanitizer(r *redaction.Redactor, limits Limits) *Sanitizer {
 func (s *Sanitizer) Sanitize(e Envelope) Envelope {
 	p := pass{redactor: s.redactor}
 	e.Kind, e.Version, e.Trust = Kind, Version, Untrusted
-	e.OperationID, e.ApprovalID = p.field(e.OperationID, maxNameBytes), p.field(e.ApprovalID, maxNameBytes)
+	e.OperationID, e.ApprovalID = p.id(e.OperationID, "op_"), p.id(e.ApprovalID, "ap_")
 	e.Tool = p.field(e.Tool, maxNameBytes)
 	e.Executable = p.field(e.Executable, maxPathBytes)
 	e.Signal = p.field(e.Signal, maxNameBytes)
@@ -123,6 +124,16 @@ func (p *pass) fit(text string, wasCut bool, limit int, pageTool string) (string
 func (p *pass) field(text string, limit int) string {
 	text, _ = p.fit(p.filter(text), false, limit, "")
 	return text
+}
+
+// id spares an ID that the host made. It is random and of no use once masked,
+// yet a pattern for keys of some length could match it.
+func (p *pass) id(text, prefix string) string {
+	random, ok := strings.CutPrefix(text, prefix)
+	if ok && len(random) <= maxIDBytes && strings.Trim(random, "0123456789abcdefghijklmnopqrstuvwxyz") == "" {
+		return text
+	}
+	return p.field(text, maxNameBytes)
 }
 
 // metadata returns a filtered copy of as many entries as the bounds allow, in
