@@ -76,9 +76,6 @@ func (b *Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (
 
 // launch starts the program in the spare cell if that is still good, else in a new one.
 func (b *Backend) launch(files *view.View, spec sdk.Spec, stdin bool) (*cell, error) {
-	if err := b.site.order.write(spec); err != nil {
-		return nil, err
-	}
 	c := b.spare
 	b.spare = nil
 	if mountsChanged := b.site.mountsChanged(); c != nil && (mountsChanged || !c.files.Equal(files)) {

@@ -3,10 +3,12 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -28,7 +30,7 @@ const (
 
 // The requests that a cell's init serves. One for each guard follows.
 const (
-	requestContinue = iota
+	requestStart = iota
 	requestTerminate
 	requestFirstGuard
 )
@@ -38,20 +40,30 @@ var errCellDied = errors.New("the sandbox ended before the program started")
 // cell is a sandbox for one program.
 type cell struct {
 	files *view.View
-	order *order
 	pipes *spawn.Pipes
-	// control leads to init, and gate to the process that becomes the program.
+	stdin int // the pipe's descriptor in the cell
+	// script leads to the scripts of all its processes, launcher among them.
+	script, launcher *script.Script
+	// control leads to init, and gate to the launcher, which becomes the program.
 	control, gate *script.Channel
 	// init is a child of this process, and zero once reaped.
-	init, program int
-	stdin         int
+	init    int32
+	program int
+	order   order
 	// guards are the files that lose their mounts if they are replaced from outside.
 	guards []view.File
 }
 
+// order holds the arguments of the launcher's last system calls.
+type order struct {
+	stdin               int
+	workdir, executable *byte
+	argv, environment   **byte
+}
+
 func (s *site) newCell(files *view.View) (_ *cell, err error) {
 	s.shared.advertise()
-	c := &cell{files: files, order: s.order}
+	c := &cell{files: files}
 	defer func() {
 		if err != nil {
 			c.close()
@@ -66,60 +78,62 @@ func (s *site) newCell(files *view.View) (_ *cell, err error) {
 	if c.pipes, err = spawn.NewPipes(true); err != nil {
 		return nil, err
 	}
-	entry, err := s.scripts(c)
+	if c.script, err = s.scripts(c); err != nil {
+		return nil, err
+	}
+	pid, err := c.script.Start("fork", 0)
 	if err != nil {
 		return nil, err
 	}
-	pid, err := entry.Start("fork", 0)
-	if err != nil {
-		return nil, err
-	}
-	defer end(pid)
+	defer end(pid, c.script)
 	c.control.CloseFar()
 	c.gate.CloseFar()
-	if c.init, err = awaitProcess(c.control); err != nil {
-		return nil, err
-	}
-	if c.program, err = awaitProcess(c.gate); errors.Is(err, errCellDied) {
-		_, err = awaitProcess(c.control) // init says why
-	}
-	if err != nil {
+	if c.program, err = awaitReady(c.gate, c.script); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-func awaitProcess(channel *script.Channel) (pid int, err error) {
+// awaitReady waits until a process of s has announced itself, and returns its ID.
+func awaitReady(channel *script.Channel, s *script.Script) (pid int, err error) {
 	_ = channel.SetReadDeadline(time.Now().Add(buildTime))
 	message, err := channel.Receive()
 	_ = channel.SetReadDeadline(time.Time{})
 	if errors.Is(err, io.EOF) {
-		err = errCellDied
+		err = cmp.Or(s.Err(), errCellDied)
 	}
 	return message.PID, err
 }
 
-// launch runs the site's order, and returns once the program has started.
+// launch returns once the program has started.
 func (c *cell) launch(spec sdk.Spec, stdin bool) error {
-	if c.order.stdin = ^uintptr(0); stdin {
-		c.order.stdin = uintptr(c.stdin)
+	paths, err1 := syscall.SlicePtrFromStrings([]string{spec.Workdir, spec.Executable})
+	argv, err2 := syscall.SlicePtrFromStrings(spawn.Argv(spec))
+	environment, err3 := syscall.SlicePtrFromStrings(spec.Environment)
+	if err := cmp.Or(err1, err2, err3); err != nil {
+		return spawn.ExecError(spec.Executable, err)
+	}
+	c.order = order{stdin: -1, workdir: paths[0], executable: paths[1], argv: &argv[0], environment: &environment[0]}
+	if stdin {
+		c.order.stdin = c.stdin
 	}
 	// Someone may have stopped the cell while it waited.
-	_ = unix.Kill(c.init, unix.SIGCONT)
-	if c.control.Send(requestContinue) != nil || c.gate.Send(0) != nil {
+	_ = unix.Kill(int(c.init), unix.SIGCONT)
+	if c.gate.Send(0) != nil || c.control.Send(requestStart) != nil {
 		return errCellDied
 	}
-	_, err := c.gate.Receive()
-	step, failed := errors.AsType[*script.Error](err)
-	switch {
-	case errors.Is(err, io.EOF): // closed by the exec
-		return nil
-	case !failed:
+	// The exec closes the gate, and so does a failure. Death with the order unread
+	// resets it.
+	if _, err := c.gate.Receive(); !errors.Is(err, io.EOF) {
 		return errCellDied
+	}
+	switch step, failed := errors.AsType[*script.Error](c.launcher.Err()); {
+	case !failed:
+		return nil
 	case step.What == enterWorkdir:
 		return fmt.Errorf("enter %s in the sandbox: %w", spec.Workdir, step.Errno)
 	case step.What != execute:
-		return err
+		return step
 	case step.Errno == unix.ENOENT && unix.Access(spec.Executable, unix.F_OK) == nil:
 		return fmt.Errorf("start %s: %w; the sandbox does not show it, what it links to or its interpreter (add that folder to sandbox.read), "+
 			"or the interpreter is missing, or its #! line ends in a carriage return", spec.Executable, step.Errno)
@@ -157,13 +171,13 @@ func (c *cell) attend(ctx context.Context, files *view.View, streams sdk.Streams
 			stop, grace = nil, time.After(sdk.StopGrace)
 			_ = c.control.Send(requestTerminate)
 		case <-grace:
-			_ = unix.Kill(c.init, unix.SIGKILL)
+			_ = unix.Kill(int(c.init), unix.SIGKILL)
 		case <-patrol.C:
 			if breach == nil {
 				breach = files.Evict()
 			}
 			if breach != nil {
-				_ = unix.Kill(c.init, unix.SIGKILL)
+				_ = unix.Kill(int(c.init), unix.SIGKILL)
 			}
 			c.renewGuards()
 		case err := <-ended:
@@ -172,7 +186,7 @@ func (c *cell) attend(ctx context.Context, files *view.View, streams sdk.Streams
 				status.Value = int(unix.SIGKILL)
 			}
 			if errors.Is(err, io.EOF) {
-				err = nil
+				err = c.script.Err()
 			}
 			return spawn.Exit(syscall.WaitStatus(status.Value)), errors.Join(err, breach, files.Evict())
 		}
@@ -192,8 +206,19 @@ func (c *cell) renewGuards() {
 // kill ends init, and so everything in the cell.
 func (c *cell) kill() {
 	if c.init != 0 {
-		end(c.init)
+		end(int(c.init), c.script)
 		c.init = 0
+	}
+}
+
+// end kills and reaps a child that runs s.
+func end(pid int, s *script.Script) {
+	defer runtime.KeepAlive(s)
+	_ = unix.Kill(pid, unix.SIGKILL)
+	for {
+		if _, err := unix.Wait4(pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+			return
+		}
 	}
 }
 

@@ -189,7 +189,7 @@ func (m *mounter) replaceFile(path, content string) {
 // guardScripts returns a script for each of the cell's guards, which mounts it again.
 func (m *mounter) guardScripts(c *cell) (scripts []*script.Script) {
 	add := func(file view.File) *script.Script {
-		c.guards, scripts = append(c.guards, file), append(scripts, script.New(c.control))
+		c.guards, scripts = append(c.guards, file), append(scripts, new(script.Script))
 		return scripts[len(scripts)-1]
 	}
 	for _, pin := range m.files.Pins {

@@ -31,7 +31,7 @@ func (s *site) scripts(c *cell) (*script.Script, error) {
 		stdio = append(stdio, int(fd))
 	}
 	c.stdin = stdio[0]
-	entry, init := script.New(c.control), script.New(c.control)
+	entry, init := new(script.Script), new(script.Script)
 	m := &mounter{site: s, files: c.files, Script: init}
 	if err := m.mapOwners(); err != nil {
 		return nil, err
@@ -52,17 +52,12 @@ func (s *site) scripts(c *cell) (*script.Script, error) {
 	}
 	entry.Call("change group", unix.SYS_SETRESGID) // to 0, which is identity.outer
 	entry.Call("change user", unix.SYS_SETRESUID)
-	// A user namespace of its own gives the cell its own count of processes.
-	entry.Fork(createNamespaces, unix.CLONE_PARENT|unix.CLONE_NEWUSER|unix.CLONE_NEWNS|unix.CLONE_NEWPID|unix.CLONE_NEWIPC|unix.CLONE_NEWUTS, init)
 
 	prctl(init, "follow the backend", unix.PR_SET_PDEATHSIG, int(unix.SIGKILL))
-	init.Announce()
-	prctl(init, "own /proc/self", unix.PR_SET_DUMPABLE, 1)
+	prctl(init, "own /proc/self", unix.PR_SET_DUMPABLE, 1) // which a change of user turns off
 	for _, file := range idMaps(s.identity.inner, owner{}) {
 		init.WriteFile(num(unix.AT_FDCWD), "/proc/self/"+file.name, 0, file.content)
 	}
-	// Init's memory is a copy of this process's.
-	prctl(init, "close init's memory", unix.PR_SET_DUMPABLE, 0)
 	if s.shared.network >= 0 {
 		init.Call("set the host name", unix.SYS_SETHOSTNAME, str("localhost"), num(len("localhost")))
 	}
@@ -70,18 +65,28 @@ func (s *site) scripts(c *cell) (*script.Script, error) {
 		m.openSources(init)
 	}
 	m.mountAll()
-	program := init.Fork("fork", 0, s.programScript(c, m, stdio))
+
+	// Init shares this process's memory. It keeps its capabilities and stays out of
+	// the program's Landlock domain: each of the two bars the program from it.
+	start := init.Call("make an event", unix.SYS_EVENTFD2, num(0), num(unix.EFD_CLOEXEC)).Result()
+	c.launcher = s.launcherScript(c, m, stdio, start)
+	init.Fork("fork", 0, c.launcher, nil)
 	init.Close(ours...)
-	init.ServeAsInit(program, append([]*script.Script{
-		requestContinue:  signalAll(c, unix.SIGCONT),
-		requestTerminate: signalAll(c, unix.SIGTERM, unix.SIGCONT),
+	onStart := signalAll(unix.SIGCONT)
+	onStart.Call("start the program", unix.SYS_WRITE, start, script.Ptr(new(uint64(1))), num(8))
+	init.ServeAsInit(c.control, append([]*script.Script{
+		requestStart:     onStart,
+		requestTerminate: signalAll(unix.SIGTERM, unix.SIGCONT),
 	}, m.guardScripts(c)...))
+	// A user namespace of its own gives the cell its own count of processes.
+	const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS
+	entry.Fork(createNamespaces, unix.CLONE_PARENT|namespaces, init, &c.init)
 	return entry, nil
 }
 
-// programScript confines the process, waits for the order, and carries it out.
-func (s *site) programScript(c *cell, m *mounter, stdio []int) *script.Script {
-	p := script.New(c.gate)
+// launcherScript confines the process, waits for the order, and carries it out.
+func (s *site) launcherScript(c *cell, m *mounter, stdio []int, start script.Arg) *script.Script {
+	p := new(script.Script)
 	p.Close(c.control.Far)
 	p.Call("start a process group", unix.SYS_SETPGID)
 	prctl(p, "forbid new privileges", unix.PR_SET_NO_NEW_PRIVS, 1)
@@ -104,11 +109,13 @@ func (s *site) programScript(c *cell, m *mounter, stdio []int) *script.Script {
 	p.Call(installFilter, unix.SYS_SECCOMP, num(unix.SECCOMP_SET_MODE_FILTER), num(0), script.Ptr(&unix.SockFprog{Len: uint16(len(s.filter)), Filter: &s.filter[0]}))
 	p.ResetSignals()
 
-	p.Announce()
-	p.Await()
-	p.Call(connect, unix.SYS_DUP3, script.Late(&s.order.stdin), num(0)).Tolerate(unix.EBADF)
-	p.Call(enterWorkdir, unix.SYS_CHDIR, script.Late(&s.order.workdir))
-	p.Call(execute, unix.SYS_EXECVE, script.Late(&s.order.executable), script.Late(&s.order.argv), script.Late(&s.order.environment))
+	// The order is only taken once init has shown that it is alive and running.
+	p.Announce(c.gate)
+	p.Call("wait for init", unix.SYS_READ, start, script.Ptr(new(uint64)), num(8))
+	p.Await(c.gate)
+	p.Call(connect, unix.SYS_DUP3, script.Late(&c.order.stdin), num(0)).Tolerate(unix.EBADF)
+	p.Call(enterWorkdir, unix.SYS_CHDIR, script.Late(&c.order.workdir))
+	p.Call(execute, unix.SYS_EXECVE, script.Late(&c.order.executable), script.Late(&c.order.argv), script.Late(&c.order.environment))
 	return p
 }
 
@@ -116,8 +123,8 @@ func prctl(s *script.Script, what string, option, value int) *script.Step {
 	return s.Call(what, unix.SYS_PRCTL, num(option), num(value))
 }
 
-func signalAll(c *cell, signals ...unix.Signal) *script.Script {
-	s := script.New(c.control)
+func signalAll(signals ...unix.Signal) *script.Script {
+	s := new(script.Script)
 	for _, signal := range signals {
 		s.Call("signal the program", unix.SYS_KILL, num(-1), num(int(signal))).Tolerate(unix.ESRCH)
 	}

@@ -115,7 +115,7 @@ func newNamespaces(inside, outside owner, withNetwork bool) (user, network int, 
 		return -1, -1, err
 	}
 	defer channel.Close()
-	s, flags := script.New(channel), unix.CLONE_NEWUSER
+	s, flags := new(script.Script), unix.CLONE_NEWUSER
 	s.CloseAllBut(channel.Far)
 	if withNetwork {
 		flags |= unix.CLONE_NEWNET
@@ -125,16 +125,15 @@ func newNamespaces(inside, outside owner, withNetwork bool) (user, network int, 
 		socket := s.Call(what, unix.SYS_SOCKET, num(unix.AF_INET), num(unix.SOCK_DGRAM)).Result()
 		s.Call(what, unix.SYS_IOCTL, socket, num(unix.SIOCSIFFLAGS), script.Ptr(request))
 	}
-	s.Announce()
-	s.Await()
+	s.Announce(channel)
+	s.Await(channel)
 	pid, err := s.Start(createNamespaces, flags)
 	if err != nil {
 		return -1, -1, err
 	}
-	defer end(pid)
+	defer end(pid, s)
 	channel.CloseFar()
-	_ = channel.SetDeadline(time.Now().Add(buildTime))
-	if _, err := channel.Receive(); err != nil {
+	if _, err := awaitReady(channel, s); err != nil {
 		return -1, -1, err
 	}
 	proc := fmt.Sprintf("/proc/%d/", pid)
@@ -157,15 +156,5 @@ func idMaps(inside, outside owner) []procFile {
 		{"setgroups", "deny"},
 		{"uid_map", fmt.Sprintf("%d %d 1", inside.uid, outside.uid)},
 		{"gid_map", fmt.Sprintf("%d %d 1", inside.gid, outside.gid)},
-	}
-}
-
-// end kills and reaps a child.
-func end(pid int) {
-	_ = unix.Kill(pid, unix.SIGKILL)
-	for {
-		if _, err := unix.Wait4(pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
-			return
-		}
 	}
 }

@@ -18,7 +18,6 @@ type site struct {
 	setup    sdk.Setup
 	identity identity
 	shared   *shared
-	order    *order
 	filter   []unix.SockFilter
 	// landlock is the ABI in use, or zero.
 	landlock int
@@ -35,9 +34,6 @@ func newSite(setup sdk.Setup) (s *site, err error) {
 		return nil, err
 	}
 	if s.mountinfo, err = open("/proc/self/mountinfo"); err != nil {
-		return nil, err
-	}
-	if s.order, err = newOrder(); err != nil {
 		return nil, err
 	}
 	if s.shared, err = share(setup, s.identity); err != nil {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,15 +24,6 @@ type Message struct {
 	Value int
 	PID   int
 }
-
-// Error is a step that failed.
-type Error struct {
-	What  string
-	Errno syscall.Errno
-}
-
-func (e *Error) Error() string { return "could not " + e.What + ": " + e.Errno.Error() }
-func (e *Error) Unwrap() error { return e.Errno }
 
 // NewChannel opens a channel.
 func NewChannel() (*Channel, error) {
@@ -67,25 +57,21 @@ func (c *Channel) Close() error {
 	return c.UnixConn.Close()
 }
 
-// Send sends a number.
+// Send sends a number, as the length of a message: a step can branch on that.
 func (c *Channel) Send(n int) error {
-	_, err := c.Write(binary.NativeEndian.AppendUint32(nil, uint32(n)))
+	_, err := c.Write(make([]byte, n+1))
 	return err
 }
 
-// Receive returns the next message, an *Error if a step failed, or io.EOF once
-// the far end has read all that was sent and is closed.
+// Receive returns the next message, or io.EOF once the far end has read all that
+// was sent and is closed.
 func (c *Channel) Receive() (Message, error) {
-	data, control := make([]byte, 1024), make([]byte, unix.CmsgSpace(unix.SizeofUcred))
+	data, control := make([]byte, 4), make([]byte, unix.CmsgSpace(unix.SizeofUcred))
 	n, controlBytes, _, _, err := c.ReadMsgUnix(data, control)
 	if err != nil {
 		return Message{}, err
 	} else if n < 4 {
 		return Message{}, io.EOF
-	}
-	value := int(binary.NativeEndian.Uint32(data))
-	if n > 4 {
-		return Message{}, &Error{What: string(data[4:n]), Errno: syscall.Errno(value)}
 	}
 	header, payload, _, err := unix.ParseOneSocketControlMessage(control[:controlBytes])
 	if err != nil {
@@ -95,5 +81,5 @@ func (c *Channel) Receive() (Message, error) {
 	if err != nil {
 		return Message{}, err
 	}
-	return Message{Value: value, PID: int(sender.Pid)}, nil
+	return Message{Value: int(binary.NativeEndian.Uint32(data)), PID: int(sender.Pid)}, nil
 }

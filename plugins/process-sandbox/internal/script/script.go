@@ -1,12 +1,11 @@
 //go:build linux && (amd64 || arm64)
 
-// Package script runs a prepared list of system calls in a forked copy of this
-// process.
+// Package script runs a prepared list of system calls in a child process.
 //
 // Only a process with one thread can join a user namespace, which rules out any
-// Go program, and a fork costs far less than starting one. But the copy has no
-// working Go runtime. So everything is decided and allocated beforehand, with
-// Call and Fork, and the copy only steps through the result.
+// Go program, and both starting one and copying this one's memory are slow. So
+// the child shares this process's memory, as after vfork, and runs no Go code:
+// a loop in assembly, which needs no stack, takes it from step to step.
 package script
 
 import (
@@ -18,36 +17,54 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const (
+	sigsetBytes = 8
+	maxErrno    = 4095
+)
+
 // Script is what one process does. It starts with all signals blocked, and
 // exits after its last step or its first failure.
+//
+// A script runs once, and must stay reachable until its process has ended.
 type Script struct {
-	steps   []*Step
-	channel uintptr
+	steps    []*Step
+	children []*Script
 }
 
-// Step is one system call.
+// Step is one system call. If its result is that of one of the cases, it leads
+// there. Otherwise the result is stored, and it leads to next or to failed.
 type Step struct {
-	what       string
-	trap       uintptr
-	args       [6]Arg
-	tolerated  syscall.Errno
-	endsOnZero bool
-	result     uintptr
-	child      *Script
-	init       *initLoop
+	trap uintptr
+	// args point to the words to pass.
+	args         [6]unsafe.Pointer
+	result       int
+	cases        []branch
+	next, failed *Step
+
+	what   string
+	values [6]Arg
 }
+
+type branch struct {
+	result int
+	next   *Step
+}
+
+// run takes steps until one leads to nil, which none does in a child.
+func run(first *Step)
+
+var exit = newStep("", unix.SYS_EXIT_GROUP)
 
 // Arg is an argument of a system call. One of its fields is set.
 type Arg struct {
-	number  uintptr
-	pointer unsafe.Pointer
-	late    *uintptr
+	number        int
+	pointer, late unsafe.Pointer
 }
 
 // Int passes a number.
-func Int(n int) Arg { return Arg{number: uintptr(n)} }
+func Int(n int) Arg { return Arg{number: n} }
 
-// Ptr passes an address. The copy sees what was there when it was forked.
+// Ptr passes an address.
 func Ptr[T any](p *T) Arg { return Arg{pointer: unsafe.Pointer(p)} }
 
 // Str passes a C string.
@@ -59,15 +76,28 @@ func Str(s string) Arg {
 }
 
 // Late passes what word holds when the step runs.
-func Late(word *uintptr) Arg { return Arg{late: word} }
+func Late[T int | *byte | **byte](word *T) Arg { return Arg{late: unsafe.Pointer(word)} }
 
-// New returns an empty script that reports to c.
-func New(c *Channel) *Script { return &Script{channel: uintptr(c.Far)} }
+func newStep(what string, trap uintptr, args ...Arg) *Step {
+	step := &Step{what: what, trap: trap}
+	copy(step.values[:], args)
+	for i := range step.values {
+		switch value := &step.values[i]; {
+		case value.late != nil:
+			step.args[i] = value.late
+		case value.pointer != nil:
+			step.args[i] = unsafe.Pointer(&value.pointer)
+		default:
+			step.args[i] = unsafe.Pointer(&value.number)
+		}
+	}
+	return step
+}
 
 // Call adds a system call. what completes "could not ..." if it fails.
 func (s *Script) Call(what string, trap uintptr, args ...Arg) *Step {
-	step := &Step{what: what, trap: trap}
-	copy(step.args[:], args)
+	step := newStep(what, trap, args...)
+	step.failed = exit
 	s.steps = append(s.steps, step)
 	return step
 }
@@ -76,77 +106,74 @@ func (s *Script) Call(what string, trap uintptr, args ...Arg) *Step {
 func (s *Step) Result() Arg { return Late(&s.result) }
 
 // Tolerate lets the script go on after this error.
-func (s *Step) Tolerate(errno syscall.Errno) { s.tolerated = errno }
+func (s *Step) Tolerate(errno syscall.Errno) { s.on(-int(errno), nil) }
 
-// Fork adds a clone with these flags. The new process runs child.
-func (s *Script) Fork(what string, flags int, child *Script) *Step {
-	step := s.Call(what, unix.SYS_CLONE, Int(flags|int(unix.SIGCHLD)))
-	step.child = child
+// on adds a case. With nil, it leads to the following step.
+func (s *Step) on(result int, next *Step) { s.cases = append(s.cases, branch{result, next}) }
+
+// link chains the steps, the last of them to end, and returns the first.
+func (s *Script) link(end *Step) *Step {
+	for _, step := range slices.Backward(s.steps) {
+		if step.next == nil {
+			step.next = end
+		}
+		for i := range step.cases {
+			if step.cases[i].next == nil {
+				step.cases[i].next = end
+			}
+		}
+		end = step
+	}
+	return end
+}
+
+// Fork adds a clone with these flags. The new process runs child, which must be
+// complete. The kernel stores its ID in pid, unless that is nil.
+func (s *Script) Fork(what string, flags int, child *Script, pid *int32) *Step {
+	if pid != nil {
+		flags |= unix.CLONE_PARENT_SETTID
+	}
+	step := s.Call(what, unix.SYS_CLONE, Int(flags|unix.CLONE_VM|int(unix.SIGCHLD)), Int(0), Ptr(pid))
+	step.on(0, child.link(exit))
+	s.children = append(s.children, child)
 	return step
 }
 
-// Close closes descriptors.
-func (s *Script) Close(fds ...int) {
-	for _, fd := range fds {
-		s.Call("close a descriptor", unix.SYS_CLOSE, Int(fd))
-	}
-}
-
-// CloseAllBut closes every descriptor that is not listed.
-func (s *Script) CloseAllBut(keep ...int) {
-	next := 0
-	for _, fd := range append(slices.Sorted(slices.Values(keep)), 1<<31-1) {
-		if fd > next {
-			s.Call("close inherited descriptors", unix.SYS_CLOSE_RANGE, Int(next), Int(fd-1))
-		}
-		next = fd + 1
-	}
-}
-
-// WriteFile writes content, in one piece, to a file opened with these extra flags.
-func (s *Script) WriteFile(dir Arg, path string, flags int, content string) {
-	what := "write " + path
-	file := s.Call(what, unix.SYS_OPENAT, dir, Str(path), Int(flags|unix.O_WRONLY|unix.O_CLOEXEC), Int(0o644)).Result()
-	s.Call(what, unix.SYS_WRITE, file, Ptr(unsafe.StringData(content)), Int(len(content)))
-	s.Call(what, unix.SYS_CLOSE, file)
-}
-
-// Announce sends a message, by which Receive learns the process's ID.
-func (s *Script) Announce() {
-	s.Call("reach the backend", unix.SYS_WRITE, Arg{number: s.channel}, Ptr(new(int32)), Int(4))
-}
-
-// Await waits for one Send, and ends the process if the channel closes instead.
-func (s *Script) Await() {
-	s.Call("wait for the backend", unix.SYS_READ, Arg{number: s.channel}, Ptr(new(int32)), Int(4)).endsOnZero = true
-}
-
-// ResetSignals undoes the blocking, and drops the handlers of the Go runtime.
-func (s *Script) ResetSignals() {
-	zeros := Ptr(new([4]uint64)) // the default action, and an empty set
-	for signal := 1; signal <= 64; signal++ {
-		if signal != int(unix.SIGKILL) && signal != int(unix.SIGSTOP) {
-			s.Call("reset a signal", unix.SYS_RT_SIGACTION, Int(signal), zeros, Int(0), Int(sigsetBytes))
-		}
-	}
-	s.Call("unblock signals", unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), zeros, Int(0), Int(sigsetBytes))
-}
-
-// ServeAsInit makes the process, which must be the first of a pid namespace,
-// reap orphans and run requests[n] for each Send(n). When the process that
-// program forked ends, it kills and reaps all others, then sends that one's wait
-// status. It exits if the channel closes.
-func (s *Script) ServeAsInit(program *Step, requests []*Script) {
-	children := uint64(1) << (unix.SIGCHLD - 1)
-	signals := s.Call("watch for ended processes", unix.SYS_SIGNALFD4, Int(-1), Ptr(&children), Int(sigsetBytes), Int(unix.SFD_NONBLOCK))
-	s.steps = append(s.steps, &Step{init: &initLoop{program: program, signals: signals, requests: requests}})
-}
-
-// Start forks a child of this process, with these clone flags, that runs s.
+// Start makes a child of this process, with these clone flags, that runs s.
 func (s *Script) Start(what string, flags int) (pid int, err error) {
-	pid, errno := fork(uintptr(flags|int(unix.SIGCHLD)), s, new(scratch))
-	if errno != 0 {
-		return 0, &Error{What: what, Errno: errno}
+	var parent Script
+	everything, before := Ptr(new(^uint64(0))), Ptr(new(uint64))
+	block := parent.Call(what, unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), everything, before, Int(sigsetBytes))
+	clone := parent.Fork(what, flags, s, nil)
+	restore := parent.Call(what, unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), before, Int(0), Int(sigsetBytes))
+	block.failed, clone.failed, restore.failed = nil, restore, nil
+	run(parent.link(nil))
+	if clone.result <= 0 {
+		return 0, &Error{What: what, Errno: syscall.Errno(-min(block.result, clone.result))}
 	}
-	return pid, nil
+	return clone.result, nil
+}
+
+// Error is a step that failed.
+type Error struct {
+	What  string
+	Errno syscall.Errno
+}
+
+func (e *Error) Error() string { return "could not " + e.What + ": " + e.Errno.Error() }
+func (e *Error) Unwrap() error { return e.Errno }
+
+// Err returns an *Error if a step has failed, in s or a script that it leads to.
+func (s *Script) Err() error {
+	for _, step := range s.steps {
+		if -maxErrno <= step.result && step.result < 0 {
+			return &Error{What: step.what, Errno: syscall.Errno(-step.result)}
+		}
+	}
+	for _, child := range s.children {
+		if err := child.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
