@@ -3,17 +3,24 @@
 package acceptance
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host"
 	"github.com/toolhost/toolhost/internal/testbin"
 )
 
@@ -105,19 +112,42 @@ func gone(ts *testscript.TestScript, negated bool, args []string) {
 }
 
 func needs(ts *testscript.TestScript, _ bool, args []string) {
+	t := ts.Value(testKey{}).(testscript.T)
 	for _, name := range args {
-		probe := []string{"-c", `command -v "$0"`, name}
 		if name == "sandbox" {
-			probe = []string{"-c", `d=$(mktemp -d) && cd "$d" && export XDG_STATE_HOME="$d.state" &&
-				printf 'process {\nroot = "."\nbackend = "linux_sandbox"\nrequired_confinement = "hardened"\n}\n' >p.hcl &&
-				toolhost status --config p.hcl --prompt | tee /dev/stderr | grep -q 'available: true'
-				found=$?; rm -rf "$d" "$d.state"; exit $found`}
-		}
-		if ts.Exec("/bin/sh", probe...) != nil {
-			testbin.Skip(ts.Value(testKey{}).(testscript.T), "this machine has no working "+name)
+			needSandbox(t)
+		} else if ts.Exec("/bin/sh", "-c", `command -v "$0"`, name) != nil {
+			testbin.Skip(t, "this machine has no "+name)
 		}
 	}
 }
 
 // testKey finds a script's testscript.T among its values.
 type testKey struct{}
+
+func needSandbox(t testbin.Skipper) {
+	if problem := sandboxProblem(); problem != "" {
+		testbin.Skip(t, "the sandbox does not work here: "+problem)
+	}
+}
+
+var sandboxProblem = sync.OnceValue(func() string {
+	dir, err := os.MkdirTemp("", "sandbox")
+	if err != nil {
+		return err.Error()
+	}
+	defer removeAll(dir)
+	policy := config.New(dir)
+	policy.StateDir = filepath.Join(dir, "state")
+	policy.Process.Backend, policy.Process.RequiredConfinement = config.LinuxSandbox, governance.Hardened
+	binary, err := testbin.Build("cmd/toolhost")
+	if err != nil {
+		return err.Error()
+	}
+	h, err := host.Open(policy, host.Options{Binary: binary})
+	if err != nil {
+		return err.Error()
+	}
+	defer h.Close()
+	return h.Status(context.Background()).UnavailableReason
+})

@@ -15,5 +15,6 @@
 //
 // Each script has a number of its own in $UNIQUE, to mark its processes with,
 // as in "sleep 30.$UNIQUE". The condition [root] holds for the superuser, who
-// runs every script a second time as an ordinary user.
+// runs every script a second time as an ordinary user. The scripts under jobs
+// run once for each built-in backend, which $BACKEND names.
 package acceptance

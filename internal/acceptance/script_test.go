@@ -30,12 +30,21 @@ func TestScripts(t *testing.T) {
 	for _, topic := range topics {
 		t.Run(topic.Name(), func(t *testing.T) {
 			t.Parallel()
-			testscript.Run(t, params(t, filepath.Join(scripts, topic.Name())))
+			dir := filepath.Join(scripts, topic.Name())
+			if topic.Name() != "jobs" {
+				testscript.Run(t, params(t, dir))
+				return
+			}
+			t.Run("local_spawn", func(t *testing.T) { testscript.Run(t, params(t, dir, "BACKEND=local_spawn")) })
+			t.Run("linux_sandbox", func(t *testing.T) {
+				needSandbox(t)
+				testscript.Run(t, params(t, dir, "BACKEND=linux_sandbox"))
+			})
 		})
 	}
 }
 
-func params(t *testing.T, dir string) testscript.Params {
+func params(t *testing.T, dir string, variables ...string) testscript.Params {
 	programs := filepath.Dir(testbin.Path(t, "cmd/toolhost"))
 	plugin := testbin.Path(t, "internal/testplugin")
 	testbin.Path(t, "plugins/process-local")
@@ -50,6 +59,7 @@ func params(t *testing.T, dir string) testscript.Params {
 		Setup: func(env *testscript.Env) error {
 			home, err := os.MkdirTemp("", "home")
 			env.Defer(func() { removeAll(home) })
+			env.Vars = append(env.Vars, variables...)
 			env.Values[testKey{}] = env.T()
 			env.Setenv("HOME", home)
 			env.Setenv("XDG_STATE_HOME", filepath.Join(home, ".local/state"))

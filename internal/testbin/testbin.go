@@ -37,9 +37,8 @@ func Run(m *testing.M) int {
 	return m.Run()
 }
 
-// Path returns the program built from a folder of the module, such as "cmd/toolhost".
-func Path(t testing.TB, folder string) string {
-	t.Helper()
+// Build returns the program built from a folder of the module, such as "cmd/toolhost".
+func Build(folder string) (string, error) {
 	mu.Lock()
 	defer mu.Unlock()
 	file := filepath.Join(dir, path.Base(folder))
@@ -50,17 +49,30 @@ func Path(t testing.TB, folder string) string {
 		build := exec.Command("go", "build", "-o", file, "github.com/toolhost/toolhost/"+folder)
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if output, err := build.CombinedOutput(); err != nil {
-			t.Fatalf("build %s: %v\n%s", folder, err, output)
+			return "", fmt.Errorf("build %s: %w\n%s", folder, err, output)
 		}
+	}
+	return file, nil
+}
+
+// Path is Build for a test, which fails if the build does.
+func Path(t testing.TB, folder string) string {
+	t.Helper()
+	file, err := Build(folder)
+	if err != nil {
+		t.Fatal(err)
 	}
 	return file
 }
 
-// Skip skips a test that this machine cannot run, except in CI, where it fails.
-func Skip(t interface {
+// Skipper is a test or a script.
+type Skipper interface {
 	Skip(...any)
 	Fatal(...any)
-}, reason string) {
+}
+
+// Skip skips a test that this machine cannot run, except in CI, where it fails.
+func Skip(t Skipper, reason string) {
 	if os.Getenv("CI") == "true" {
 		t.Fatal("CI must run every test, but " + reason)
 	}
