@@ -51,6 +51,8 @@ func newEnvironment(policy *config.Policy) environment {
 			e.over.set(key, value)
 		}
 	}
+	delete(e.under, foldKey(TokenVariable))
+	delete(e.over, foldKey(TokenVariable))
 	return e
 }
 

@@ -146,6 +146,10 @@ func Open(policy *config.Policy, options Options) (*Host, error) {
 	return h, nil
 }
 
+// TokenVariable names the bearer token of MCP over HTTP. Whoever holds it can
+// answer approvals, so a host always masks it and never gives it to a program.
+const TokenVariable = "TOOLHOST_TOKEN"
+
 // Secrets returns the values that a host masks under policy, which may be nil:
 // those that it names, and those in this process's environment that look secret.
 func Secrets(policy *config.Policy) (secrets []redaction.Secret) {
@@ -153,6 +157,9 @@ func Secrets(policy *config.Policy) (secrets []redaction.Secret) {
 		for _, name := range policy.Environment.Secrets {
 			secrets = append(secrets, redaction.Secret{Name: name, Value: os.Getenv(name)})
 		}
+	}
+	if token := os.Getenv(TokenVariable); token != "" {
+		secrets = append(secrets, redaction.Secret{Name: TokenVariable, Value: token})
 	}
 	return append(secrets, redaction.EnvironmentSecrets(os.Environ())...)
 }
