@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,6 +31,9 @@ type Call struct {
 	// Provenance is for the embedding program to state, never the model.
 	// Unstated, it is untrusted.
 	Provenance governance.Provenance
+	// Invalid, if set, is a fault that the caller found in how the call arrived.
+	// The call is refused as invalid_request, and audited.
+	Invalid error
 }
 
 // Result is what a model gets back, sanitized and cut to model_output_bytes.
@@ -64,7 +68,7 @@ func (h *Host) Call(ctx context.Context, request Call) Result {
 	t := h.tools[index]
 	c.tool = t.ID
 	arguments, err := checkArguments(request.Arguments, t.accepts)
-	if err != nil {
+	if err = cmp.Or(request.Invalid, err); err != nil {
 		return h.malformed(ctx, c, t.Tool, err)
 	}
 	return t.serve(ctx, c, arguments)
