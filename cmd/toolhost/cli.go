@@ -59,8 +59,7 @@ func (c *cli) withHost(approver approval.Approver, work func(context.Context, *h
 	if err := c.load(); err != nil {
 		return err
 	}
-	logger := hclog.New(&hclog.LoggerOptions{Name: "toolhost", Level: hclog.LevelFromString(c.logLevel), Output: os.Stderr})
-	h, err := host.Open(c.policy, host.Options{Profile: c.profile, Approver: approver, Logger: logger})
+	h, err := host.Open(c.policy, host.Options{Profile: c.profile, Approver: approver, Logger: c.logger()})
 	if err != nil {
 		return err
 	}
@@ -70,6 +69,10 @@ func (c *cli) withHost(approver approval.Approver, work func(context.Context, *h
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	return work(ctx, h)
+}
+
+func (c *cli) logger() hclog.Logger {
+	return hclog.New(&hclog.LoggerOptions{Name: "toolhost", Level: hclog.LevelFromString(c.logLevel), Output: os.Stderr})
 }
 
 // redactor masks what the loaded policy, if any, has the host mask.

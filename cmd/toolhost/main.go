@@ -54,7 +54,7 @@ func (c *cli) root() *cobra.Command {
 	root.AddCommand(
 		c.initCommand(), c.checkCommand(), c.runCommand(), c.shellCommand(), c.explainCommand(),
 		c.toolsCommand(), c.callCommand(), c.statusCommand(), c.approvalsCommand(), c.auditCommand(),
-		c.evidenceCommand(), c.redactCommand(), c.jobsCommand(), c.versionCommand(),
+		c.evidenceCommand(), c.redactCommand(), c.jobsCommand(), c.serveCommand(), c.versionCommand(),
 	)
 	return root
 }

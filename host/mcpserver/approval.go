@@ -1,0 +1,97 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolhost/toolhost/host"
+	"github.com/toolhost/toolhost/host/approval"
+	"github.com/toolhost/toolhost/redaction/evidence"
+)
+
+const (
+	formKey   = "approval"
+	forAnHour = "for an hour"
+	// formSchema has only what the first revision with elicitation allows.
+	formSchema = `{"type": "object", "required": ["approve"], "properties": {
+		"approve": {"type": "boolean", "title": "Approve", "description": "Run exactly what is shown."},
+		"duration": {"type": "string", "title": "Duration", "enum": ["once", "` + forAnHour + `"],
+			"description": "How long this exact call may run unasked. Once, if left out."}}}`
+)
+
+func isPending(result host.Result) bool {
+	return result.Evidence != nil && result.Evidence.Error != nil && result.Evidence.Error.Code == evidence.CodeApprovalPending
+}
+
+func canElicit(request *mcp.CallToolRequest) bool {
+	client := request.ClientCapabilities()
+	// A client that names no mode takes forms.
+	return client != nil && client.Elicitation != nil && (client.Elicitation.Form != nil || client.Elicitation.URL == nil)
+}
+
+func form(request approval.Request) *mcp.ElicitParams {
+	return &mcp.ElicitParams{
+		Mode: "form", Message: "This call needs your approval (" + request.ID + "):\n" + request.String(),
+		RequestedSchema: json.RawMessage(formSchema),
+	}
+}
+
+// elicit asks a client that has a session, and returns nil if it gave no reply.
+// The SDK could do the asking, but only once a call and with no deadline.
+func (s *server) elicit(ctx context.Context, session *mcp.ServerSession, record approval.Record) *mcp.ElicitResult {
+	ctx, cancel := context.WithDeadline(ctx, record.Expires)
+	defer cancel()
+	reply, err := session.Elicit(ctx, form(record.Request))
+	if err != nil && ctx.Err() == nil {
+		s.logger.Warn("the client did not answer a question", "approval", record.ID, "error", s.host.Sanitize(err.Error()))
+	}
+	return reply
+}
+
+// readReply returns what a person said, if one did. Some clients accept a form
+// that nobody saw, so accepting alone says nothing.
+func readReply(reply *mcp.ElicitResult) (answer approval.Answer, answered bool) {
+	if reply == nil {
+		return answer, false
+	} else if reply.Action != "accept" {
+		return answer, true
+	}
+	answer.Approved, answered = reply.Content["approve"].(bool)
+	if answer.Approved && reply.Content["duration"] == forAnHour {
+		answer.For = time.Hour
+	}
+	return answer, answered
+}
+
+// resume records the reply to a question and makes its call again. mayAsk says
+// that the call was approved, but has come to need another approval.
+func (s *server) resume(ctx context.Context, request *mcp.CallToolRequest, asked question, reply *mcp.ElicitResult) (result host.Result, mayAsk bool) {
+	id := asked.pending.ApprovalID
+	answer, answered := readReply(reply)
+	if !answered {
+		return s.run(ctx, request, nil), false
+	}
+	answer.By = "the user of an MCP client"
+	if client := request.ClientInfo(); client != nil {
+		answer.By += fmt.Sprintf(" that calls itself %.64s", client.Name)
+	}
+	if err := s.host.Approvals().Answer(id, answer); err != nil {
+		s.logger.Warn("an answer was not recorded", "approval", id, "error", s.host.Sanitize(err.Error()))
+		if !answer.Approved {
+			// It may have been approved elsewhere, and to call again would run it.
+			return refused(asked.pending), false
+		}
+	}
+	result = s.run(ctx, request, nil)
+	return result, answer.Approved && isPending(result) && result.Evidence.ApprovalID != id
+}
+
+func refused(pending evidence.Envelope) host.Result {
+	pending.Error = &evidence.Error{Code: evidence.CodeApprovalRefused, Message: "the call was not approved"}
+	data := evidence.Marshal(pending)
+	return host.Result{Text: evidence.Wrap(data), JSON: data, IsError: true, Evidence: &pending}
+}

@@ -1,0 +1,106 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolhost/toolhost/host"
+)
+
+// progressInterval is how often a call says that it is still going.
+const progressInterval = time.Second
+
+// call serves a tool call, or the retry that brings the answer to its question.
+func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	defer reportProgress(ctx, request)()
+	var result host.Result
+	var mayAsk bool
+	if state := request.Params.RequestState; state == "" {
+		result, mayAsk = s.run(ctx, request, nil), true
+	} else if asked, err := s.questions.take(state, request); err != nil {
+		result = s.run(ctx, request, err)
+	} else {
+		reply, _ := request.Params.InputResponses[formKey].(*mcp.ElicitResult)
+		result, mayAsk = s.resume(ctx, request, asked, reply)
+	}
+
+	for mayAsk && isPending(result) && canElicit(request) {
+		record, err := s.host.Approvals().Get(result.Evidence.ApprovalID)
+		// A registered tool's output can imitate a pending result, with any ID.
+		if err != nil || record.Tool != s.exposed[request.Params.Name] {
+			break
+		}
+		asked := question{pending: *result.Evidence, expires: record.Expires}
+		if isStateless(request) {
+			return &mcp.CallToolResult{
+				Content:       []mcp.Content{},
+				InputRequests: mcp.InputRequestMap{formKey: form(record.Request)},
+				RequestState:  s.questions.put(asked, request),
+			}, nil
+		}
+		result, mayAsk = s.resume(ctx, request, asked, s.elicit(ctx, request.Session, record))
+	}
+	return present(new(mcp.CallToolResult), result), nil
+}
+
+var errUnlisted = errors.New("the tool was not available when this server started; it must be restarted")
+
+// callUnlisted has the host say why a tool is not exposed.
+func (s *server) callUnlisted(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	result := new(mcp.CallToolResult)
+	if isStateless(request) {
+		// The SDK adds this only for listed tools, and has no other way to set it.
+		if err := json.Unmarshal([]byte(`{"resultType": "complete"}`), result); err != nil {
+			return nil, err
+		}
+	}
+	return present(result, s.run(ctx, request, errUnlisted)), nil
+}
+
+func (s *server) run(ctx context.Context, request *mcp.CallToolRequest, invalid error) host.Result {
+	return s.host.Call(ctx, host.Call{Name: request.Params.Name, Arguments: request.Params.Arguments, Invalid: invalid})
+}
+
+// present gives the whole result twice, since clients show a model one or the other.
+func present(into *mcp.CallToolResult, result host.Result) *mcp.CallToolResult {
+	into.Content, into.StructuredContent, into.IsError = []mcp.Content{&mcp.TextContent{Text: result.Text}}, result.JSON, result.IsError
+	return into
+}
+
+func isStateless(request *mcp.CallToolRequest) bool {
+	version, _ := request.Params.Meta[mcp.MetaKeyProtocolVersion].(string)
+	return version >= statelessVersion
+}
+
+// reportProgress keeps a client that asked for progress from giving up on a
+// call. Nothing is sent once stop has returned.
+func reportProgress(ctx context.Context, request *mcp.CallToolRequest) (stop func()) {
+	token := request.Params.GetProgressToken()
+	if token == nil {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var reporter sync.WaitGroup
+	reporter.Go(func() {
+		start, ticks := time.Now(), time.Tick(progressInterval)
+		for count := 1.0; ; count++ {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+				message := fmt.Sprint("in progress for ", time.Since(start).Round(time.Second))
+				_ = request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: message})
+			}
+		}
+	})
+	return func() {
+		cancel()
+		reporter.Wait()
+	}
+}
