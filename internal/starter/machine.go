@@ -105,7 +105,7 @@ func exists(path ...string) bool {
 }
 
 func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+	if resolved, err := workspace.Resolve(path, path); err == nil && filepath.IsAbs(path) {
 		return resolved
 	}
 	return path

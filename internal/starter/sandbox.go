@@ -14,7 +14,7 @@ import (
 var (
 	everyday = strings.Fields("sh bash ls cat head tail wc sort uniq grep rg find sed awk diff echo pwd env mkdir mktemp touch cp mv rm cc gcc")
 	// system are the folders that the sandbox always shows.
-	system = []string{"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc"}
+	system = []string{"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/opt"}
 	// installParts are what a program needs of the folder above its bin. The
 	// rest could be anything, as in ~/.local.
 	installParts = []string{"bin", "lib", "lib64", "libexec", "include", "boot", "conf/logging", "pyvenv.cfg", "Cellar"}
@@ -55,8 +55,11 @@ func planSandbox(m machine) *plan {
 }
 
 // show adds path to sandbox.read, and reports whether the sandbox will have it.
-func (s sandboxPlan) show(path string) bool {
-	if !filepath.IsAbs(path) || !utf8.ValidString(path) || !exists(path) {
+func (s sandboxPlan) show(path string) bool { return exists(path) && s.expect(path) }
+
+// expect is show for a cache that the first download may yet create.
+func (s sandboxPlan) expect(path string) bool {
+	if !filepath.IsAbs(path) || !utf8.ValidString(path) {
 		return false
 	}
 	path = realPath(path)
@@ -125,8 +128,9 @@ func (s sandboxPlan) addGo() {
 	root, cache, _ := strings.Cut(out, "\n")
 	s.show(root)
 	s.bypassShim("go", func() string { return filepath.Join(root, "bin", "go") })
-	s.point("GOMODCACHE", cache)
-	s.noteMissingCache("go.mod", cache, "GOMODCACHE")
+	if s.expect(cache) {
+		s.Environment["GOMODCACHE"] = realPath(cache)
+	}
 	s.Offline["GOPROXY"] = "off"
 }
 
@@ -137,17 +141,10 @@ func (s sandboxPlan) addRust() {
 	s.point("RUSTUP_HOME", cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(s.home, ".rustup")))
 	// CARGO_HOME itself holds the registry's token.
 	home := cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(s.home, ".cargo"))
-	if crates, checkouts := s.show(filepath.Join(home, "registry")), s.show(filepath.Join(home, "git")); crates || checkouts {
+	if crates, checkouts := s.expect(filepath.Join(home, "registry")), s.expect(filepath.Join(home, "git")); crates || checkouts {
 		s.Environment["CARGO_HOME"] = realPath(home)
 	}
-	s.noteMissingCache("Cargo.toml", filepath.Join(home, "registry"), "CARGO_HOME")
 	s.Offline["CARGO_NET_OFFLINE"] = "true"
-}
-
-func (s sandboxPlan) noteMissingCache(marker, cache, key string) {
-	if exists(s.dir, marker) && !exists(cache) {
-		s.notes = append(s.notes, quote(cache)+" does not exist yet. After the first download, add it to sandbox.read and set "+key+" in environment.base.")
-	}
 }
 
 func (s sandboxPlan) addJava() {

@@ -168,7 +168,7 @@ func TestSandboxShowsToolchainsAndNoCredentials(t *testing.T) {
 			shown = append(shown, name)
 		}
 	}
-	if want := strings.Fields("/.cargo/registry /.m2/repository /.pyenv /.rustup /go/pkg/mod /jdk /node/bin /node/lib /sdk"); !slices.Equal(shown, want) {
+	if want := strings.Fields("/.cargo/git /.cargo/registry /.m2/repository /.pyenv /.rustup /go/pkg/mod /jdk /node/bin /node/lib /sdk"); !slices.Equal(shown, want) {
 		t.Errorf("shown: %q\nwant   %q", shown, want)
 	}
 	for key, want := range map[string]string{
