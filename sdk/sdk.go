@@ -119,8 +119,8 @@ type Streams struct {
 	Stdin  io.Reader
 	Stdout io.Writer
 	Stderr io.Writer
-	// Started reports that the program runs, and comes before any output. pid
-	// is zero if the program has no ID on this machine.
+	// Started reports that the program runs. Output from other goroutines waits
+	// for it. pid is zero if the program has no ID on this machine.
 	Started func(pid int)
 }
 

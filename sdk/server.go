@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/toolhost/toolhost/sdk/proto"
 )
@@ -35,7 +36,7 @@ func (s *server) Run(stream proto.Backend_RunServer) error {
 	if first.GetSpec() == nil {
 		return errors.New("a run must begin with its spec")
 	}
-	events := &eventSender{stream: stream}
+	events := &eventSender{stream: stream, announced: make(chan struct{})}
 	exit, err := s.run(first.GetSpec(), events)
 
 	end := &proto.End{ExitCode: int64(exit.Code), Signal: exit.Signal, Metadata: convertValues[[]byte](exit.Metadata)}
@@ -84,10 +85,15 @@ type eventSender struct {
 	stream  proto.Backend_RunServer
 	started bool
 	closed  bool
+	// announced is closed once the start has been sent.
+	announced chan struct{}
 }
 
 func (e *eventSender) start(pid int) {
 	e.mu.Lock()
+	if !e.started {
+		defer close(e.announced)
+	}
 	e.started = true
 	e.mu.Unlock()
 	_ = e.send(&proto.RunEvent{Event: &proto.RunEvent_Started{Started: &proto.Started{ProcessId: int64(pid)}}})
@@ -115,6 +121,12 @@ type outputWriter struct {
 }
 
 func (w outputWriter) Write(p []byte) (written int, err error) {
+	// exec.Cmd copies output before Start returns, and so before Started can be
+	// called. The wait is bounded for a backend that never calls it.
+	select {
+	case <-w.events.announced:
+	case <-time.After(StopGrace):
+	}
 	for chunk := range slices.Chunk(p, chunkBytes) {
 		event := &proto.RunEvent{Event: &proto.RunEvent_Stdout{Stdout: chunk}}
 		if w.stderr {
