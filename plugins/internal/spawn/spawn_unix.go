@@ -12,8 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/toolhost/toolhost/sdk"
 )
 
@@ -79,16 +77,7 @@ func ExecError(executable string, err error) error {
 }
 
 // Exit translates a wait status.
-func Exit(status syscall.WaitStatus) sdk.Exit {
-	if !status.Signaled() {
-		return sdk.Exit{Code: status.ExitStatus()}
-	}
-	name := unix.SignalName(status.Signal())
-	if name == "" {
-		name = fmt.Sprintf("SIG%d", int(status.Signal()))
-	}
-	return sdk.Exit{Code: 128 + int(status.Signal()), Signal: name}
-}
+func Exit(status syscall.WaitStatus) sdk.Exit { return sdk.ExitOf(status) }
 
 // waitFor waits for pid, and meanwhile reaps the orphans that end before it.
 func waitFor(pid int) (syscall.WaitStatus, error) {
