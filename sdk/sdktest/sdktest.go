@@ -1,0 +1,98 @@
+// Package sdktest is the conformance suite for toolhost backends. It talks to a
+// plugin binary over gRPC as a host does, so the plugin may be in any language.
+//
+//	func TestConformance(t *testing.T) {
+//		sdktest.Run(t, sdktest.Options{Path: "./mybackend"})
+//	}
+//
+// The program that the backend is asked to run is the test binary itself, which
+// this package takes over before main. The backend must be able to run that
+// file, and to show it the root folder.
+package sdktest
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/toolhost/toolhost/sdk"
+)
+
+// Options says which plugin to test. It mirrors a policy's backend block.
+type Options struct {
+	// Path is the plugin's binary, absolute or relative to the test's folder.
+	Path   string
+	Args   []string
+	Config map[string]string
+}
+
+type check struct {
+	name string
+	run  func(*session)
+}
+
+// Run runs the suite as subtests of t, each against a new plugin process:
+// "argv" and "command" for the kinds of spec that the plugin takes, "host" for
+// its duties to the host, and "claims" for the enforcement that it claims.
+func Run(t *testing.T, o Options) {
+	t.Helper()
+	path, err := filepath.Abs(o.Path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	o.Path = path
+	d := describe(t, o)
+
+	group := func(name string, asCommand bool, checks []check) {
+		t.Run(name, func(t *testing.T) {
+			for _, c := range checks {
+				t.Run(c.name, func(t *testing.T) { c.run(newSession(t, o, asCommand)) })
+			}
+		})
+	}
+	if d.TakesArgv {
+		group("argv", false, runChecks)
+	}
+	if d.TakesCommand {
+		group("command", true, append([]check{{"text", checkCommandText}}, runChecks...))
+	}
+	group("host", !d.TakesArgv, hostChecks)
+	group("claims", !d.TakesArgv, claimChecks(d.Enforcement))
+}
+
+func describe(t *testing.T, o Options) sdk.Description {
+	t.Helper()
+	client, d := newSession(t, o, false).launch()
+	client.Close()
+	switch {
+	case d.Unavailable != "":
+		t.Fatalf("the backend cannot run anything here: %s", d.Unavailable)
+	case d.Name == "":
+		t.Fatal("the backend's description has no name")
+	case !d.TakesArgv && !d.TakesCommand:
+		t.Fatal("the backend takes neither argv nor command text; set TakesArgv or TakesCommand")
+	}
+	return d
+}
+
+var runChecks = []check{
+	{"arguments", checkArguments},
+	{"environment", checkEnvironment},
+	{"empty_environment", checkEmptyEnvironment},
+	{"workdir", checkWorkdir},
+	{"raw_bytes", checkRawBytes},
+	{"descriptors", checkDescriptors},
+	{"null_stdin", checkNullStdin},
+	{"large_stdin", checkLargeStdin},
+	{"unread_stdin", checkUnreadStdin},
+	{"open_stdin", checkOpenStdin},
+	{"live_output", checkLiveOutput},
+	{"large_output", checkLargeOutput},
+	{"exit_codes", checkExitCodes},
+	{"signal", checkSignal},
+	{"launch_failure", checkLaunchFailure},
+	{"cancel", checkCancel},
+	{"cancel_ignored", checkCancelIgnored},
+	{"timeout", checkTimeout},
+	{"held_pipes", checkHeldPipes},
+	{"reuse", checkReuse},
+}
