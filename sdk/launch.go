@@ -104,13 +104,17 @@ func (c *Client) connect() (err error) {
 
 // diagnose replaces go-plugin's account of a failed start with ours.
 func (c *Client) diagnose(err error) error {
-	switch message := strings.ToLower(err.Error()); {
-	case c.process.ID() == "":
+	if c.process.ID() == "" {
 		return err
-	case strings.Contains(message, "incompatible api version"):
+	}
+	// Only this account holds the line that the plugin printed on stdout.
+	fmt.Fprintln(c.process.plugin.Log, err)
+	says := func(text string) bool { return strings.Contains(strings.ToLower(err.Error()), text) }
+	switch {
+	case says("unrecognized remote plugin message"), says("exited before"), says("error parsing core protocol version"):
+		return errors.New("it is not a toolhost plugin, or it failed before the handshake; a plugin's main calls sdk.Serve before it prints on stdout, and what it printed is in the debug log")
+	case says("incompatible api version"):
 		return fmt.Errorf("it speaks another protocol version than this host's %d; rebuild it with this release's sdk (%w)", protocolVersion, err)
-	case strings.Contains(message, "unrecognized remote plugin message"), strings.Contains(message, "exited before"):
-		return errors.New("it is not a toolhost plugin, or it failed before the handshake; a plugin's main calls sdk.Serve, and what it printed is in the debug log")
 	default:
 		return err
 	}
