@@ -1,0 +1,33 @@
+# Programs are built without cgo. The race detector in `make test` needs it.
+GOBUILD := CGO_ENABLED=0 go build -trimpath
+
+.PHONY: build install test lint generate bench soak fuzz dist
+
+build:
+	$(GOBUILD) -o bin/ ./cmd/toolhost ./plugins/process-local ./plugins/process-shell ./plugins/process-sandbox
+
+install:
+	CGO_ENABLED=0 go install -trimpath ./cmd/toolhost
+
+test:
+	go test -race ./...
+
+lint:
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
+	go vet ./...
+	golangci-lint run
+
+generate:
+	go generate ./...
+
+bench:
+	go test -run '^$$' -bench Ratio -benchtime 1x -timeout 30m ./internal/acceptance ./redaction
+
+soak:
+	TOOLHOST_SOAK=1 go test -run Fault -count 1 -timeout 60m -v ./internal/acceptance
+
+fuzz:
+	scripts/fuzz $(FUZZTIME)
+
+dist:
+	scripts/dist

@@ -1,0 +1,62 @@
+package acceptance
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/toolhost/toolhost/"
+
+func within(path string, folders ...string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return path == folder || strings.HasPrefix(path, folder+"/") })
+}
+
+// TestImportsRunOneWay holds the layers apart, on every platform.
+func TestImportsRunOneWay(t *testing.T) {
+	// What each folder may depend on within the module, directly or not.
+	layers := map[string][]string{
+		"sdk":              nil,
+		"governance":       nil,
+		"redaction":        nil,
+		"config":           {"governance", "redaction", "internal"},
+		"host":             {"config", "governance", "redaction", "sdk", "internal"},
+		"plugins":          {"sdk", "internal"},
+		"examples/backend": {"sdk"},
+	}
+	onlyImporter := map[string]string{"github.com/hashicorp/hcl": "config", "github.com/modelcontextprotocol": "host/mcpserver", "github.com/hashicorp/go-plugin": "sdk"}
+	for _, system := range []string{"linux", "darwin", "windows"} {
+		list := exec.Command("go", "list", "-f", `{{.ImportPath}}|{{join .Imports " "}}|{{join .Deps " "}}`, module+"...")
+		list.Env = append(list.Environ(), "GOOS="+system, "CGO_ENABLED=0")
+		output, err := list.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for line := range strings.Lines(string(output)) {
+			parts := strings.Split(line, "|")
+			name := strings.TrimPrefix(parts[0], module)
+			for _, imported := range strings.Fields(parts[1]) {
+				owner, owned := "", false
+				for library, folder := range onlyImporter {
+					if within(imported, library) {
+						owner, owned = folder, true
+					}
+				}
+				impure := within(name, "governance") && within(imported, "os", "net", "syscall")
+				private := within(name, "host/mcpserver", "examples") && strings.HasPrefix(imported, module) && strings.Contains(imported, "/internal/")
+				if impure || private || (owned && !within(name, owner)) {
+					t.Errorf("on %s, %s imports %s", system, name, imported)
+				}
+			}
+			for _, dependency := range strings.Fields(parts[2]) {
+				dependency, ours := strings.CutPrefix(dependency, module)
+				for layer, allowed := range layers {
+					if ours && within(name, layer) && !within(dependency, layer) && !within(dependency, allowed...) {
+						t.Errorf("on %s, %s depends on %s", system, name, dependency)
+					}
+				}
+			}
+		}
+	}
+}
