@@ -16,7 +16,7 @@ func TestOnlyListedFilesShow(t *testing.T) {
 	p := w.start()
 	p.works(`cat ../tools/t; echo x >../cache/x; echo x >made; mkdir d; mv made d; ln d/made made`)
 	p.guards(`cat ../secret`, `cat ../state/audit`, `echo x >../tools/t`, `chmod 777 ../tools`, `touch ../new`, `ls /var/lib`)
-	p.fails(`touch /usr/x`, `touch /x`, `touch /dev/x`, `cat /proc/1/environ`, `ls /proc/1/fd/3/`)
+	p.fails(`touch /usr/x`, `touch /x`, `touch /dev/x`, `cat /proc/1/environ`, `true </proc/1/mem`, `ls /proc/1/fd/3/`)
 	w.outside(`test -O made -a -G made -a -O ../cache/x`)
 }
 
@@ -137,6 +137,15 @@ func TestRedirectingFilesAreEvicted(t *testing.T) {
 		}
 		w.outside(`test ! -e ` + file + `; chmod 700 .git; git status`)
 	}
+}
+
+func TestRedirectLeftBehindDoesNotLiftProtection(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`git init -q; git init -q --bare decoy; echo ../decoy >.git/commondir`)
+	if _, _, err := w.start().try(`touch .git/hooks/x`); err == nil {
+		t.Error("the redirect went unreported")
+	}
+	w.outside(`test ! -e .git/hooks/x -a ! -e .git/commondir`)
 }
 
 func TestClosingTheGitFolderDoesNotLiftProtection(t *testing.T) {

@@ -135,7 +135,7 @@ func (m *mounter) mount(i int, mount view.Mount) {
 	case view.Link:
 		return
 	case view.Proc:
-		m.trees[i] = newMount(m.Script, mountProc, "proc", inert|unix.MOUNT_ATTR_NOEXEC)
+		m.trees[i] = newMount(m.Script, mountProc, "proc", procAttributes())
 	case view.Terminals:
 		m.trees[i] = newMount(m.Script, what, "devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode", "666", "max", "256")
 	case view.SharedMemory:
@@ -163,6 +163,23 @@ func (m *mounter) mount(i int, mount view.Mount) {
 		}
 		m.attach(m.Script, clean, mount.At)
 	}
+}
+
+// procAttributes repeats how the machine's /proc treats access times, as the
+// kernel demands of a new one.
+func procAttributes() int {
+	attributes := inert | unix.MOUNT_ATTR_NOEXEC
+	var proc unix.Statfs_t
+	_ = unix.Statfs("/proc", &proc)
+	if proc.Flags&unix.ST_NOATIME != 0 {
+		attributes |= unix.MOUNT_ATTR_NOATIME
+	} else if proc.Flags&unix.ST_RELATIME == 0 {
+		attributes |= unix.MOUNT_ATTR_STRICTATIME
+	}
+	if proc.Flags&unix.ST_NODIRATIME != 0 {
+		attributes |= unix.MOUNT_ATTR_NODIRATIME
+	}
+	return attributes
 }
 
 // cover returns what takes the place of a hidden file.

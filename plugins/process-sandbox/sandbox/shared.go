@@ -47,7 +47,7 @@ func share(setup sdk.Setup, id identity) (*shared, error) {
 			s.advertise()
 			return s, nil
 		}
-		lastAttempt := attempt == 10
+		lastAttempt := attempt == 40 || errors.Is(err, errHolderUnseen)
 		if !errors.Is(err, errNoHolder) && !lastAttempt {
 			time.Sleep(time.Duration(attempt) * time.Millisecond) // the holder may be exiting
 			continue
@@ -69,7 +69,10 @@ func share(setup sdk.Setup, id identity) (*shared, error) {
 	}
 }
 
-var errNoHolder = errors.New("no other process holds it")
+var (
+	errNoHolder     = errors.New("no other process holds it")
+	errHolderUnseen = errors.New("its holder is in another pid namespace")
+)
 
 func (s *shared) join() (err error) {
 	lock := unix.Flock_t{Type: unix.F_WRLCK}
@@ -77,6 +80,8 @@ func (s *shared) join() (err error) {
 		return err
 	} else if lock.Type == unix.F_UNLCK {
 		return errNoHolder
+	} else if lock.Pid <= 0 {
+		return errHolderUnseen
 	}
 	if s.network, err = open(fmt.Sprintf("/proc/%d/fd/%d", lock.Pid, lock.Start&(1<<fdBits-1))); err != nil {
 		return err

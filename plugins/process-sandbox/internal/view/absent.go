@@ -121,7 +121,7 @@ func (v *View) Evict() error {
 		if moved, err := moveAside(path, aside); err != nil {
 			errs = append(errs, fmt.Errorf("%s is protected, and may have been created by the program; check it before you run git: %w", path, err))
 		} else if moved {
-			errs = append(errs, fmt.Errorf("%s is protected, but was created while the program ran; it was moved to %s", path, aside))
+			errs = append(errs, fmt.Errorf("%s must not be created while a sandbox runs, since git would obey it; it was moved to %s", path, aside))
 		}
 	}
 	return errors.Join(errs...)

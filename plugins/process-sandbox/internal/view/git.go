@@ -111,8 +111,11 @@ func (g *gitSearch) gitDir(path, checkout string) {
 		return
 	}
 	// With a commondir file, git takes configuration and hooks from where it points.
+	// Only a linked worktree has a reason for one.
 	common := dir.Path
-	if g.protectOrForbid(dir.Path+"/commondir").err == nil {
+	if filepath.Base(filepath.Dir(dir.Path)) != "worktrees" {
+		g.absent = append(g.absent, absence{dir.Path + "/commondir", true})
+	} else if g.protectOrForbid(dir.Path+"/commondir").err == nil {
 		common = g.pointer(dir.Path+"/commondir", "")
 		g.protectOrForbid(dir.Path + "/gitdir")
 		g.gitDir(common, "")
@@ -162,7 +165,7 @@ func (g *gitSearch) hooks(dir string) {
 	if r := g.protect(dir); r.IsDir() && g.firstVisit(r.Path+"/.") {
 		for _, entry := range g.list(r.Path) {
 			if entry.Type() == os.ModeSymlink {
-				g.protect(r.Path + "/" + entry.Name())
+				g.protectOrForbid(r.Path + "/" + entry.Name())
 			}
 		}
 	}

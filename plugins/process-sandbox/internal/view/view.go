@@ -106,9 +106,9 @@ type planner struct {
 	errs    []error
 }
 
-// absence is a protected path that does not exist.
+// absence is a protected path that does not exist, or should not.
 type absence struct {
-	route
+	path      string
 	forbidden bool
 }
 
@@ -229,7 +229,7 @@ func (p *planner) guard(path string, forbidden bool) route {
 	r := p.follow(path)
 	p.guarded = append(p.guarded, r)
 	if r.missing() {
-		p.absent = append(p.absent, absence{r, forbidden})
+		p.absent = append(p.absent, absence{r.Path, forbidden})
 	} else if r.err == nil && withinAny(r.Path, p.writable) {
 		p.wanted = append(p.wanted, Mount{Kind: Protected, At: r.Path, File: r.File})
 	}
@@ -285,12 +285,12 @@ func (p *planner) arrange() *View {
 	slices.SortFunc(v.Pins, func(a, b Pin) int { return cmp.Compare(a.Path, b.Path) })
 	v.Pins = slices.Compact(v.Pins)
 	for _, a := range p.absent {
-		if v.Kind(a.Path) != Writable {
+		if v.Kind(a.path) != Writable {
 			continue
 		} else if a.forbidden {
-			v.forbidden = append(v.forbidden, a.Path)
+			v.forbidden = append(v.forbidden, a.path)
 		} else {
-			v.vacant = append(v.vacant, a.Path)
+			v.vacant = append(v.vacant, a.path)
 		}
 	}
 	return v
