@@ -7,7 +7,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// detached keeps the console, and with it Ctrl-C, from a plugin and its programs.
+// detached gives a plugin and its programs a hidden console in place of the
+// user's, so that Ctrl-C reaches only the host.
 func detached() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW}
 }
