@@ -3,7 +3,6 @@ package config
 import (
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -21,7 +20,7 @@ func (v *validator) checkExecutables() {
 		if !v.checkLocation(k, *entry) {
 			continue
 		}
-		name := commandName(entry.Label)
+		name := workspace.CommandName(entry.Label)
 		if first, taken := labels[name]; taken {
 			v.add(k, "Ambiguous executable", "The name %q could mean this entry or the earlier one, %q. Remove one, "+
 				`or give one a name of its own: executable "other" { path = "/absolute/path" }`, entry.Name(), first)
@@ -66,15 +65,6 @@ func (v *validator) checkProgram(k key, path string) bool {
 
 func isBare(path string) bool { return path != "" && filepath.Base(path) == path }
 
-// commandName is the form in which two names for one program are equal.
-func commandName(path string) string {
-	name := foldOnWindows(filepath.Base(path))
-	if runtime.GOOS == "windows" {
-		return strings.TrimSuffix(name, ".exe")
-	}
-	return name
-}
-
 // ownBinary returns nil if the running binary cannot be found.
 func ownBinary() os.FileInfo {
 	path, _ := os.Executable()
@@ -92,7 +82,7 @@ func isToolhost(entry governance.Executable, files *workspace.Workspace, self os
 		names = append(names, target)
 	}
 	for _, name := range names {
-		if commandName(name) == "toolhost" {
+		if workspace.CommandName(name) == "toolhost" {
 			return true
 		}
 	}

@@ -104,7 +104,7 @@ func (r *reviewer) reviewReach(k key, entry governance.Executable, file string) 
 
 // family is a program's name without its version: python3.12 is python.
 func family(path string) string {
-	return strings.TrimRight(strings.ToLower(commandName(path)), "0123456789.-")
+	return strings.TrimRight(strings.ToLower(workspace.CommandName(path)), "0123456789.-")
 }
 
 func (r *reviewer) writable(file string) bool {

@@ -55,7 +55,14 @@ func isBare(name string) bool { return !strings.Contains(name, "/") }
 
 func sameName(a, b string) bool { return a == b }
 
-func samePath(a, b string) bool { return a == b }
+// CommandName is the form in which all the names that could mean one program are equal.
+func CommandName(path string) string { return filepath.Base(path) }
+
+func fitsKind(_, _ string) bool { return true }
+
+func samePath(a, b string) bool { return a == b || differInCaseAlone(a, b) }
+
+func programPath(folder, name string) (string, error) { return filepath.Join(folder, name), nil }
 
 func programIn(dir, name string) (string, bool) {
 	file := filepath.Join(dir, name)

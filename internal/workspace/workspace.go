@@ -78,8 +78,9 @@ func (w *Workspace) Program(dir, name string) (index int, file string, err error
 	if isBare(name) {
 		for _, i := range w.byStem[stem(name)] {
 			if entry := w.entries[i]; sameName(entry.Name(), name) {
-				file, err := w.File(entry)
-				return i, file, err
+				if file, err := w.File(entry); err != nil || name == entry.Name() || fitsKind(file, name) {
+					return i, file, err
+				}
 			}
 		}
 		return -1, "", ErrNotListed
@@ -91,9 +92,6 @@ func (w *Workspace) Program(dir, name string) (index int, file string, err error
 	index = -1
 	for _, i := range w.byStem[stem(wanted)] {
 		entry, last := w.entries[i], filepath.Base(wanted)
-		if !sameName(entry.Name(), last) && !sameName(filepath.Base(entry.Path), last) {
-			continue
-		}
 		// Of two entries for one file, the one that bears its name decides.
 		if found, err := w.File(entry); err == nil && samePath(found, wanted) && (index < 0 || sameName(entry.Name(), last)) {
 			index, file = i, found
@@ -176,12 +174,30 @@ func normalize(dir, path string) (string, error) {
 		return "", fmt.Errorf("%s names a folder", path)
 	}
 	folder, err := Resolve(dir, folder)
-	return filepath.Join(folder, last), err
+	if err != nil {
+		return "", err
+	}
+	return programPath(folder, last)
 }
 
 // Under reports whether path is root or lies below it, by path component.
 // Both must be clean and absolute.
 func Under(root, path string) bool {
 	rel, err := filepath.Rel(root, path)
-	return err == nil && rel != ".." && !strings.HasPrefix(rel, ".."+string(filepath.Separator))
+	if err == nil && rel != ".." && !strings.HasPrefix(rel, ".."+string(filepath.Separator)) {
+		return true
+	}
+	n := len(root)
+	return len(path) >= n && (len(path) == n || path[n] == filepath.Separator) && differInCaseAlone(root, path[:n])
+}
+
+// differInCaseAlone reports whether a and b are one file on a file system that
+// ignores case, as macOS's does by default.
+func differInCaseAlone(a, b string) bool {
+	if !strings.EqualFold(a, b) {
+		return false
+	}
+	first, firstErr := os.Lstat(a)
+	second, secondErr := os.Lstat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
