@@ -163,6 +163,11 @@ func (h *Host) planProcess(ctx context.Context, c call, r Request) plan {
 	}
 	p.spec.Executable, p.spec.Workdir = p.target.Executable, workdir
 	p.spec.Timeout, p.spec.ProcessTree = p.limits.Timeout, h.policy.Process.UseProcessTree
+	if p.refused == nil {
+		if unfit := checkPlatform(p.spec); unfit != nil {
+			return p.refuse(unfit)
+		}
+	}
 	if p.refused == nil && backend.failure != nil {
 		p.refused = &refusal{evidence.CodeBackendFailed, "process.backend", backend.failure.Error()}
 	}

@@ -7,9 +7,14 @@ import (
 	"os/user"
 	"path/filepath"
 	"runtime"
+
+	"github.com/toolhost/toolhost/sdk"
 )
 
 func foldKey(key string) string { return key }
+
+// checkPlatform refuses nothing: argv and the environment are passed as they are.
+func checkPlatform(sdk.Spec) *refusal { return nil }
 
 func setPlatformBase(base variables) {
 	if homes := userHomes(); len(homes) > 0 {

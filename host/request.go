@@ -111,10 +111,14 @@ func (r Request) check(tool string, limits Limits, base map[string]string) *refu
 		return refused
 	}
 	texts := append([]string{r.Executable, r.Command, r.Workdir}, r.Arguments...)
+	keys := map[string]bool{}
 	for key, value := range r.Environment {
 		if key == "" || strings.Contains(key, "=") {
 			return invalid(`an environment key is empty or holds "="`)
+		} else if keys[foldKey(key)] {
+			return invalid("two environment keys differ only in case, and on Windows they are one variable")
 		}
+		keys[foldKey(key)] = true
 		texts = append(texts, key, value)
 	}
 	for _, text := range texts {
