@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/toolhost/toolhost/host/approval"
+	"github.com/toolhost/toolhost/host/internal/busy"
 	"github.com/toolhost/toolhost/host/internal/filelock"
 	"github.com/toolhost/toolhost/host/internal/statefile"
 )
@@ -124,7 +125,7 @@ func (s Store) Put(entry Entry) error { return statefile.Write(s.path(entry), fo
 
 // Remove deletes an entry for good: a crash must not bring back a used approval.
 func (s Store) Remove(entry Entry) error {
-	if err := os.Remove(s.path(entry)); err != nil {
+	if err := busy.Retry(func() error { return os.Remove(s.path(entry)) }); err != nil {
 		return err
 	}
 	return statefile.SyncDir(s.dir)

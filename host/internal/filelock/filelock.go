@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/toolhost/toolhost/host/internal/busy"
 )
 
 const patience = 10 * time.Second
@@ -19,7 +21,11 @@ type Lock struct{ *os.File }
 
 // Try takes the lock at path or fails with ErrHeld. flag may be os.O_CREATE.
 func Try(path string, flag int) (Lock, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|flag, 0o600)
+	var file *os.File
+	err := busy.Retry(func() (err error) {
+		file, err = os.OpenFile(path, os.O_RDWR|flag, 0o600)
+		return err
+	})
 	if err != nil {
 		return Lock{}, err
 	}

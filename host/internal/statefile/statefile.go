@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"github.com/toolhost/toolhost/host/internal/busy"
 )
 
 // TempSuffix ends the name of a file that is still being written.
@@ -29,7 +31,11 @@ func Encode[T any](version int, record T) ([]byte, error) {
 // Read decodes the file at path, which must be of the given version.
 func Read[T any](path string, version int) (T, error) {
 	var file versioned[T]
-	data, err := os.ReadFile(path)
+	var data []byte
+	err := busy.Retry(func() (err error) {
+		data, err = os.ReadFile(path)
+		return err
+	})
 	if err != nil {
 		return file.Record, err
 	}
@@ -58,7 +64,7 @@ func Write[T any](path string, version int, record T) error {
 	}
 	_, err = file.Write(data)
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(temp, path)
+		err = busy.Retry(func() error { return os.Rename(temp, path) })
 	}
 	if err != nil {
 		_ = os.Remove(temp)
