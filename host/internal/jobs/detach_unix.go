@@ -9,7 +9,7 @@ import (
 )
 
 // detach keeps a supervisor from the host's terminal, signals and environment.
-func detach(cmd *exec.Cmd) {
+func detach(cmd *exec.Cmd, _ bool) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Env = []string{"TMPDIR=" + os.TempDir()}
 	// A nil file closes that descriptor. A pipe that the host inherited would

@@ -5,7 +5,9 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os/exec"
+	"runtime"
 	"time"
 
 	"github.com/toolhost/toolhost/host/internal/execute"
@@ -40,7 +42,7 @@ type Order struct {
 // once the program runs or has failed to. recorded says that the supervisor has
 // stored the job, and so will see to its closing audit event.
 func (j Jobs) Start(ctx context.Context, binary string, order Order) (result evidence.Envelope, recorded bool) {
-	refusal, err := spawn(ctx, binary, order)
+	refusal, err := spawn(ctx, binary, order, runtime.GOOS == "windows")
 	if record, _, loadErr := j.Load(order.Record.Evidence.OperationID); loadErr == nil {
 		return record.Evidence, true
 	}
@@ -54,16 +56,18 @@ func (j Jobs) Start(ctx context.Context, binary string, order Order) (result evi
 }
 
 // spawn returns the supervisor's one reply, which has no code if all is well.
-func spawn(ctx context.Context, binary string, order Order) (reply evidence.Error, err error) {
+func spawn(ctx context.Context, binary string, order Order, breakAway bool) (reply evidence.Error, err error) {
 	cmd := exec.Command(binary, reexec.Supervisor.Argument())
 	cmd.Dir = order.Store.Dir
-	detach(cmd)
+	detach(cmd, breakAway)
 	orders, inErr := cmd.StdinPipe()
 	replies, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
 		return reply, err
 	}
-	if err := cmd.Start(); err != nil {
+	if err := cmd.Start(); breakAway && errors.Is(err, fs.ErrPermission) {
+		return spawn(ctx, binary, order, false) // The host's Job Object lets nothing leave.
+	} else if err != nil {
 		return reply, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
