@@ -52,6 +52,9 @@ func Launch(ctx context.Context, p Plugin) (*Client, error) {
 		SyncStdout:       p.Log,
 		SyncStderr:       p.Log,
 		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: socketParent()},
+		// On Windows a plugin listens on TCP. Starting at port 0 lets the system
+		// choose, where go-plugin would take ports from 10000 up that servers want.
+		MinPort: 0, MaxPort: 1,
 		RunnerFunc: func(_ hclog.Logger, cmd *exec.Cmd, socketDir string) (runner.Runner, error) {
 			return process, process.start(cmd.Env, socketDir)
 		},
