@@ -16,7 +16,16 @@ import (
 
 	"github.com/toolhost/toolhost/sdk"
 	"github.com/toolhost/toolhost/sdk/probe"
+	"github.com/toolhost/toolhost/sdk/sdktest"
 )
+
+func TestConformance(t *testing.T) {
+	if os.Geteuid() == 0 {
+		t.Skip("the stand-alone plugin's test covers root")
+	}
+	newWorld(t).start().Close()
+	sdktest.Run(t, sdktest.Options{Path: self(t), Args: []string{"plugin"}})
+}
 
 func TestProbeConfirmsTheClaim(t *testing.T) {
 	w := newWorld(t)
