@@ -39,7 +39,7 @@ func closeInheritedFiles() {
 func killOrphans(plugin, program int, tree bool) {
 	candidates := []int{program}
 	if tree {
-		candidates = append(candidates, numbersIn("/proc")...)
+		candidates = append(candidates, processIDs()...)
 	}
 	for _, pid := range candidates {
 		if session, err := unix.Getsid(pid); pid <= 0 || err != nil || session != plugin {
@@ -53,9 +53,15 @@ func killOrphans(plugin, program int, tree bool) {
 }
 
 func numbersIn(dir string) (numbers []int) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if n, err := strconv.Atoi(entry.Name()); err == nil {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	// Names alone: on macOS, asking for an entry's type can fail in /dev/fd.
+	names, _ := folder.Readdirnames(0)
+	for _, name := range names {
+		if n, err := strconv.Atoi(name); err == nil {
 			numbers = append(numbers, n)
 		}
 	}

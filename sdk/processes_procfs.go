@@ -1,0 +1,5 @@
+//go:build unix && !darwin
+
+package sdk
+
+func processIDs() []int { return numbersIn("/proc") }
