@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/toolhost/toolhost/governance"
@@ -191,10 +192,10 @@ func Under(root, path string) bool {
 	return len(path) >= n && (len(path) == n || path[n] == filepath.Separator) && differInCaseAlone(root, path[:n])
 }
 
-// differInCaseAlone reports whether a and b are one file on a file system that
-// ignores case, as macOS's does by default.
+// differInCaseAlone reports whether a and b are one file on macOS, whose
+// file systems usually ignore case.
 func differInCaseAlone(a, b string) bool {
-	if !strings.EqualFold(a, b) {
+	if runtime.GOOS != "darwin" || !strings.EqualFold(a, b) {
 		return false
 	}
 	first, firstErr := os.Lstat(a)
