@@ -42,6 +42,9 @@ func (j *Judge) Shell(command, dir string, path []string, overrides map[string]s
 	if !exact {
 		s.ask("commands for " + name + " cannot be judged by rules")
 	}
+	if len(languages) == 0 {
+		s.cannotSee("commands for " + name + " are not parsed")
+	}
 	for _, key := range slices.Sorted(maps.Keys(overrides)) {
 		// What a request's PATH does is known from path.
 		if key != "PATH" && SteersShell(key) {

@@ -114,9 +114,10 @@ func TestShellsThatCannotBeJudged(t *testing.T) {
 	p := newProject(t)
 	for _, executable := range []string{`C:\Windows\System32\CMD.EXE`, "/usr/bin/pwsh", "/bin/zsh", "/usr/bin/fish"} {
 		p.expect(t, g.Shell{Executable: executable, Approval: g.AskByRules}, g.Ask, "ls")
-		p.expect(t, g.Shell{Executable: executable, Approval: g.AskNever}, g.Allow, "ls")
 	}
-	p.expect(t, g.Shell{Executable: "cmd.exe", Approval: g.AskNever}, g.Allow, "echo it's (fine")
+	p.expect(t, g.Shell{Executable: "cmd.exe", Approval: g.AskNever}, g.Ask, "rm x")
+	p.expect(t, g.Shell{Executable: "pwsh", Approval: g.AskNever}, g.Ask, "rm x")
+	p.expect(t, g.Shell{Executable: "/bin/zsh", Approval: g.AskNever}, g.Allow, "ls")
 	p.expect(t, g.Shell{Executable: "/bin/zsh", Approval: g.AskNever}, g.Deny, "rm x")
 }
 
