@@ -112,8 +112,12 @@ func (c *cli) nextSteps(path string) string {
 	if c.config != "" {
 		flag = " --config " + word
 	}
+	example := "ls"
+	if runtime.GOOS == "windows" {
+		example = "where cmd"
+	}
 	return "Next:\n" + table([][]string{
-		{"", "try it", "toolhost run" + flag + " -- ls"},
+		{"", "try it", "toolhost run" + flag + " -- " + example},
 		{"", "see what is enforced", "toolhost status" + flag},
 		{"", "give an agent this MCP server", "toolhost serve --config " + word},
 		{"", "in Claude Code, for instance", "claude mcp add toolhost -- toolhost serve --config " + word},
