@@ -1,10 +1,13 @@
 package windowstest
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
@@ -99,6 +102,8 @@ func TestCmd(t *testing.T) {
 	p.refused(evidence.CodeInvalidRequest, "shell", "echo a\necho b")
 	p.write("toolhost.hcl", strings.Replace(policy, `"never"`, `"rules"`, 1))
 	p.expect(p.toolhost(126, "shell", "--json", "child x"), "approval_pending")
+	p.write("toolhost.hcl", policy+`executable "format" { decision = "deny" }`)
+	p.expect(p.toolhost(126, "shell", "--json", "child x"), "approval_pending")
 }
 
 func TestPowerShellGetsItsText(t *testing.T) {
@@ -129,4 +134,21 @@ func TestInitAndTheMissingSandbox(t *testing.T) {
 	p.toolhost(0, "init")
 	p.toolhost(0, "check")
 	p.expect(p.toolhost(0, "status", "--json"), `"process_backend": "local_spawn"`, `"process_confinement_available": true`)
+}
+
+func TestServe(t *testing.T) {
+	p := newProject(t, `"child" {}`, `"child" { allow_untrusted = true }`)
+	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil)
+	session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: p.command("serve")}, nil)
+	p.must(err)
+	call := func(arguments string) string {
+		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "run_process", Arguments: json.RawMessage(arguments)})
+		p.must(err)
+		text, err := json.Marshal(result.StructuredContent)
+		p.must(err)
+		return string(text)
+	}
+	p.expect(call(`{"executable": "child", "arguments": ["cat"], "stdin": "hello"}`), `"stdout":"hello"`)
+	p.expect(call(`{"executable": "child", "arguments": ["`+strings.Repeat("x", 40000)+`"]}`), "limit_exceeded")
+	p.must(session.Close())
 }
