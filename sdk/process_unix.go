@@ -5,6 +5,7 @@ package sdk
 import (
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -15,10 +16,11 @@ import (
 func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
 // socketParent returns a folder short enough for a socket's path below it,
-// which stops at 104 bytes on the BSDs and 108 on Linux.
+// which stops at 104 bytes on the BSDs and 108 on Linux. The path also has to
+// be one field of the handshake line.
 func socketParent() string {
 	dir := os.TempDir()
-	if len(dir) > 60 || dir[0] != '/' || unix.Access(dir, unix.W_OK|unix.X_OK) != nil {
+	if len(dir) > 60 || dir[0] != '/' || strings.ContainsAny(dir, "|\n") || unix.Access(dir, unix.W_OK|unix.X_OK) != nil {
 		return "/tmp"
 	}
 	return dir
