@@ -44,7 +44,9 @@ func (c *Client) Describe(ctx context.Context, setup Setup) (Description, error)
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	description, err := c.service.Describe(ctx, encodeSetup(setup))
-	if err != nil {
+	if status.Code(err) == codes.Unavailable { // This is the first call to need the connection.
+		return Description{}, errors.New("the plugin process died, or nothing answers at the address in its handshake")
+	} else if err != nil {
 		return Description{}, plainError(err)
 	}
 	return decodeDescription(description), nil
