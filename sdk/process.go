@@ -44,6 +44,7 @@ func (p *process) start(handshakeEnv []string, socketDir string) (err error) {
 	cmd.Dir = p.plugin.Dir
 	cmd.Env = append(handshakeEnv, p.plugin.Env...)
 	cmd.SysProcAttr = detached()
+	cmd.ExtraFiles = noExtraFiles()
 	cmd.Stderr = p.plugin.Log
 	cmd.WaitDelay = 100 * time.Millisecond
 	if p.lifeline, err = cmd.StdinPipe(); err != nil {

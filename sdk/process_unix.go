@@ -26,16 +26,6 @@ func socketParent() string {
 	return dir
 }
 
-// closeInheritedFiles closes what the host's own parent left open, so that no
-// program gets it. Everything that Go opens is close-on-exec.
-func closeInheritedFiles() {
-	for _, fd := range numbersIn("/dev/fd") {
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
-			_ = unix.Close(fd)
-		}
-	}
-}
-
 // killOrphans kills what a dead plugin left running. The plugin's word on its
 // program's ID counts only for a process in the plugin's own session.
 func killOrphans(plugin, program int, tree bool) {
