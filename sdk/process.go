@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -42,7 +43,7 @@ func (p *process) start(handshakeEnv []string, socketDir string) (err error) {
 	}
 	cmd := exec.Command(p.plugin.Path, p.plugin.Args...)
 	cmd.Dir = p.plugin.Dir
-	cmd.Env = append(handshakeEnv, p.plugin.Env...)
+	cmd.Env = slices.Concat(handshakeEnv, p.plugin.Env)
 	cmd.SysProcAttr = detached()
 	cmd.ExtraFiles = noExtraFiles()
 	cmd.Stderr = p.plugin.Log

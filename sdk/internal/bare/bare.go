@@ -59,7 +59,7 @@ func Start(t testing.TB, plugin sdk.Plugin) *Plugin {
 	cmd.Dir, cmd.Stderr, cmd.WaitDelay = plugin.Dir, plugin.Log, 100*time.Millisecond
 	cmd.Env = append([]string{
 		"TOOLHOST_PLUGIN=backend", "PLUGIN_PROTOCOL_VERSIONS=1", "PLUGIN_UNIX_SOCKET_DIR=" + sockets,
-		"PLUGIN_MIN_PORT=10000", "PLUGIN_MAX_PORT=25000",
+		"PLUGIN_MIN_PORT=0", "PLUGIN_MAX_PORT=1",
 	}, plugin.Env...)
 	lifeline, err := cmd.StdinPipe()
 	must(err)
