@@ -59,11 +59,12 @@ func (b *Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (
 	}
 	defer func() { b.restock = time.AfterFunc(restockDelay, b.buildSpare) }()
 
-	files, reservation, err := view.Reserve(b.site.setup)
+	files, reservation, err := view.Reserve(b.site.setup, b.site.files)
 	if err != nil {
 		return sdk.Exit{}, err
 	}
 	defer reservation.Release()
+	b.site.files = files
 	c, err := b.launch(files, spec, streams.Stdin != nil)
 	if err != nil {
 		return sdk.Exit{}, err

@@ -24,6 +24,8 @@ type site struct {
 	// idmaps has a user namespace for each owner whose files root has to show.
 	idmaps    map[owner]int
 	mountinfo int
+	// files is the latest view, or nil.
+	files *view.View
 }
 
 func newSite(setup sdk.Setup) (s *site, err error) {
@@ -43,13 +45,12 @@ func newSite(setup sdk.Setup) (s *site, err error) {
 	return s, nil
 }
 
-func (s *site) newSpare() (*cell, error) {
+func (s *site) newSpare() (_ *cell, err error) {
 	s.mountsChanged()
-	files, err := view.Plan(s.setup)
-	if err != nil {
+	if s.files, err = view.Plan(s.setup, s.files); err != nil {
 		return nil, err
 	}
-	return s.newCell(files)
+	return s.newCell(s.files)
 }
 
 // mountsChanged reports whether anything was mounted or unmounted since it was

@@ -33,13 +33,13 @@ type Reservation []*os.File
 
 // Reserve is Plan for a program that is about to run: it fills the vacant
 // protected paths. Release the reservation when the program has ended.
-func Reserve(setup sdk.Setup) (*View, Reservation, error) {
+func Reserve(setup sdk.Setup, earlier *View) (*View, Reservation, error) {
 	var held Reservation
 	var err error
 	// Another process may be removing the same placeholders just now.
 	for attempt := range 20 {
 		var v *View
-		if v, err = Plan(setup); err != nil {
+		if v, err = Plan(setup, earlier); err != nil {
 			break
 		}
 		for _, path := range v.vacant {

@@ -238,6 +238,7 @@ func (g *gitSearch) read(path string) string {
 	if r.Mode&unix.S_IFMT != unix.S_IFREG {
 		return ""
 	}
+	g.noteContent(r.Path)
 	file, err := os.OpenFile(r.Path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		g.unreadable(r.Path, err)
@@ -253,7 +254,13 @@ func (g *gitSearch) read(path string) string {
 }
 
 func (g *gitSearch) list(dir string) []os.DirEntry {
-	entries, err := os.ReadDir(dir)
+	r := g.follow(dir)
+	if !r.IsDir() {
+		g.unreadable(dir, r.err)
+		return nil
+	}
+	g.noteContent(r.Path)
+	entries, err := os.ReadDir(r.Path)
 	g.unreadable(dir, err)
 	return entries
 }

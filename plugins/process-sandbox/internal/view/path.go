@@ -45,17 +45,20 @@ func (f *File) Replaced() bool {
 	return true
 }
 
-func lstat(path string) (File, error) {
-	var stat unix.Stat_t
-	if err := unix.Lstat(path, &stat); err != nil {
-		return File{}, &fs.PathError{Op: "examine", Path: path, Err: err}
-	}
+func fileOf(path string, stat *unix.Stat_t) File {
 	f := File{Path: path, Mode: stat.Mode, UID: int(stat.Uid), GID: int(stat.Gid), device: stat.Dev, inode: stat.Ino}
 	if !f.IsDir() {
 		f.changed = stat.Ctim
 	}
-	var err error
-	if f.IsLink() {
+	return f
+}
+
+func lstat(path string) (f File, err error) {
+	var stat unix.Stat_t
+	if err := unix.Lstat(path, &stat); err != nil {
+		return File{Path: path}, err
+	}
+	if f = fileOf(path, &stat); f.IsLink() {
 		f.Target, err = os.Readlink(path)
 	}
 	return f, err
@@ -73,7 +76,17 @@ type route struct {
 func (r route) missing() bool { return errors.Is(r.err, unix.ENOENT) }
 
 // resolver follows paths, and looks at each file once.
-type resolver map[string]File
+type resolver map[string]*sighting
+
+func (seen resolver) look(path string) (File, error) {
+	s := seen[path]
+	if s == nil {
+		s = new(sighting)
+		s.File, s.err = lstat(path)
+		seen[path] = s
+	}
+	return s.File, s.err
+}
 
 func (seen resolver) follow(path string) (r route) {
 	r.File = File{Path: "/", Mode: unix.S_IFDIR}
@@ -85,18 +98,14 @@ func (seen resolver) follow(path string) (r route) {
 			continue
 		}
 		next := filepath.Join(r.Path, name)
-		file, known := seen[next]
-		if !known {
-			file, r.err = lstat(next)
+		file, err := seen.look(next)
+		if links > maxLinks {
+			err = unix.ELOOP
 		}
-		if r.err == nil && links > maxLinks {
-			r.err = &fs.PathError{Op: "follow", Path: path, Err: unix.ELOOP}
-		}
-		if r.err != nil {
-			r.File = File{Path: filepath.Join(next, filepath.Join(names...))}
+		if err != nil {
+			r.File, r.err = File{Path: filepath.Join(next, filepath.Join(names...))}, &fs.PathError{Op: "examine", Path: next, Err: err}
 			return r
 		}
-		seen[next] = file
 		r.steps = append(r.steps, file)
 		if !file.IsLink() {
 			r.File = file

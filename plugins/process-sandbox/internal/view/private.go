@@ -27,19 +27,20 @@ func (p *planner) privateFolder(path string) (File, error) {
 
 // preparePrivate makes the places of the mounts that lie right in a private
 // folder, and clears away what programs have put there.
-func (v *View) preparePrivate() error {
+func (p *planner) preparePrivate(v *View) error {
 	for i, m := range v.Mounts {
 		if v.kind(m.In) != Private {
 			continue
 		}
 		path := filepath.Join(v.Mounts[m.In].Path, filepath.Base(m.At))
-		place, err := lstat(path)
+		place, err := p.look(path)
 		if err != nil || place.IsDir() != m.IsDir() || place.Target != m.Target {
 			if err = makePlace(path, m, err == nil); err != nil && !errors.Is(err, fs.ErrExist) {
 				return err
 			}
-			if place, err = lstat(path); err != nil {
-				return err
+			delete(p.resolver, path)
+			if place, err = p.look(path); err != nil {
+				return &fs.PathError{Op: "examine", Path: path, Err: err}
 			}
 		}
 		v.Mounts[i].place = place.inode

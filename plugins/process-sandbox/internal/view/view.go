@@ -82,11 +82,12 @@ type View struct {
 	// forbidden are protected files that do not exist, where git would trip over
 	// a placeholder.
 	forbidden []string
+	seen      []sighting
 }
 
 // Equal reports whether a sandbox built from v is right for w.
 func (v *View) Equal(w *View) bool {
-	return slices.Equal(v.Mounts, w.Mounts) && slices.Equal(v.Pins, w.Pins)
+	return v == w || slices.Equal(v.Mounts, w.Mounts) && slices.Equal(v.Pins, w.Pins)
 }
 
 var (
@@ -112,8 +113,12 @@ type absence struct {
 	forbidden bool
 }
 
-// Plan looks at the machine's files and returns the view for setup.
-func Plan(setup sdk.Setup) (*View, error) {
+// Plan looks at the machine's files and returns the view for setup. That is
+// earlier, which may be nil, if they have not changed since.
+func Plan(setup sdk.Setup, earlier *View) (*View, error) {
+	if earlier.current() {
+		return earlier, nil
+	}
 	if err := os.MkdirAll(setup.PrivateDir, 0o700); err != nil {
 		return nil, err
 	}
@@ -131,7 +136,8 @@ func Plan(setup sdk.Setup) (*View, error) {
 	p.addReadOnly()
 	p.addOwn()
 	view := p.arrange()
-	p.errs = append(p.errs, view.preparePrivate())
+	p.errs = append(p.errs, p.preparePrivate(view))
+	view.seen = p.sightings()
 	return view, errors.Join(p.errs...)
 }
 
@@ -197,6 +203,8 @@ func (p *planner) addReadOnly() {
 			add(ReadOnly, path)
 			continue
 		}
+		_, _ = p.look("/")
+		p.noteContent("/")
 		entries, _ := os.ReadDir("/")
 		for _, entry := range entries {
 			add(System, "/"+entry.Name())
