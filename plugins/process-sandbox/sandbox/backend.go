@@ -16,9 +16,13 @@ import (
 	"github.com/toolhost/toolhost/sdk"
 )
 
-// restockDelay lets a result reach the host, and a host that only makes one call
-// end, before the next cell is built.
-const restockDelay = 2 * time.Millisecond
+const (
+	// tidyDelay lets a result reach the host before its cell is taken apart and
+	// the next one is built.
+	tidyDelay = time.Millisecond
+	// firstRestockDelay lets a host that makes only one call end without a second cell.
+	firstRestockDelay = 12 * time.Millisecond
+)
 
 // Backend implements sdk.Backend. A process can have only one per policy.
 type Backend struct {
@@ -54,8 +58,10 @@ func (b *Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (
 	if b.site == nil {
 		return sdk.Exit{}, errors.New("the sandbox is not available")
 	}
+	discardDelay, restockDelay := time.Duration(0), firstRestockDelay
 	if b.restock != nil {
 		b.restock.Stop()
+		discardDelay, restockDelay = tidyDelay, tidyDelay
 	}
 	defer func() { b.restock = time.AfterFunc(restockDelay, b.buildSpare) }()
 
@@ -69,7 +75,7 @@ func (b *Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (
 	if err != nil {
 		return sdk.Exit{}, err
 	}
-	defer b.discard(c)
+	defer b.discard(c, discardDelay)
 	exit, err := c.attend(ctx, files, streams)
 	exit.Metadata = map[string]string{"landlock_abi": strconv.Itoa(b.site.landlock)}
 	return exit, err
@@ -80,7 +86,7 @@ func (b *Backend) launch(files *view.View, spec sdk.Spec, stdin bool) (*cell, er
 	c := b.spare
 	b.spare = nil
 	if mountsChanged := b.site.mountsChanged(); c != nil && (mountsChanged || !c.files.Equal(files)) {
-		b.discard(c)
+		b.discard(c, 0)
 		c = nil
 	}
 	for {
@@ -94,7 +100,7 @@ func (b *Backend) launch(files *view.View, spec sdk.Spec, stdin bool) (*cell, er
 		if err = c.launch(spec, stdin); err == nil {
 			return c, nil
 		}
-		b.discard(c)
+		b.discard(c, 0)
 		if c = nil; !spare || !errors.Is(err, errCellDied) {
 			return nil, err
 		}
@@ -110,7 +116,12 @@ func (b *Backend) buildSpare() {
 }
 
 // discard ends a cell. Nobody waits while the kernel takes its mounts apart.
-func (b *Backend) discard(c *cell) { b.ending.Go(c.close) }
+func (b *Backend) discard(c *cell, delay time.Duration) {
+	b.ending.Go(func() {
+		time.Sleep(delay)
+		c.close()
+	})
+}
 
 // Close ends the backend's processes.
 func (b *Backend) Close() error {
@@ -122,7 +133,7 @@ func (b *Backend) Close() error {
 	}
 	defer b.mu.Unlock()
 	if b.spare != nil {
-		b.discard(b.spare)
+		b.discard(b.spare, 0)
 	}
 	b.site, b.spare = nil, nil
 	b.ending.Wait()

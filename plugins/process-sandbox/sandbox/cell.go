@@ -155,10 +155,7 @@ func (c *cell) attend(ctx context.Context, files *view.View, streams sdk.Streams
 	ended := make(chan error, 1)
 	go func() {
 		var err error
-		// Init may exit with a request unread, which is reported ahead of its last words.
-		if status, err = c.control.Receive(); errors.Is(err, unix.ECONNRESET) {
-			status, err = c.control.Receive()
-		}
+		status, err = c.control.Receive()
 		ended <- err
 	}()
 	patrol := time.NewTicker(patrolTime)
@@ -185,7 +182,7 @@ func (c *cell) attend(ctx context.Context, files *view.View, streams sdk.Streams
 				c.kill()
 				status.Value = int(unix.SIGKILL)
 			}
-			if errors.Is(err, io.EOF) {
+			if errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) {
 				err = c.script.Err()
 			}
 			return spawn.Exit(syscall.WaitStatus(status.Value)), errors.Join(err, breach, files.Evict())

@@ -58,7 +58,7 @@ func (s *Script) Await(c *Channel) {
 
 // ServeAsInit has the first process of a pid namespace reap orphans, and run
 // requests[n] for each Send(n). When the second process ends, it kills and reaps
-// all others, then sends that one's wait status. It exits if c closes.
+// all others, then sends that one's wait status. It exits when c closes.
 func (s *Script) ServeAsInit(c *Channel, requests []*Script) {
 	const what, program, everyone = "supervise the program", 2, -1
 	// This takes the place of standard input, so that its number is known.
@@ -86,4 +86,8 @@ func (s *Script) ServeAsInit(c *Channel, requests []*Script) {
 	rest.Tolerate(unix.ECHILD)
 	rest.next = rest
 	s.Call(what, unix.SYS_WRITE, Int(c.Far), status, Int(4))
+	// Exiting takes the mounts apart, which would hold up whoever reads the status.
+	linger := s.Call(what, unix.SYS_RECVFROM, Int(c.Far), Int(0), Int(0), Int(unix.MSG_TRUNC))
+	linger.on(0, exit)
+	linger.next = linger
 }

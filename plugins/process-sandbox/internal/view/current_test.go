@@ -1,0 +1,57 @@
+//go:build linux && (amd64 || arm64)
+
+package view
+
+import (
+	"os/exec"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/toolhost/toolhost/sdk"
+)
+
+func TestViewIsReusedUntilSomethingChanges(t *testing.T) {
+	run := func(dir, command string) {
+		cmd := exec.Command("/bin/sh", "-ec", command)
+		cmd.Dir = dir
+		if output, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", command, err, output)
+		}
+	}
+	plan := func(setup sdk.Setup, earlier *View) *View {
+		v, err := Plan(setup, earlier)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return v
+	}
+	const unrelated = `touch other .git/index`
+	setups := map[string]sdk.Setup{}
+	for _, change := range []string{
+		unrelated,
+		`printf '[core]\nhooksPath=sub' >>.git/config`,
+		`ln -s ../../script .git/hooks/pre-commit`,
+		`mkdir -p .git/modules/m; touch .git/modules/m/config`,
+		`touch new; mv new policy`,
+		`mkdir ../tools`,
+	} {
+		dir := t.TempDir()
+		run(dir, `mkdir -p root/.git/hooks root/sub; cd root; touch .git/config policy script`)
+		setups[change] = sdk.Setup{Root: dir + "/root", PrivateDir: dir + "/private", Sandbox: sdk.Sandbox{
+			Read: []string{dir + "/tools"}, Protect: []string{dir + "/root/policy"},
+		}}
+	}
+	time.Sleep(settleTime)
+	for change, setup := range setups {
+		before := plan(setup, nil)
+		run(setup.Root, change)
+		after, fresh := plan(setup, before), plan(setup, nil)
+		if reused := after == before; reused != (change == unrelated) || reused != before.Equal(fresh) {
+			t.Errorf("%s: reused is %v", change, reused)
+		}
+		if !after.Equal(fresh) || !slices.Equal(after.forbidden, fresh.forbidden) {
+			t.Errorf("%s: got %+v, want %+v", change, after.Mounts, fresh.Mounts)
+		}
+	}
+}
