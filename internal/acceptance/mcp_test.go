@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -148,6 +149,15 @@ func TestMCPBoundsRequests(t *testing.T) {
 	response := c.next()
 	mcpEqual(t, "the first response", string(response.ID), fmt.Sprint(c.lastID))
 	mcpEqual(t, "it is an error", response.Error != nil, true)
+
+	c = p.connect("http", mcp2026, object{})
+	for range 1024 {
+		c.request("tools/call", mcpRun("sh", "-c", "sleep 29"))
+	}
+	mcpEqual(t, "HTTP says that there are too many", soon(func() bool {
+		c.request("tools/call", mcpRun("sh", "-c", "sleep 29")) // The probe may have displaced one.
+		return mcpStatus(t, http.DefaultClient, c.httpRequest(http.MethodPost, nil)) == http.StatusTooManyRequests
+	}), true)
 }
 
 // TestMCPWebServerJob is an agent's day with a dev server, and a crash in it.
@@ -211,8 +221,7 @@ func BenchmarkMCP(b *testing.B) {
 	pipe, err := server.StdoutPipe()
 	must(b, err)
 	must(b, server.Start())
-	defer server.Wait()
-	defer in.Close()
+	defer func() { must(b, errors.Join(in.Close(), server.Wait())) }()
 	out := bufio.NewReader(pipe)
 	exchange := func(request, want string) {
 		_, err := io.WriteString(in, request+"\n")

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -17,7 +18,8 @@ func main() {
 		if err != nil {
 			log.Fatal(err)
 		}
-		if _, err := io.Copy(os.Stdout, response.Body); err != nil {
+		_, err = io.Copy(os.Stdout, response.Body)
+		if err := errors.Join(err, response.Body.Close()); err != nil {
 			log.Fatal(err)
 		}
 		return
