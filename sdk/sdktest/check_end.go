@@ -19,9 +19,6 @@ func checkExitCodes(s *session) {
 }
 
 func checkSignal(s *session) {
-	if !posix {
-		s.Skip("this system has no signals")
-	}
 	if exit := s.start(s.spec(actDie), nil).wait("when the program was killed"); exit.Code != 137 || exit.Signal != "SIGKILL" {
 		s.Errorf(`death by signal 9 must be code 137 and signal "SIGKILL", not %d and %q`, exit.Code, exit.Signal)
 	}

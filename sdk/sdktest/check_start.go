@@ -85,9 +85,6 @@ func (s *session) expectWorkdir(r report, spec sdk.Spec) {
 }
 
 func checkRawBytes(s *session) {
-	if !posix {
-		s.Skip("arguments are not bytes on this system")
-	}
 	const raw = "caf\xe9\xff"
 	spec := s.spec(actReport, raw)
 	spec.Environment = append(spec.Environment, "RAW="+raw)

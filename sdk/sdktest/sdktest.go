@@ -12,6 +12,7 @@ package sdktest
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/toolhost/toolhost/sdk"
@@ -49,11 +50,15 @@ func Run(t *testing.T, o Options) {
 			}
 		})
 	}
+	checks := runChecks
+	if posix {
+		checks = slices.Concat(checks, posixChecks)
+	}
 	if d.TakesArgv {
-		group("argv", false, runChecks)
+		group("argv", false, checks)
 	}
 	if d.TakesCommand {
-		group("command", true, append([]check{{"text", checkCommandText}}, runChecks...))
+		group("command", true, append([]check{{"text", checkCommandText}}, checks...))
 	}
 	group("host", !d.TakesArgv, hostChecks)
 	group("claims", !d.TakesArgv, claimChecks(d.Enforcement))
@@ -79,7 +84,6 @@ var runChecks = []check{
 	{"environment", checkEnvironment},
 	{"empty_environment", checkEmptyEnvironment},
 	{"workdir", checkWorkdir},
-	{"raw_bytes", checkRawBytes},
 	{"descriptors", checkDescriptors},
 	{"null_stdin", checkNullStdin},
 	{"large_stdin", checkLargeStdin},
@@ -88,7 +92,6 @@ var runChecks = []check{
 	{"live_output", checkLiveOutput},
 	{"large_output", checkLargeOutput},
 	{"exit_codes", checkExitCodes},
-	{"signal", checkSignal},
 	{"launch_failure", checkLaunchFailure},
 	{"cancel", checkCancel},
 	{"cancel_ignored", checkCancelIgnored},
@@ -96,3 +99,5 @@ var runChecks = []check{
 	{"held_pipes", checkHeldPipes},
 	{"reuse", checkReuse},
 }
+
+var posixChecks = []check{{"raw_bytes", checkRawBytes}, {"signal", checkSignal}}
