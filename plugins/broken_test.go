@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/toolhost/toolhost/plugins/process-local/local"
+	"github.com/toolhost/toolhost/plugins/process-shell/shell"
 	"github.com/toolhost/toolhost/sdk"
 	"github.com/toolhost/toolhost/sdk/proto"
 	"github.com/toolhost/toolhost/sdk/sdktest"
@@ -103,7 +104,25 @@ var faults = map[string]fault{
 		check: "claims/cleanup_killed_plugin", message: "a daemon outlived a killed plugin",
 		claim: func(d *sdk.Description) { d.Enforcement.ProcessTreeCleanup = sdk.Enforced },
 	},
+	"claims the timeout": {check: "claims/timeout", message: "which is claimed as enforced", run: runDeaf},
+	"leaves daemons": {
+		check: "claims/cleanup_daemons", message: "a daemon outlived the program",
+		claim: func(d *sdk.Description) { d.Enforcement.ProcessTreeCleanup = sdk.Enforced },
+		spoil: func(spec *sdk.Spec, _ *sdk.Streams) { spec.ProcessTree = false },
+	},
+	"claims the network for commands": {
+		check: "claims/confinement", message: "it reached a TCP port", run: shell.Backend{}.Run,
+		claim: func(d *sdk.Description) {
+			d.TakesArgv, d.TakesCommand, d.Enforcement.Network = false, true, sdk.Enforced
+		},
+	},
 
+	"abandons the program": {
+		check: "host/lifeline_busy", message: "the program outlived its host",
+		run: func(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, error) {
+			return runNaively(context.WithoutCancel(ctx), spec, streams)
+		},
+	},
 	"admits anyone": {check: "host/token", message: "could skip the policy", serve: serveAnyone},
 	"outlives the host": {check: "host/lifeline_idle", message: "must exit when its stdin ends", serve: func() {
 		token, _ := bufio.NewReader(os.Stdin).ReadString('\n')
