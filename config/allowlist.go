@@ -99,6 +99,11 @@ func (v *validator) checkRules(k key, entry governance.Executable, files *worksp
 		v.checkText(k.dot("rule").at(i), strings.Join(slices.Concat([]string{rule.Name, rule.Reason}, rule.Subcommands, rule.Flags), " "))
 	}
 	v.addRuleProblems(k, governance.CheckExamples(entry, func(path string) bool {
+		// Links in the workspace are not followed: a program could make one that
+		// keeps the policy from loading.
+		if path != "" && !os.IsPathSeparator(path[0]) && filepath.VolumeName(path) == "" {
+			return workspace.Under(v.Process.Root, filepath.Join(v.Process.DefaultWorkdir, path))
+		}
 		_, ok := files.Within(v.Process.DefaultWorkdir, path)
 		return ok
 	}), false)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/sdk"
 )
 
@@ -64,9 +65,29 @@ func searchPath(dirs []string) string {
 	return strings.Join(dirs, string(filepath.ListSeparator))
 }
 
+// steersShell reports whether a variable could make a shell run something other
+// than what was judged. The judge is told of PATH itself.
+func steersShell(key string) bool { return key != "PATH" && governance.SteersShell(key) }
+
+// judged returns the variables that the shell judge must take into account: a
+// request's overrides, and those of the policy's own that steer a shell.
+func (e environment) judged(overrides map[string]string) map[string]string {
+	all := map[string]string{}
+	for key, variable := range e.over {
+		if steersShell(key) {
+			_, all[key], _ = strings.Cut(variable, "=")
+		}
+	}
+	maps.Copy(all, overrides)
+	return all
+}
+
 // build returns a program's whole environment, and the folders of its PATH.
-func (e environment) build(backend sdk.Description, overrides map[string]string) (list, path []string) {
+func (e environment) build(backend sdk.Description, overrides map[string]string, forShell bool) (list, path []string) {
 	all := maps.Clone(e.under)
+	if forShell {
+		maps.DeleteFunc(all, func(key, _ string) bool { return steersShell(key) })
+	}
 	if backend.Home != "" {
 		all.set("HOME", backend.Home)
 	}

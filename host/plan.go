@@ -154,7 +154,7 @@ func (h *Host) planProcess(ctx context.Context, c call, r Request) plan {
 		}
 	}
 	var path []string
-	p.spec.Environment, path = h.environment.build(backend.Description, p.target.Overrides)
+	p.spec.Environment, path = h.environment.build(backend.Description, p.target.Overrides, c.tool == governance.ToolShell)
 
 	if c.tool == governance.ToolShell {
 		p = h.planCommand(p, path)
@@ -205,7 +205,7 @@ func (h *Host) planCommand(p plan, path []string) plan {
 	target.Arguments = []string{p.spec.Command}
 	p.matchTarget = target.String()
 
-	verdict, uses, tooComplex := h.judge.Shell(p.spec.Command, p.target.Workdir, path, p.target.Overrides)
+	verdict, uses, tooComplex := h.judge.Shell(p.spec.Command, p.target.Workdir, path, h.environment.judged(p.target.Overrides))
 	if tooComplex != nil {
 		return p.refuse(&refusal{evidence.CodeLimitExceeded, "shell", tooComplex.Error()})
 	}

@@ -1,0 +1,182 @@
+//go:build linux
+
+package acceptance
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/host"
+	"github.com/toolhost/toolhost/host/audit"
+	"github.com/toolhost/toolhost/internal/testbin"
+)
+
+// contest times two pieces of work in alternating rounds, so that both meet the
+// same machine, and compares their medians.
+type contest struct {
+	rounds, calls int
+	// pause comes before each call, and is not timed.
+	pause  time.Duration
+	target float64
+}
+
+func (c contest) run(b *testing.B, ours, theirs func()) {
+	var times [2][]time.Duration
+	for round := range c.rounds + 1 {
+		for side, work := range []func(){ours, theirs} {
+			for range c.calls {
+				time.Sleep(c.pause)
+				begin := time.Now()
+				if work(); round > 0 { // The first round warms up.
+					times[side] = append(times[side], time.Since(begin))
+				}
+			}
+		}
+	}
+	median := func(side int) float64 { return slices.Sorted(slices.Values(times[side]))[len(times[side])/2].Seconds() }
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(0)/median(1), "ratio")
+	b.ReportMetric(c.target, "at-most")
+	b.ReportMetric(median(0)*1e3, "ms-ours")
+	b.ReportMetric(median(1)*1e3, "ms-theirs")
+}
+
+const allowTrue = `executable "/bin/true" { allow_untrusted = true }`
+
+func (p project) callByAPI(arguments ...string) func() {
+	h := p.open()
+	return func() {
+		if result := h.Run(p.t.Context(), host.Request{Executable: "true", Arguments: arguments}); result.Error != nil {
+			p.t.Fatal(result.Error)
+		}
+	}
+}
+
+// callByMCP speaks JSON-RPC itself, so that no client library's time is counted.
+func (p project) callByMCP() func() {
+	server := p.command("serve")
+	requests, err := server.StdinPipe()
+	must(p.t, err)
+	stdout, err := server.StdoutPipe()
+	must(p.t, err)
+	must(p.t, server.Start())
+	p.t.Cleanup(func() {
+		_ = requests.Close()
+		_ = server.Wait()
+	})
+	replies, id := bufio.NewReader(stdout), 0
+	request := func(method, params, want string) {
+		id++
+		fmt.Fprintf(requests, `{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`+"\n", id, method, params)
+		if reply, err := replies.ReadString('\n'); err != nil || !strings.Contains(reply, want) {
+			p.t.Fatal(reply, err)
+		}
+	}
+	request("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`, "result")
+	fmt.Fprintln(requests, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+	return func() {
+		request("tools/call", `{"name":"run_process","arguments":{"executable":"true"}}`, `"exit_code":0`)
+	}
+}
+
+func withPipes(t testing.TB, command func() *exec.Cmd) func() {
+	return func() {
+		var stdout, stderr bytes.Buffer
+		cmd := command()
+		cmd.Stdout, cmd.Stderr = &stdout, &stderr
+		if err := cmd.Run(); err != nil {
+			t.Fatal(err, stderr.String())
+		}
+	}
+}
+
+func plainExec(t testing.TB) func() {
+	return withPipes(t, func() *exec.Cmd { return exec.Command("/bin/true") })
+}
+
+func (p project) bubblewrap() func() {
+	bwrap, err := exec.LookPath("bwrap")
+	if err != nil {
+		testbin.Skip(p.t, "bubblewrap is not installed")
+	}
+	return withPipes(p.t, func() *exec.Cmd {
+		return exec.Command(bwrap, "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", p.root, p.root, "/bin/true")
+	})
+}
+
+func BenchmarkRatioAPIToExec(b *testing.B) {
+	contest{rounds: 20, calls: 100, target: 2}.run(b, newProject(b, config.LocalSpawn, allowTrue).callByAPI(), plainExec(b))
+}
+
+func BenchmarkRatioMCPToExec(b *testing.B) {
+	contest{rounds: 20, calls: 100, target: 3}.run(b, newProject(b, config.LocalSpawn, allowTrue).callByMCP(), plainExec(b))
+}
+
+func BenchmarkRatioPacedSandboxToBubblewrap(b *testing.B) {
+	p := newProject(b, config.LinuxSandbox, allowTrue)
+	contest{rounds: 10, calls: 20, pause: 20 * time.Millisecond, target: 0.5}.run(b, p.callByMCP(), p.bubblewrap())
+}
+
+func BenchmarkRatioBusySandboxToBubblewrap(b *testing.B) {
+	p := newProject(b, config.LinuxSandbox, allowTrue)
+	contest{rounds: 8, calls: 60, target: 1.1}.run(b, p.callByMCP(), p.bubblewrap())
+}
+
+func BenchmarkRatioColdSandboxToBubblewrap(b *testing.B) {
+	p := newProject(b, config.LinuxSandbox, allowTrue)
+	contest{rounds: 10, calls: 10, target: 5}.run(b, withPipes(b, func() *exec.Cmd { return p.command("run", "--", "true") }), p.bubblewrap())
+}
+
+func BenchmarkRatioRunToRedact(b *testing.B) {
+	p := newProject(b, config.LocalSpawn, `executable "cat" {}`)
+	var log []byte
+	for i := 0; len(log) < 256<<20; i++ {
+		log = fmt.Appendf(log, "[%5d/90000] gcc -O2 -Wall -Iinclude -c src/module%d/file%d.c -o build/obj/file%[3]d.o\n"+
+			"src/module%[2]d/file%[3]d.c:%d:9: warning: unused variable 'result' [-Wunused-variable]\n", i%90000, i%97, i, i%700)
+	}
+	path := filepath.Join(p.root, "build.log")
+	must(b, os.WriteFile(path, log[:256<<20], 0o644))
+	file, err := os.Open(path)
+	must(b, err)
+	defer file.Close()
+	must(b, file.Sync())
+	// Both write to the null device.
+	contest{rounds: 7, calls: 1, target: 1.5}.run(b, func() { must(b, p.command("run", "--", "cat", "build.log").Run()) }, func() {
+		_, err := file.Seek(0, io.SeekStart)
+		must(b, err)
+		redact := p.command("redact")
+		redact.Stdin = file
+		must(b, redact.Run())
+	})
+}
+
+func BenchmarkRatioLargeStateToEmpty(b *testing.B) {
+	policy := func(rules int) string {
+		text := "executable \"/bin/true\" {\ndecision = \"deny\"\n"
+		for i := range rules {
+			text += fmt.Sprintf("rule \"r%d\" {\ndecision = \"allow\"\nsubcommands = [\"s%[1]d\"]\nflags = [\"-v\"]\nallow_untrusted = true\n}\n", rules-1-i)
+		}
+		return text + "}\n"
+	}
+	large := newProject(b, config.LocalSpawn, policy(1000))
+	call := large.callByAPI("s0", "-v")
+	for range 10_000 {
+		call()
+	}
+	log := audit.NewLog(large.state())
+	for range 80_000 {
+		must(b, log.Record(audit.Event{Time: time.Now(), Kind: audit.Started, Command: strings.Repeat("filler ", 60)}))
+	}
+	call()
+	contest{rounds: 20, calls: 50, target: 1.2}.run(b, call, newProject(b, config.LocalSpawn, policy(1)).callByAPI("s0", "-v"))
+}
