@@ -69,7 +69,7 @@ func (p *pipes) carry(streams sdk.Streams) {
 // has them open.
 func (p *pipes) close() {
 	if p.stdin != nil {
-		go p.stdin.Close() //nolint:errcheck // It can wait on a descendant that does not read.
+		go p.stdin.Close() // It can wait on a descendant that does not read.
 	}
 	p.ending.Store(true)
 	done := make(chan struct{})
