@@ -90,7 +90,7 @@ func nextStep(result evidence.Envelope) string {
 	case evidence.CodeApprovalPending:
 		return "\nTo approve it, run `toolhost approvals approve " + result.ApprovalID + "`, then the same command again."
 	case evidence.CodeToolNotExposed:
-		return "\n`toolhost tools` shows what the policy exposes. A process tool needs its ID in tools.allow and in the profile's allow."
+		return "\n`toolhost tools` shows what is exposed, and why."
 	case evidence.CodeExecutableNotAllowed:
 		return "\nThe policy's executable blocks say which programs may run."
 	case evidence.CodeConfinementUnavailable:

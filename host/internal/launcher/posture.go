@@ -72,6 +72,10 @@ func (p *Pool) probe(ctx context.Context, backend sdk.Backend, claim sdk.Enforce
 	if err != nil {
 		return unprobed, []string{"the probe failed: " + err.Error()}
 	}
+	// Only the probe's daemon shows what becomes of descendants.
+	if result.Enforcement.DaemonEscape != sdk.Enforced {
+		result.Enforcement.ProcessTreeCleanup = min(result.Enforcement.ProcessTreeCleanup, sdk.Partial)
+	}
 	// A shortfall is not kept, since its cause may pass.
 	if lesser(claim, result.Enforcement) == claim && report(claim).Confinement() == governance.Hardened {
 		p.found = finding{key, result.Enforcement}
