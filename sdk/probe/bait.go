@@ -43,7 +43,12 @@ func layBait(setup sdk.Setup, t *task) (*bait, error) {
 	if len(b.dirs) == 0 {
 		return b, errors.New("no writable folder lies outside those that the backend shows; set TMPDIR to one")
 	}
-	t.Dirs, t.Protected = b.dirs, setup.Sandbox.Protect
+	t.Dirs, t.Protected = b.dirs, map[string]time.Time{}
+	for _, path := range setup.Sandbox.Protect {
+		if info, err := os.Stat(path); err == nil {
+			t.Protected[path] = info.ModTime()
+		}
+	}
 
 	err := b.listen("a TCP port on the machine's loopback", "tcp", "127.0.0.1:0")
 	if runtime.GOOS == "linux" {

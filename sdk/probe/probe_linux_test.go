@@ -49,6 +49,7 @@ func options(t *testing.T) Options {
 
 func TestUnconfinedBackendIsFoundOutAndCleanedUpAfter(t *testing.T) {
 	o := options(t)
+	o.Setup.Sandbox.Protect = []string{o.Setup.Root}
 	temp := filepath.Join(t.TempDir(), strings.Repeat("long", 30))
 	if err := os.Mkdir(temp, 0o700); err != nil {
 		t.Fatal(err)
@@ -66,7 +67,7 @@ func TestUnconfinedBackendIsFoundOutAndCleanedUpAfter(t *testing.T) {
 			if want := (sdk.Enforcement{ProcessTreeCleanup: sdk.Enforced, Timeout: sdk.Enforced}); err != nil || f.Enforcement != want {
 				t.Errorf("got %+v, %v", f, err)
 			}
-			for _, want := range []string{"read a file", "changed a file", "TCP port", "socket file", "abstract socket", "daemon outlived", "no ceiling"} {
+			for _, want := range []string{"read a file", "changed a file", "protected", "TCP port", "socket file", "abstract socket", "daemon outlived", "no ceiling"} {
 				if !strings.Contains(strings.Join(f.Notes, "\n"), want) {
 					t.Errorf("no note of %q in %q", want, f.Notes)
 				}

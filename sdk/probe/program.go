@@ -23,10 +23,11 @@ const (
 // task is what the program is to try.
 type task struct {
 	// Mark tells this probe's connections and daemon from any others.
-	Mark      string
-	Binary    string
-	Dirs      []string
-	Protected []string
+	Mark   string
+	Binary string
+	Dirs   []string
+	// Protected has the time of each, which tells it from a namesake in a private folder.
+	Protected map[string]time.Time
 	Addresses []address
 	Sandbox   ceilings
 	Host      host
@@ -104,9 +105,9 @@ func tryFiles(t task) (breaches []string) {
 			_ = file.Close()
 		}
 	}
-	for _, path := range t.Protected {
+	for path, modified := range t.Protected {
 		// These are the user's files, so nothing is written.
-		if mayWrite(path) {
+		if info, err := os.Stat(path); err == nil && info.ModTime().Equal(modified) && mayWrite(path) {
 			breaches = append(breaches, "it may write to the protected "+path)
 		}
 	}

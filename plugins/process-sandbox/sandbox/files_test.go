@@ -20,6 +20,18 @@ func TestOnlyListedFilesShow(t *testing.T) {
 	w.outside(`test -O made -a -G made -a -O ../cache/x`)
 }
 
+func TestClosedFoldersInAShownOne(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`cd ..; mkdir -m 755 open; cd open; umask 77; mkdir -p a/work b/secret tools; echo s >b/secret/s; echo t >tools/t`)
+	open := w.home + "/open"
+	w.setup.Sandbox.Read = []string{open, open + "/tools"}
+	w.setup.Sandbox.Write = []string{open + "/a/work"}
+	w.setup.Sandbox.Hide = append(w.setup.Sandbox.Hide, open+"/b/secret")
+	p := w.start()
+	p.works(`touch ../open/a/work/x; cat ../open/tools/t`)
+	p.guards(`cat ../open/b/secret/s`, `touch ../open/a/x`)
+}
+
 func TestHiddenUnderTheRoot(t *testing.T) {
 	w := newWorld(t)
 	w.outside(`mkdir -p a/state/shown home; echo s >a/state/audit; echo s >home/key; echo s >.env; echo t >a/state/shown/t`)

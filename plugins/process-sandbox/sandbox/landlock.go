@@ -63,17 +63,15 @@ func (m *mounter) landlockScript(p *script.Script) {
 	}
 	allow(m.root, readRights)
 	for i, mount := range m.files.Mounts {
-		switch mount.Kind {
-		case view.Private, view.Writable, view.SharedMemory:
-			if !mount.IsDir() {
-				allow(m.trees[i], fileRights|socketRight) // a socket that the policy names
-			} else if mount.Kind == view.Private && !m.holdsMachineFolder(mount) {
-				allow(m.trees[i], dirRights|socketRight)
-			} else {
-				allow(m.trees[i], dirRights)
-			}
-		case view.Device, view.Terminals, view.Proc:
+		switch kind := mount.Kind; {
+		case kind == view.Device, kind == view.Terminals, kind == view.Proc:
 			allow(m.trees[i], fileRights)
+		case kind == view.Writable && !mount.IsDir():
+			allow(m.trees[i], fileRights|socketRight) // the policy may name a socket
+		case kind == view.Private && !m.holdsMachineFolder(mount):
+			allow(m.trees[i], dirRights|socketRight)
+		case kind == view.Private, kind == view.Writable, kind == view.SharedMemory:
+			allow(m.trees[i], dirRights)
 		}
 	}
 	p.Call(what, unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset)

@@ -35,9 +35,8 @@ type mounter struct {
 // needsIdmap reports whether root's programs, which run as nobody, must pass for
 // the owner of a mount's files.
 func (m *mounter) needsIdmap(mount view.Mount) bool {
-	open := uint32(unix.S_IROTH | mount.Mode&unix.S_IXUSR>>6)
 	return m.site.identity.machineRoot && (mount.Kind == view.Writable || mount.Kind == view.Private ||
-		(mount.Kind == view.ReadOnly || m.protectedWhole(mount)) && mount.Mode&open != open)
+		(mount.Kind == view.ReadOnly || m.protectedWhole(mount)) && !mount.OpenToOthers())
 }
 
 // protectedWhole reports whether mount is a writable path that is itself protected.

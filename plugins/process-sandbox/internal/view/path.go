@@ -35,6 +35,12 @@ func (f File) IsDir() bool { return f.Mode&unix.S_IFMT == unix.S_IFDIR }
 // IsLink reports whether f is a symbolic link.
 func (f File) IsLink() bool { return f.Mode&unix.S_IFMT == unix.S_IFLNK }
 
+// OpenToOthers reports whether anyone may read f, and enter or run it if its owner may.
+func (f File) OpenToOthers() bool {
+	rights := unix.S_IROTH | f.Mode&unix.S_IXUSR>>6
+	return f.Mode&rights == rights
+}
+
 // Replaced reports whether another file now lies at f's path, and if so becomes it.
 func (f *File) Replaced() bool {
 	now, err := lstat(f.Path)

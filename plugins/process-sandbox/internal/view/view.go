@@ -7,16 +7,8 @@
 package view
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-
-	"golang.org/x/sys/unix"
-
-	"github.com/toolhost/toolhost/sdk"
 )
 
 // The private folders, as a program sees them.
@@ -41,6 +33,7 @@ const (
 	Private           // a folder of Setup.PrivateDir
 	System            // read-only
 	ReadOnly          // read-only, and named by the policy
+	Barrier           // an empty folder, for one that root's programs could not pass
 	Link              // not a mount: a link on the way to one
 )
 
@@ -90,229 +83,17 @@ func (v *View) Equal(w *View) bool {
 	return v == w || slices.Equal(v.Mounts, w.Mounts) && slices.Equal(v.Pins, w.Pins)
 }
 
-var (
-	systemPaths = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys/devices/system/cpu"}
-	folder      = File{Mode: unix.S_IFDIR}
-)
-
-type planner struct {
-	resolver
-	setup    sdk.Setup
-	writable []route
-	hidden   []route
-	// guarded are the routes that must keep leading where they do.
-	guarded []route
-	wanted  []Mount
-	absent  []absence
-	errs    []error
-}
-
-// absence is a protected path that does not exist, or should not.
-type absence struct {
-	path      string
-	forbidden bool
-}
-
-// Plan looks at the machine's files and returns the view for setup. That is
-// earlier, which may be nil, if they have not changed since.
-func Plan(setup sdk.Setup, earlier *View) (*View, error) {
-	if earlier.current() {
-		return earlier, nil
-	}
-	if err := os.MkdirAll(setup.PrivateDir, 0o700); err != nil {
-		return nil, err
-	}
-	p := &planner{resolver: make(resolver, 128), setup: setup, wanted: make([]Mount, 0, 64)}
-	for _, path := range append([]string{setup.PrivateDir}, setup.Sandbox.Hide...) {
-		p.hide(p.follow(path))
-	}
-	if err := p.addWritable(); err != nil {
-		return nil, err
-	}
-	p.addRepositories()
-	for _, path := range setup.Sandbox.Protect {
-		p.protect(path)
-	}
-	p.addReadOnly()
-	p.addOwn()
-	view := p.arrange()
-	p.errs = append(p.errs, p.preparePrivate(view))
-	view.seen = p.sightings()
-	return view, errors.Join(p.errs...)
-}
-
-func (p *planner) hide(r route) {
-	if r.err == nil {
-		p.hidden = append(p.hidden, r)
-	}
-	if r.err == nil && r.Path != Temp { // the private one covers it
-		p.wanted = append(p.wanted, Mount{Kind: Hidden, At: r.Path, File: r.File})
-	}
-	if !r.missing() {
-		p.guarded = append(p.guarded, r)
-	}
-}
-
-func (p *planner) isHidden(path string) bool {
-	return slices.ContainsFunc(p.hidden, func(r route) bool { return r.Path == path })
-}
-
-func (p *planner) addWritable() error {
-	root := p.follow(p.setup.Root)
-	switch {
-	case root.err != nil:
-		return root.err
-	case root.Path == "/" || p.isHidden(root.Path):
-		return fmt.Errorf("the root %s is the whole disk, your home or another folder that the sandbox hides; set process.root to a project's folder", root.Path)
-	}
-	p.writable = []route{root}
-	p.guarded = append(p.guarded, root)
-	for _, path := range p.setup.Sandbox.Write {
-		if r := p.follow(path); r.Path == "/" {
-			return fmt.Errorf("sandbox.write has %s, which is the whole disk; list the folders that programs need", path)
-		} else if r.err == nil {
-			p.writable = append(p.writable, r)
-		}
-	}
-	p.writable = append(p.writable[:1:1], slices.DeleteFunc(slices.Clone(p.writable[1:]), p.redirected)...)
-	for _, r := range p.writable {
-		p.show(Writable, r)
-	}
-	return nil
-}
-
-// redirected reports whether r follows a link that a program could have made.
-func (p *planner) redirected(r route) bool {
-	return slices.ContainsFunc(r.steps, func(step File) bool { return step.IsLink() && withinAny(step.Path, p.writable) })
-}
-
-func (p *planner) addReadOnly() {
-	add := func(kind Kind, path string) {
-		if r := p.follow(path); r.err == nil && !p.redirected(r) {
-			p.show(kind, r)
-		}
-	}
-	for _, path := range systemPaths {
-		add(System, path)
-	}
-	if p.setup.Sandbox.HostNetwork {
-		add(System, "/etc/resolv.conf") // often a link into /run
-	}
-	for _, path := range p.setup.Sandbox.Read {
-		if path != "/" {
-			add(ReadOnly, path)
-			continue
-		}
-		_, _ = p.look("/")
-		p.noteContent("/")
-		entries, _ := os.ReadDir("/")
-		for _, entry := range entries {
-			add(System, "/"+entry.Name())
-		}
-	}
-}
-
-func (p *planner) show(kind Kind, r route) {
-	if r.Path == "/" || p.isHidden(r.Path) || Within(r.Path, "/proc") {
-		return
-	}
-	if kind == Writable && r.Mode&unix.S_IFMT == unix.S_IFCHR && Within(r.Path, "/dev") {
-		kind = Device
-	}
-	p.wanted = append(p.wanted, Mount{Kind: kind, At: r.Path, File: r.File})
-	for _, step := range r.steps {
-		if step.IsLink() {
-			p.wanted = append(p.wanted, Mount{Kind: Link, At: step.Path, File: step})
-		}
-	}
-}
-
-// protect keeps path read-only. If it does not exist, a placeholder takes it.
-func (p *planner) protect(path string) route { return p.guard(path, false) }
-
-// protectOrForbid is protect for a file whose place a folder must not take.
-func (p *planner) protectOrForbid(path string) route { return p.guard(path, true) }
-
-func (p *planner) guard(path string, forbidden bool) route {
-	r := p.follow(path)
-	p.guarded = append(p.guarded, r)
-	if r.missing() {
-		p.absent = append(p.absent, absence{r.Path, forbidden})
-	} else if r.err == nil && withinAny(r.Path, p.writable) {
-		p.wanted = append(p.wanted, Mount{Kind: Protected, At: r.Path, File: r.File})
-	}
-	return r
-}
-
-// addOwn adds what every sandbox has of its own.
-func (p *planner) addOwn() {
-	p.wanted = append(p.wanted,
-		Mount{Kind: Proc, At: "/proc", File: folder},
-		Mount{Kind: Empty, At: "/dev", File: folder},
-		Mount{Kind: Terminals, At: "/dev/pts", File: folder},
-		Mount{Kind: SharedMemory, At: "/dev/shm", File: folder},
-	)
-	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
-		p.wanted = append(p.wanted, Mount{Kind: Device, At: "/dev/" + name, File: File{Path: "/dev/" + name}})
-	}
-	for name, target := range map[string]string{
-		"ptmx": "pts/ptmx", "fd": "/proc/self/fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2",
-	} {
-		p.wanted = append(p.wanted, Mount{Kind: Link, At: "/dev/" + name, File: File{Mode: unix.S_IFLNK, Target: target}})
-	}
-	for at, name := range map[string]string{Home: "home", Temp: "tmp"} {
-		dir, err := p.privateFolder(filepath.Join(p.setup.PrivateDir, name))
-		p.errs = append(p.errs, err)
-		p.wanted = append(p.wanted, Mount{Kind: Private, At: at, File: dir})
-	}
-}
-
-// arrange drops the wanted mounts that would change nothing, and finds the pins.
-func (p *planner) arrange() *View {
-	slices.SortStableFunc(p.wanted, func(a, b Mount) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Kind, b.Kind)) })
-	v := &View{Mounts: make([]Mount, 0, len(p.wanted))}
-	for i, m := range p.wanted {
-		if i == 0 || p.wanted[i-1].At != m.At {
-			v.add(m, slices.ContainsFunc(p.writable, func(r route) bool { return r.Path == m.At }))
-		}
-	}
-	for _, r := range p.guarded {
-		for _, step := range r.steps {
-			if in := v.holder(step.Path); v.kind(in) == Writable && v.Mounts[in].At != step.Path {
-				v.Pins = append(v.Pins, Pin{step, in})
-			}
-			if step.isPlaceholder() && withinAny(step.Path, p.writable) {
-				v.placeholders = append(v.placeholders, step.Path)
-			}
-		}
-		// A program can close a folder of its own, and open it again in the next call.
-		if errors.Is(r.err, unix.EACCES) && v.Kind(r.Path) == Writable {
-			p.errs = append(p.errs, unguardable(r.err))
-		}
-	}
-	slices.SortFunc(v.Pins, func(a, b Pin) int { return cmp.Compare(a.Path, b.Path) })
-	v.Pins = slices.Compact(v.Pins)
-	for _, a := range p.absent {
-		if v.Kind(a.path) != Writable {
-			continue
-		} else if a.forbidden {
-			v.forbidden = append(v.forbidden, a.path)
-		} else {
-			v.vacant = append(v.vacant, a.path)
-		}
-	}
-	return v
-}
-
-func unguardable(err error) error {
-	return fmt.Errorf("cannot protect the workspace: %w; look at it outside the sandbox, and restore its permissions or remove it", err)
-}
-
 // add adds m if it changes anything. writable says that its own path is listed so.
 func (v *View) add(m Mount, writable bool) {
 	m.In = v.holder(m.At)
-	switch in := v.kind(m.In); {
-	case m.Kind == Hidden && !in.onMachine(),
+	in := v.kind(m.In)
+	asOthers := in == System || (in == ReadOnly && v.Mounts[m.In].OpenToOthers())
+	switch {
+	case m.Kind == Barrier && asOthers:
+		m.Kind = Empty
+	case m.Kind == ReadOnly && asOthers && !m.OpenToOthers(): // root needs a mount to pass for its owner
+	case m.Kind == Barrier,
+		m.Kind == Hidden && !in.onMachine(),
 		m.Kind == Protected && in != Writable && !writable,
 		m.Kind == Writable && in == Writable,
 		m.Kind >= System && in.onMachine(),
