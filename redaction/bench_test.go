@@ -86,8 +86,8 @@ func BenchmarkWriter(b *testing.B) {
 	}
 }
 
-// BenchmarkGitleaks needs gitleaks on PATH, or its path in GITLEAKS.
-func BenchmarkGitleaks(b *testing.B) {
+// BenchmarkRatioToGitleaks needs gitleaks on PATH, or its path in GITLEAKS.
+func BenchmarkRatioToGitleaks(b *testing.B) {
 	gitleaks, err := exec.LookPath(cmp.Or(os.Getenv("GITLEAKS"), "gitleaks"))
 	if err != nil {
 		b.Skip("install it with: go install github.com/zricethezav/gitleaks/v8@latest")
@@ -108,9 +108,8 @@ func BenchmarkGitleaks(b *testing.B) {
 	}
 }
 
-// BenchmarkWorstCase reports each crafted input's speed as a share of that on source text.
-func BenchmarkWorstCase(b *testing.B) {
-	secrets := tenSecrets()
+// craftedInputs repeat what makes each part of the filter work hardest.
+func craftedInputs(secrets []Secret) map[string][]byte {
 	header, lines, _ := keyParts("PRIVATE KEY")
 	noise := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
@@ -131,19 +130,29 @@ func BenchmarkWorstCase(b *testing.B) {
 		"near secret": secrets[0].Value[:39], "secret start": secrets[0].Value[:4], "secret escape": secrets[0].Value[:1] + `\`, "secret gap": secrets[0].Value[:1] + "\x00",
 		"base64": madeUp(1, 76, base64Chars) + "\n",
 	}
-	source := sourceText(b)
-	r := mustNew(b, secrets, nil)
-	for _, name := range slices.Sorted(maps.Keys(units)) {
-		b.Run(name, func(b *testing.B) {
-			text := []byte(strings.Repeat(units[name], max(1, 256<<10/len(units[name]))))
-			var crafted, ordinary float64
-			for b.Loop() {
-				crafted, ordinary = max(crafted, fastest(r, text)), max(ordinary, fastest(r, source[:1<<20]))
+	inputs := map[string][]byte{}
+	for name, unit := range units {
+		inputs[name] = []byte(strings.Repeat(unit, max(1, 256<<10/len(unit))))
+	}
+	return inputs
+}
+
+// BenchmarkRatioWorstCase reports the speed on the slowest crafted inputs as a share of that on source text.
+func BenchmarkRatioWorstCase(b *testing.B) {
+	r, source, inputs := mustNew(b, tenSecrets(), nil), sourceText(b)[:1<<20], craftedInputs(tenSecrets())
+	speeds, ordinary := map[string]float64{}, 0.0
+	for b.Loop() {
+		for range 3 {
+			for name, text := range inputs {
+				speeds[name], ordinary = max(speeds[name], fastest(r, text)), max(ordinary, fastest(r, source))
 			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(crafted/1e6, "MB/s")
-			b.ReportMetric(crafted/ordinary, "of-ordinary")
-		})
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(ordinary/1e6, "ordinary-MB/s")
+	slowest := slices.SortedFunc(maps.Keys(speeds), func(x, y string) int { return cmp.Compare(speeds[x], speeds[y]) })
+	for _, name := range slowest[:3] {
+		b.ReportMetric(speeds[name]/ordinary, "of-ordinary/"+strings.ReplaceAll(name, " ", "-"))
 	}
 }
 

@@ -12,6 +12,8 @@ type cleaner struct {
 	previous rune // the last character written, or 0 at the start
 }
 
+func (c *cleaner) atLineStart() bool { return c.previous == 0 || c.previous == '\n' }
+
 // undecided is the length of something whose end has not arrived yet.
 const undecided = -1
 
@@ -39,6 +41,11 @@ func (c *cleaner) clean(dst, src []byte, final bool, counts *Counts) ([]byte, in
 				i += n
 				continue
 			}
+		}
+		if b == '\f' && c.atLineStart() { // a page break, as in many licences and sources
+			dst, c.previous = append(dst, b), '\f'
+			i++
+			continue
 		}
 		if b >= 0xc2 {
 			if !final && !utf8.FullRune(src[i:]) {
@@ -78,7 +85,7 @@ type byteForm struct {
 }
 
 var byteForms = func() (forms [256]byteForm) {
-	const digits, character, escape = "0123456789abcdef", 1, 2
+	const digits, character, escape, line = "0123456789abcdef", 1, 2, 4
 	for b := range forms {
 		f := byteForm{text: [4]byte{'\\', 'x', digits[b>>4], digits[b&15]}, length: 4}
 		switch {
@@ -99,6 +106,7 @@ var byteForms = func() (forms [256]byteForm) {
 		}
 		forms[b] = f
 	}
+	forms['\n'].opens, forms['\f'].continues = line, line
 	return forms
 }()
 

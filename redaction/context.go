@@ -12,10 +12,14 @@ func contextRules() []*rule {
 		{prefix: "://", match: matchURLPassword, name: "url-password"},
 		{prefix: `:\/\/`, match: matchURLPassword, name: "url-password"},
 		{prefix: ":AA", match: matchTelegramToken, name: "telegram-token"},
+		{prefix: "1//0", match: after(atLeast(90, base64URL)), name: "google-refresh-token"},
 		{prefix: ".atlasv1.", match: after(atLeast(60, base64URL)), name: "terraform-token"},
 		{prefix: "hooks.slack.com/services/", match: after(atLeast(40, alnum|slash)), name: "slack-webhook"},
+		{prefix: "hooks.slack.com/workflows/", match: after(atLeast(40, alnum|slash)), name: "slack-webhook"},
+		{prefix: "hooks.slack.com/triggers/", match: after(atLeast(40, alnum|slash)), name: "slack-webhook"},
 		{prefix: "/api/webhooks/", match: matchDiscordWebhook, name: "discord-webhook"},
 		{prefix: "accountkey=", anyCase: true, match: after(atLeast(86, base64Std)), name: "azure-storage-key"},
+		{prefix: "SharedAccessKey=", match: after(atLeast(43, base64Std)), name: "azure-access-key"},
 	}
 	for _, header := range []string{"authorization", "x-api-key", "x-goog-api-key", "x-auth-token", "private-token"} {
 		rules = append(rules, &rule{prefix: header, anyCase: true, match: matchHeader, name: "authorization"})

@@ -1,6 +1,7 @@
 package redaction
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"crypto/x509"
 	"encoding/base64"
@@ -22,7 +23,7 @@ func membersOf(c class) (members string) {
 // sample makes the shortest token of a format.
 func sample(f format, prefix string) string {
 	for i, part := range f.body {
-		prefix += madeUp(uint64(i), part.min, membersOf(part.alphabet))
+		prefix += madeUp(uint64(i), part.min, membersOf(cmp.Or(part.alphabet&^dot, dot)))
 	}
 	return prefix
 }
@@ -52,16 +53,27 @@ func TestIssuedShapes(t *testing.T) {
 	urlSafe := func(n int) string { return madeUp(8, n, alnumChars+"-_") }
 	digits := func(n int) string { return madeUp(9, n, "0123456789") }
 	segment := func(s string) string { return base64.RawURLEncoding.EncodeToString([]byte(s)) }
+	jwt := segment(`{"alg":"ES256"}`) + "." + segment(`{"sub":"`+text(300)+`"}`) + "." + urlSafe(86)
 	for _, c := range []struct{ kept, token, name string }{
 		{"", "AKIA" + strings.ToUpper(text(16)), "aws-access-key"},
 		{"", "github_pat_" + text(22) + "_" + text(59), "github-fine-grained-token"},
 		{"", "glpat-" + urlSafe(40) + ".01.1a" + digits(7), "gitlab-token"},
+		{"", "glrt-t1_" + urlSafe(40) + ".1a" + digits(7), "gitlab-token"},
+		{"", "glcbt-" + jwt, "gitlab-token"},
+		{"", "ghs_" + digits(7) + "_" + jwt, "github-token"},
+		{"", "npm_" + text(48), "npm-token"},
+		{"", "sgp_local_" + digits(40), "sourcegraph-token"},
+		{"", "dapi" + digits(32) + "-2", "databricks-token"},
+		{"", "pscale_pw_" + text(35) + "." + text(7), "planetscale-token"},
+		{"", "ya29.c." + urlSafe(200), "google-oauth-token"},
+		{"Endpoint=sb://a/;SharedAccessKey=", text(43) + "=", "azure-access-key"},
 		{"", "sk-ant-api03-" + urlSafe(93) + "AA", "anthropic-key"},
 		{"", "sk-proj-" + urlSafe(156), "openai-key"},
 		{"", "xoxb-" + digits(12) + "-" + digits(13) + "-" + text(24), "slack-token"},
 		{"", "sk_live_" + text(99), "stripe-key"},
 		{"", "ya29." + urlSafe(200), "google-oauth-token"},
 		{"", segment(`{"alg":"HS256"}`) + "." + segment(`{"sub":"`+text(9000)+`"}`) + "." + urlSafe(43), "jwt"},
+		{"1//0", urlSafe(99), "google-refresh-token"},
 		{digits(10) + ":", "AA" + urlSafe(33), "telegram-token"},
 		{text(14) + ".atlasv1.", text(67), "terraform-token"},
 		{"https://hooks.slack.com/services/", "T" + digits(8) + "/B" + digits(10) + "/" + text(24), "slack-webhook"},

@@ -43,7 +43,7 @@ func (c *cleaner) spellingLength(r rune, p []byte) int {
 	var spelled bool
 	switch {
 	case r == byteOrderMark:
-		spelled = before == 0
+		spelled = c.atLineStart() // of each file that cat joins
 	case r == joiner || r == nonJoiner:
 		spelled = afterGlyph && before >= 0x590 || before == emojiStyle
 		if !spelled && (before < utf8.RuneSelf || afterGlyph) {

@@ -45,16 +45,22 @@ func matchToken(s *scanner, r *rule, i int) {
 	if at := i + s.dropped; i < s.tokenEnd || s.name.start < at && at < s.name.end {
 		return
 	}
-	end := i + len(r.prefix)
+	start, end := i, i+len(r.prefix)
 	for _, part := range r.body {
-		start := end
+		start = end
 		if end = s.measure(part, start); end-start < part.min {
 			return
 		}
 	}
 	last := r.body[len(r.body)-1]
-	if last.max < maxRunBytes && alnum.has(s.at(end)) {
-		return // too long to be one
+	if last.max < maxRunBytes && (alnum.has(s.at(end)) || s.inBase64(r, i, end)) {
+		return // a part of something longer
+	}
+	for s.text[end-1] == '.' && end > start {
+		end-- // it ends the sentence
+	}
+	if end-start < last.min {
+		return
 	}
 	// Words joined by hyphens or underscores are a name that shares the prefix.
 	if body := s.text[i+len(r.prefix) : end]; len(body) <= longRun && isName(body) {
@@ -66,10 +72,16 @@ func matchToken(s *scanner, r *rule, i int) {
 	s.add(i, end, knownFormat, r.name)
 }
 
+// inBase64 reports whether a token with so short a prefix that chance can spell
+// it stands between two signs of base64, as in a lock file's hash.
+func (s *scanner) inBase64(r *rule, start, end int) bool {
+	return len(r.prefix) == 3 && (plus | slash).has(s.at(start-1)) && base64Std.has(s.at(end))
+}
+
 func isName(body []byte) bool {
 	separators := 0
 	for _, b := range body {
-		if (hyphen | underscore).has(b) {
+		if (hyphen | underscore | dot).has(b) {
 			separators++
 		} else if !lower.has(b) {
 			return false
