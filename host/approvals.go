@@ -58,12 +58,11 @@ func (a *Approvals) Answer(id string, answer approval.Answer) error {
 			return errAnswered
 		}
 		kind := audit.ApprovalGranted
-		entry.State, entry.Expires = approval.Approved, time.Now().Add(a.timeout).UTC()
+		entry.Request, entry.State, entry.Expires = entry.Kept, approval.Approved, time.Now().Add(a.timeout).UTC()
 		if !answer.Approved {
 			kind, entry.State = audit.ApprovalDenied, approval.Denied
 		} else if answer.For > 0 {
-			// A grant needs only the match target, and may be kept for long.
-			entry.State, entry.Expires, entry.Stdin = approval.Granted, time.Now().Add(answer.For).UTC(), ""
+			entry.State, entry.Expires = approval.Granted, time.Now().Add(answer.For).UTC()
 		}
 		if err := a.record(kind, entry, cmp.Or(answer.By, "approver")); err != nil {
 			return err
@@ -96,6 +95,7 @@ func (a *Approvals) change(id string, change func(approvals.Entry) error) error 
 var errUnaudited = errors.New("the audit record could not be written")
 
 func (a *Approvals) record(kind audit.Kind, entry approvals.Entry, by string) error {
+	entry.Request = entry.Kept
 	event := audit.Event{
 		Time: time.Now().UTC(), Kind: kind, Tool: entry.Tool, Profile: entry.Profile, Provenance: entry.Provenance,
 		Gate: entry.Gate, MatchTarget: entry.MatchTarget, ApprovalID: entry.ID, OperationID: entry.Job,
@@ -103,7 +103,7 @@ func (a *Approvals) record(kind audit.Kind, entry approvals.Entry, by string) er
 		Workdir: entry.Workdir, Overrides: entry.Overrides,
 	}
 	if by != "" {
-		event.By = a.redactor.Quote(by)
+		event.By = a.redactor.QuoteForRecord(by)
 	}
 	if entry.State == approval.Granted {
 		event.Until = entry.Expires

@@ -3,8 +3,6 @@ package host
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/toolhost/toolhost/governance"
@@ -35,28 +33,16 @@ func guard(who string, work func() error) (err error) {
 
 // event describes a plan for the audit log, masked and escaped.
 func (h *Host) event(kind audit.Kind, p plan) audit.Event {
+	shown := p.show(h.redactor.QuoteForRecord)
 	event := audit.Event{
-		Time: time.Now().UTC(), Kind: kind, OperationID: cmp.Or(p.job, p.id), Tool: h.redactor.Quote(p.tool),
+		Time: time.Now().UTC(), Kind: kind, OperationID: cmp.Or(p.job, p.id), Tool: h.redactor.QuoteForRecord(p.tool),
 		Job: p.tool == governance.ToolStart, Profile: h.exposure.ProfileName, Provenance: p.provenance,
 		PolicySHA256: h.auditor.policySHA256, Gate: p.verdict.Gate, MatchTarget: p.matchTarget, ApprovalID: p.approvalID,
-		Backend: p.target.Backend, Executable: h.quoteIfSet(p.target.Executable), Command: h.quoteIfSet(p.spec.Command),
-		Workdir: h.quoteIfSet(p.target.Workdir), StdinBytes: len(p.target.Stdin),
-	}
-	for _, argument := range p.target.Arguments {
-		event.Arguments = append(event.Arguments, h.redactor.Quote(argument))
-	}
-	for _, key := range slices.Sorted(maps.Keys(p.target.Overrides)) {
-		event.Overrides = append(event.Overrides, h.redactor.Quote(key+"="+p.target.Overrides[key]))
+		Backend: shown.Backend, Executable: shown.Executable, Arguments: shown.Arguments, Command: shown.Command,
+		Workdir: shown.Workdir, Overrides: shown.Overrides, StdinBytes: len(p.target.Stdin),
 	}
 	if len(p.metadata) > 0 {
 		event.Metadata = h.sanitizer.Sanitize(evidence.Envelope{Metadata: p.metadata}).Metadata
 	}
 	return event
-}
-
-func (h *Host) quoteIfSet(text string) string {
-	if text == "" {
-		return ""
-	}
-	return h.redactor.Quote(text)
 }

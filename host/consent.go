@@ -23,19 +23,18 @@ type consent struct {
 	files string
 }
 
-// obtain uses a stored approval for request, or asks for one.
-func (a *Approvals) obtain(ctx context.Context, request approval.Request, files string) (consent, *refusal) {
-	key := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{request.MatchTarget, a.policyDigest, request.Profile})))
+// obtain uses a stored approval for a question, or asks it.
+func (a *Approvals) obtain(ctx context.Context, question approvals.Entry) (consent, *refusal) {
+	request := question.Request
+	question.Key = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{request.MatchTarget, a.policyDigest, request.Profile})))
 	var entry approvals.Entry
 	err := a.store.Change(func() (err error) {
-		if entry, err = a.claim(key, files); err != nil || entry.ID != "" {
+		if entry, err = a.claim(question.Key, question.Files); err != nil || entry.ID != "" {
 			return err
 		}
-		request.ID = approvals.NewID()
-		entry = approvals.Entry{
-			Record: approval.Record{Request: request, State: approval.Pending, Expires: time.Now().Add(a.timeout).UTC()},
-			Key:    key, Files: files, Held: a.approver != nil,
-		}
+		entry, entry.ID = question, approvals.NewID()
+		entry.Kept.ID, entry.Held = entry.ID, a.approver != nil
+		entry.State, entry.Expires = approval.Pending, time.Now().Add(a.timeout).UTC()
 		if err := a.store.MakeRoom(); err != nil {
 			return err
 		}

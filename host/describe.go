@@ -28,7 +28,7 @@ func describeTool(policy *config.Policy, id string) string {
 			"Long output keeps its head and tail, %d bytes in all.%s", policy.Shell.Executable, limits.Timeout, describeShell(policy), limits.ModelOutputBytes, untrusted)
 	case governance.ToolStart:
 		return fmt.Sprintf("Start one program as a background job, such as a server, a watcher or a long test run, and return at once with its "+
-			"operation_id. There is no shell. A job runs for at most %s, and at most %d run at once.\n\n%s", limits.JobTimeout, limits.JobCount, describePrograms(policy))
+			"operation_id. There is no shell. Unless you give stdin, it stays open for write_process_input, if you have that tool. A job runs for at most %s, and at most %d run at once.\n\n%s", limits.JobTimeout, limits.JobCount, describePrograms(policy))
 	case governance.ToolOutput:
 		return "Read or search the stored output of a job or of an earlier call, and learn whether it has ended. To wait, pass wait_ms, " +
 			"alone for the end or with until for a line; do not poll. Go on from next_offset. dropped_bytes counts the oldest output, which is gone." + untrusted

@@ -50,16 +50,17 @@ func (h *Host) start(ctx context.Context, c call, r Request) evidence.Envelope {
 	running.TerminationReason = evidence.Running
 	record := h.record(h.sanitizer.Sanitize(running))
 	record.Job = &store.Job{Start: start, Entry: h.policy.Executables[p.uses[0].Entry].Label, OwnSink: h.jobs.OwnSink}
+	record.Job.PageBytes = [2]int{p.limits.StdoutBytes, p.limits.StderrBytes}
 	result, recorded := h.jobs.Start(ctx, h.backends.binary, jobs.Order{
 		Store: h.store, Record: record, Count: h.policy.Limits.JobCount, Backend: p.backend.Backend,
 		Spec: p.spec, Stdin: p.target.Stdin, HasStdin: p.target.Stdin != nil,
 		TakesInput: h.exposure.Judge(builtin(governance.ToolInput), c.forModel).Decision == governance.Allow,
 		Secrets:    h.secrets, Patterns: h.policy.Patterns,
 	})
-	if !recorded {
+	if result = h.sanitizer.Sanitize(result); !recorded {
 		return h.finish(start, result)
 	}
-	return h.sanitizer.Sanitize(result)
+	return result
 }
 
 // RefusedError is the error of a call on a job or its output that was refused

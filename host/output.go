@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/toolhost/toolhost/governance"
@@ -39,6 +40,7 @@ type OutputRequest struct {
 
 // Output returns an operation's envelope with one page of one stream in it. The
 // stream is marked truncated if more follows, or if Offset has been dropped.
+// Like live output, a page has every frame of a progress line.
 func (h *Host) Output(ctx context.Context, r OutputRequest) (evidence.Envelope, error) {
 	return h.output(ctx, newCall(governance.ToolOutput, ""), r)
 }
@@ -58,29 +60,43 @@ func (h *Host) output(ctx context.Context, c call, r OutputRequest) (evidence.En
 		return evidence.Envelope{}, &RefusedError{h.refuse(p)}
 	}
 
-	limit := [...]int{h.policy.Limits.StdoutBytes, h.policy.Limits.StderrBytes}[query.stream]
+	limit := lower(r.MaxBytes, [...]int{h.policy.Limits.StdoutBytes, h.policy.Limits.StderrBytes}[query.stream])
+	if record.Job != nil {
+		limit = lower(record.Job.PageBytes[query.stream], limit)
+	}
 	if c.forModel {
 		limit = min(limit, h.policy.Limits.ModelOutputBytes)
 	}
-	limit = lower(r.MaxBytes, limit)
 	view := h.store.Open(record, query.stream)
 	defer view.Close()
-	var text string
-	var next int64
-	if query.pattern != nil {
-		text, next = view.Search(r.Offset, limit, query.pattern, record.Evidence.TerminationReason != evidence.Running)
-	} else {
-		text, next = view.Page(r.Offset, limit)
-	}
+	text, next, cut := h.page(view, query, limit, record.Evidence.TerminationReason != evidence.Running)
 
 	result := h.current(record)
 	result.NextOffset, result.DroppedBytes = &next, view.Start
-	if cut := next < view.End || r.Offset < view.Start; query.stream == store.Stdout {
+	if cut = cut || next < view.End || r.Offset < view.Start; query.stream == store.Stdout {
 		result.Stdout, result.StdoutTruncated = text, cut
 	} else {
 		result.Stderr, result.StderrTruncated = text, cut
 	}
-	return h.sanitizer.Sanitize(result), nil
+	return result, nil
+}
+
+// page reads a page and filters it again, since this host may know more secrets.
+// If that makes it too long it reads less, as a cut would lose text for good.
+func (h *Host) page(view *store.View, q query, limit int, ended bool) (text string, next int64, cut bool) {
+	for size := limit; ; size /= 2 {
+		if q.pattern != nil {
+			text, next, cut = view.Search(q.offset, size, q.pattern, ended)
+		} else {
+			text, next = view.Page(q.offset, size)
+		}
+		var filtered strings.Builder
+		filter := h.redactor.NewWriter(&filtered)
+		_, _ = io.WriteString(filter, text)
+		if _ = filter.Close(); filtered.Len() <= limit || size <= 1 {
+			return filtered.String(), next, cut
+		}
+	}
 }
 
 // query is an OutputRequest, parsed.

@@ -35,7 +35,7 @@ func (h *Host) serveOwn(ctx context.Context, c call, exposed governance.Tool, t 
 	} else if !evidence.Claims(raw) {
 		result.Stdout = string(raw)
 	}
-	result = h.finish(start, result)
+	result = h.finish(start, h.sanitizer.Sanitize(result))
 	record := h.record(result)
 	record.Forensic = output.Forensic
 	h.save(record)

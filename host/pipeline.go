@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"sync"
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/audit"
@@ -36,11 +37,19 @@ func (h *Host) run(ctx context.Context, c call, r Request) evidence.Envelope {
 		return h.unrecorded(p, err)
 	}
 	output := h.store.CallOutput(p.id)
-	result := h.finish(start, h.execute(ctx, p, output, [2]io.Writer{r.Stdout, r.Stderr}))
-	record := h.record(result)
-	output.Close(&record)
-	h.save(record)
-	return result
+	result := h.execute(ctx, p, output, [2]io.Writer{r.Stdout, r.Stderr})
+	result.DroppedBytes = output.Dropped()
+	result = h.sanitizer.Sanitize(result)
+
+	// The result is stored while the audit log waits for the disk.
+	var storing sync.WaitGroup
+	defer storing.Wait()
+	storing.Go(func() {
+		record := h.record(result)
+		output.Close(&record)
+		h.save(record)
+	})
+	return h.finish(start, result)
 }
 
 // admit takes a call through decision, approval and the wait for a free slot.
@@ -56,8 +65,7 @@ func (h *Host) admit(ctx context.Context, resolve func() plan) plan {
 		}
 		var consent consent
 		if p.verdict.Decision == governance.Ask {
-			files := h.fingerprint(p)
-			consent, p.refused = h.approvals.obtain(ctx, h.question(p), files)
+			consent, p.refused = h.approvals.obtain(ctx, h.question(p))
 			if p.approvalID = consent.id; p.refused != nil {
 				return p
 			}
@@ -125,9 +133,8 @@ func (p plan) envelope() evidence.Envelope {
 	}
 }
 
-// finish sanitizes the result of a call that started, and audits its end.
+// finish audits the end of a call that started, given its sanitized result.
 func (h *Host) finish(start audit.Event, result evidence.Envelope) evidence.Envelope {
-	result = h.sanitizer.Sanitize(result)
 	if err := h.auditor.record(audit.End(start, result)); err != nil {
 		return h.sanitizer.Sanitize(execute.Unaudited(result, err))
 	}

@@ -4,36 +4,60 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/approval"
-	"github.com/toolhost/toolhost/host/audit"
+	"github.com/toolhost/toolhost/host/internal/approvals"
 	"github.com/toolhost/toolhost/host/internal/fileid"
 )
 
 // maxHashedBytes is the size above which a file's times stand in for its content.
 const maxHashedBytes = 32 << 20
 
-// question shows a plan to an approver, in the same words as to the audit log.
-func (h *Host) question(p plan) approval.Request {
-	shown := h.event(audit.ApprovalRequested, p)
-	request := approval.Request{
-		Tool: p.tool, Profile: shown.Profile, Provenance: p.provenance, MatchTarget: p.matchTarget,
-		Gate: h.sanitizeLine(p.verdict.Gate), Reason: h.sanitizeLine(p.verdict.Reason),
-		Backend: shown.Backend, Confinement: p.confinement, Job: p.job,
-		Executable: shown.Executable, Arguments: shown.Arguments, Command: shown.Command,
-		Workdir: shown.Workdir, Overrides: shown.Overrides,
+// show returns what a plan would run, with the caller's text put through quote.
+func (p plan) show(quote func(string) string) approval.Request {
+	quoteIfSet := func(text string) string {
+		if text == "" {
+			return ""
+		}
+		return quote(text)
 	}
+	shown := approval.Request{
+		Backend: quoteIfSet(p.target.Backend), Executable: quoteIfSet(p.target.Executable),
+		Command: quoteIfSet(p.spec.Command), Workdir: quoteIfSet(p.target.Workdir),
+	}
+	for _, argument := range p.target.Arguments {
+		shown.Arguments = append(shown.Arguments, quote(argument))
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.target.Overrides)) {
+		shown.Overrides = append(shown.Overrides, quote(key+"="+p.target.Overrides[key]))
+	}
+	return shown
+}
+
+// question returns the entry that asks about a plan.
+func (h *Host) question(p plan) approvals.Entry {
+	request := func(quote func(string) string) approval.Request {
+		r := p.show(quote)
+		r.Tool, r.Profile, r.Provenance, r.MatchTarget = p.tool, h.exposure.ProfileName, p.provenance, p.matchTarget
+		r.Gate, r.Reason = h.sanitizeLine(p.verdict.Gate), h.sanitizeLine(p.verdict.Reason)
+		r.Confinement, r.Job = p.confinement, p.job
+		if p.spec.Timeout > 0 {
+			r.Timeout = p.spec.Timeout.String()
+		}
+		return r
+	}
+	entry := approvals.Entry{Kept: request(h.redactor.QuoteForRecord), Files: h.fingerprint(p)}
+	entry.Request = request(h.redactor.Quote)
 	if p.target.Stdin != nil {
-		request.Stdin = h.redactor.Quote(string(p.target.Stdin))
+		entry.Stdin, entry.Kept.Stdin = h.redactor.Quote(string(p.target.Stdin)), fmt.Sprintf("(%d bytes)", len(p.target.Stdin))
 	}
-	if p.spec.Timeout > 0 {
-		request.Timeout = p.spec.Timeout.String()
-	}
-	return request
+	return entry
 }
 
 // fingerprint digests the programs that a plan runs and the files under the root

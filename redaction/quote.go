@@ -11,16 +11,21 @@ import (
 // maxPlainSpaces is the longest run of spaces that Quote leaves blank.
 const maxPlainSpaces = 32
 
-// Quote returns s on one line for a person to approve or audit. Secrets are
+// Quote returns s on one line for a person to approve. Secrets are
 // masked, and all else is shown: bare if it is one plain word, and otherwise as
 // a Go string literal with every character that does not print escaped. Text
 // that imitates a mask has its bracket escaped.
 //
 // What has the place of a secret but could be a command is shown, not masked.
-func (r *Redactor) Quote(s string) string {
+func (r *Redactor) Quote(s string) string { return r.quote(s, true) }
+
+// QuoteForRecord is Quote for text that is kept: every secret is masked whole.
+func (r *Redactor) QuoteForRecord(s string) string { return r.quote(s, false) }
+
+func (r *Redactor) quote(s string, narrow bool) string {
 	sc := r.scanner()
 	defer sc.release()
-	sc.quoting = true
+	sc.quoting = narrow
 	sc.text = append(sc.text, s...)
 	sc.find(true)
 

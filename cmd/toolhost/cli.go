@@ -66,9 +66,16 @@ func (c *cli) withHost(approver approval.Approver, work func(context.Context, *h
 	defer h.Close()
 	// A closed pipe must end the call with its audit record, not the process.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(context.Background(), endSignals()...)
 	defer stop()
 	return work(ctx, h)
+}
+
+func endSignals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) { // as under nohup
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 }
 
 func (c *cli) logger() hclog.Logger {

@@ -5,8 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/toolhost/toolhost/internal/wincmd"
 )
 
 func isBare(name string) bool { return !strings.ContainsAny(name, `/\:`) }
@@ -16,9 +14,12 @@ func CommandName(path string) string {
 	return strings.TrimSuffix(strings.ToLower(filepath.Base(path)), extension(path))
 }
 
+// startable are the extensions of the files that can be started, in their usual order.
+var startable = []string{".com", ".exe", ".bat", ".cmd"}
+
 // extension returns name's extension in lower case, if it is a program's.
 func extension(name string) string {
-	if found := strings.ToLower(filepath.Ext(name)); slices.Contains(wincmd.Extensions, found) {
+	if found := strings.ToLower(filepath.Ext(name)); slices.Contains(startable, found) {
 		return found
 	}
 	return ""
@@ -42,7 +43,7 @@ func programIn(dir, name string) (string, bool) {
 		extensions = slices.DeleteFunc(strings.Split(os.Getenv("PATHEXT"), ";"), func(listed string) bool { return extension(listed) == "" })
 	}
 	if len(extensions) == 0 {
-		extensions = wincmd.Extensions
+		extensions = startable
 	}
 	for _, suffix := range extensions {
 		file := filepath.Join(dir, name+suffix)

@@ -9,9 +9,11 @@ import (
 // [redaction.Writer], collapses each progress line to its last frame, and keeps
 // the head and the tail. It is not safe for concurrent use.
 type Capture struct {
-	limit int
-	head  []byte // the first limit bytes
-	ring  []byte // the latest limit bytes after those, by offset modulo limit
+	limit      int
+	everyFrame bool
+	collapsed  int
+	head       []byte // the first limit bytes
+	ring       []byte // the latest limit bytes after those, by offset modulo limit
 
 	// Offsets in the collapsed stream.
 	size      int64
@@ -28,8 +30,22 @@ func NewCapture(limit int) *Capture {
 	return &Capture{limit: limit, ringStart: int64(limit)}
 }
 
+// NewLiveCapture is NewCapture for live output, which keeps every frame.
+func NewLiveCapture(limit int) *Capture {
+	c := NewCapture(limit)
+	c.everyFrame = true
+	return c
+}
+
+// Collapsed counts the lines that have lost a frame.
+func (c *Capture) Collapsed() int { return c.collapsed }
+
 // Write never fails.
 func (c *Capture) Write(p []byte) (int, error) {
+	if c.everyFrame {
+		c.keep(p)
+		return len(p), nil
+	}
 	for rest := p; len(rest) > 0; {
 		if c.returns > 0 && rest[0] != '\r' && rest[0] != '\n' {
 			c.dropLine()
@@ -63,6 +79,9 @@ func frameLength(p []byte) int {
 }
 
 func (c *Capture) dropLine() {
+	if !c.progress {
+		c.collapsed++
+	}
 	c.size, c.progress = c.lineStart, true
 	c.head = c.head[:min(int64(len(c.head)), c.size)]
 	c.ringStart = max(int64(c.limit), min(c.ringStart, c.size))

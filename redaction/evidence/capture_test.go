@@ -51,7 +51,7 @@ func TestLongOutputKeepsBothEndsAndTheTotal(t *testing.T) {
 	e := testSanitizer(t, Limits{PageTool: "read_process_output"}).ForModel(Envelope{Stdout: text, StdoutTruncated: truncated})
 	checkCut(t, e.Stdout, whole, 24<<10)
 	if len(whole) != 1_988_907 || !truncated || len(e.Stdout) < 24<<10-8 || !strings.HasPrefix(e.Stdout, "1\n2\n") ||
-		!strings.HasSuffix(e.Stdout, "300000\nFINAL-ERROR\n") || !strings.Contains(e.Stdout, "read_process_output has the rest") {
+		!strings.HasSuffix(e.Stdout, "300000\nFINAL-ERROR\n") || !strings.Contains(e.Stdout, "see read_process_output") {
 		t.Errorf("got %d bytes: %.100q", len(e.Stdout), e.Stdout)
 	}
 }

@@ -17,13 +17,13 @@ type excerpt struct {
 func marker(omitted int64, pageTool string) string {
 	text := "\n[... " + strconv.FormatInt(omitted, 10) + " bytes omitted"
 	if pageTool != "" {
-		text += "; " + pageTool + " has the rest"
+		text += "; see " + pageTool
 	}
 	return text + " ...]\n"
 }
 
 var markerPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\n\[\.\.\. (\d{1,18}) bytes omitted(?:; \S{1,64} has the rest)? \.\.\.\]\n`)
+	return regexp.MustCompile(`\n\[\.\.\. (\d{1,18}) bytes omitted(?:; see \S{1,64})? \.\.\.\]\n`)
 })
 
 // excerptOf takes text apart at the marker of an earlier cut, if it had one, so

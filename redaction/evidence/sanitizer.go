@@ -15,7 +15,7 @@ type Limits struct {
 	StdoutBytes int // default 1 MiB
 	StderrBytes int // default 1 MiB
 	ModelBytes  int // both streams together, for a model; default 24 KiB
-	// PageTool, if set, is named in a cut made for a model as having the rest.
+	// PageTool, if set, is named in a cut made for a model as the way to the rest.
 	PageTool string
 }
 

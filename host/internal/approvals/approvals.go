@@ -31,6 +31,9 @@ var ErrUnknown = errors.New("no such approval: it may have been used, revoked or
 // Entry is an approval with what it is bound to.
 type Entry struct {
 	approval.Record
+	// Kept is the request as it is audited, and stored once answered: without
+	// stdin, and with every secret masked whole.
+	Kept approval.Request `json:"kept"`
 	// Key is a digest of the match target, the policy and the profile.
 	Key string `json:"key"`
 	// Files is a digest of the files that the call named when it asked.

@@ -21,8 +21,12 @@ import (
 	"github.com/toolhost/toolhost/sdk"
 )
 
-// backstop is how long after the host's deadline the plugin's own falls.
-const backstop = 500 * time.Millisecond
+const (
+	// backstop is how long after the host's deadline the plugin's own falls.
+	backstop = 500 * time.Millisecond
+	// leastPatience is how long a reader of live output may pause, however short the timeout.
+	leastPatience = 5 * time.Second
+)
 
 var errTimedOut = errors.New("timed out")
 
@@ -63,9 +67,9 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, result evidence
 	begin, timeout := time.Now(), op.Spec.Timeout
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer time.AfterFunc(timeout, func() { cancel(errTimedOut) }).Stop()
+	deadline := time.AfterFunc(timeout, func() { cancel(errTimedOut) })
 
-	live := &relay{ctx: ctx, cancel: cancel}
+	live := newRelay(cancel)
 	stdout, stderr := newStream(op, store.Stdout, live), newStream(op, store.Stderr, live)
 	started := false
 	op.Spec.Timeout += backstop
@@ -77,6 +81,7 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, result evidence
 			op.Started(result)
 		}
 	}})
+	deadline.Stop()
 	elapsed, interrupted := time.Since(begin), context.Cause(ctx)
 	if interrupted == nil && elapsed >= timeout {
 		interrupted = errTimedOut // This process was suspended past its deadline.
@@ -89,7 +94,7 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, result evidence
 	result.Stdout, result.StdoutTruncated, result.StdoutBinary = stdout.close(&result)
 	result.Stderr, result.StderrTruncated, result.StderrBinary = stderr.close(&result)
 	result.StdoutBytes, result.StderrBytes = stdout.written, stderr.written
-	if lost := live.flush(); interrupted == nil {
+	if lost := live.flush(ctx, max(timeout, leastPatience)); interrupted == nil {
 		interrupted = lost
 	}
 	if err == nil {
@@ -99,7 +104,10 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, result evidence
 	_, launchFailed := errors.AsType[*sdk.LaunchError](err)
 	timedOut := errors.Is(interrupted, errTimedOut) || errors.Is(interrupted, context.DeadlineExceeded)
 	switch {
-	case interrupted != nil && !timedOut:
+	case errors.Is(interrupted, errUnread) && err == nil:
+		result.ExitCode = &exit.Code
+		return Fail(result, evidence.CodeTimedOut, errUnread.Error())
+	case interrupted != nil && !timedOut && !errors.Is(interrupted, errUnread):
 		return Fail(result, evidence.CodeCancelled, cancellation(interrupted))
 	case launchFailed:
 		return Fail(result, evidence.CodeLaunchFailed, err.Error())

@@ -1,11 +1,7 @@
 package execute
 
 import (
-	"bytes"
-	"context"
-	"fmt"
 	"io"
-	"time"
 	"unicode/utf8"
 
 	"github.com/toolhost/toolhost/host/internal/store"
@@ -46,7 +42,9 @@ func (s *stream) close(result *evidence.Envelope) (text string, cut, binary bool
 	result.Redactions += counts.Redactions
 	result.Neutralized += counts.Neutralized
 	text, cut = s.capture.Text()
-	if s.live != nil && s.live.close() {
+	if s.live == nil {
+		result.Neutralized += s.capture.Collapsed()
+	} else if s.live.close() {
 		cut = true
 	}
 	return text, cut, counts.Binary
@@ -68,11 +66,11 @@ func (l *liveStream) Write(text []byte) (int, error) {
 		for n = min(len(text), l.limit/2-l.sent); n > 0 && n < len(text) && !utf8.RuneStart(text[n]); {
 			n--
 		}
-		l.relay.send(l.to, bytes.Clone(text[:n]))
+		l.relay.send(l.to, text[:n])
 		if l.sent += n; n == len(text) {
 			return n, nil
 		}
-		l.rest = evidence.NewCapture(l.limit - l.sent)
+		l.rest = evidence.NewLiveCapture(l.limit - l.sent)
 	}
 	_, _ = l.rest.Write(text[n:])
 	return len(text), nil
@@ -85,51 +83,4 @@ func (l *liveStream) close() (cut bool) {
 	text, cut := l.rest.Text()
 	l.relay.send(l.to, []byte(text))
 	return cut
-}
-
-// relay writes live output from a goroutine of its own, so that a reader that
-// stops reading cannot hold a call past its deadline.
-type relay struct {
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	// done brings the outcome of the write in progress. It is nil without one.
-	done chan error
-	lost error
-}
-
-// relayGrace is how long a reader has for a write once the call is over.
-const relayGrace = time.Second
-
-func (r *relay) send(to io.Writer, text []byte) {
-	if len(text) == 0 || r.flush() != nil {
-		return
-	}
-	done := make(chan error, 1)
-	r.done = done
-	go func() {
-		_, err := to.Write(text)
-		if err != nil {
-			err = fmt.Errorf("its live output could not be written: %w", err)
-			r.cancel(err)
-		}
-		done <- err
-	}()
-}
-
-// flush waits for the write in progress, and says why output was lost, if any was.
-func (r *relay) flush() error {
-	if r.done == nil {
-		return r.lost
-	}
-	select {
-	case r.lost = <-r.done:
-	case <-r.ctx.Done():
-		select {
-		case r.lost = <-r.done:
-		case <-time.After(relayGrace):
-			r.lost = context.Cause(r.ctx)
-		}
-	}
-	r.done = nil
-	return r.lost
 }

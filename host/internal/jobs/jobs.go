@@ -60,7 +60,7 @@ func (j Jobs) orphaned(record store.Record) store.Record {
 	record.Sizes = [2]int64{record.Evidence.StdoutBytes, record.Evidence.StderrBytes}
 	record.Evidence.ElapsedMS = 0 // Nobody saw when it ended.
 	record.Evidence = execute.Fail(record.Evidence, evidence.CodeBackendFailed,
-		"the job's supervisor was killed or the machine restarted, and the program ended with it")
+		"the job's supervisor was killed or the machine restarted, so how the program ended is not known")
 	return record
 }
 

@@ -87,6 +87,7 @@ func (s *supervisor) run(ctx context.Context) (err error) {
 	output := s.Store.JobOutput(id)
 	result := s.execute(ctx, stdin, output)
 	result.Stdout, result.Stderr, result.StdoutTruncated, result.StderrTruncated = "", "", false, false
+	result.DroppedBytes = output.Dropped()
 	output.Close(&s.Record)
 	s.Record.Job.Network, s.Record.Job.Address, s.Record.Job.Token = "", "", ""
 	// The exit status is held until the disk takes it.
@@ -101,6 +102,7 @@ func (s *supervisor) run(ctx context.Context) (err error) {
 	} else {
 		owner.Abandon() // The next host to see the job records its end.
 	}
+	s.Store.Trim(id)
 	return nil
 }
 

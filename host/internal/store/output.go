@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/toolhost/toolhost/host/internal/statefile"
 )
@@ -20,45 +21,53 @@ const (
 
 func (s Stream) String() string { return [...]string{"stdout", "stderr"}[s] }
 
-// heldBytes is how much of a call's output stays in memory. Most calls print
-// less, and then their result alone is stored.
-const heldBytes = 64 << 10
-
 // piecesPerBudget sets how much goes at once when the oldest output is dropped.
 const piecesPerBudget = 8
+
+// maxHeldBytes is the largest budget that a call's output is held in memory for.
+const maxHeldBytes = 16 << 20
 
 // Output stores the newest of what one operation prints. Writing never fails:
 // what the disk will not take counts as dropped. It is not safe for concurrent use.
 type Output struct {
-	store   Store
-	id      string
-	paged   bool
+	store Store
+	id    string
+	// onDisk is false while the pieces are held in memory.
+	onDisk  bool
 	owner   *Ownership
 	streams [2]pieces
+	// spare is the memory of the piece dropped last.
+	spare   []byte
 	charged int64 // blocks
 }
 
-// pieces is the stored part of a stream: from offsets[0] up to size.
+// pieces is the kept part of a stream: from list[0].offset up to size.
 type pieces struct {
-	held    []byte
-	offsets []int64
-	size    int64
-	last    *os.File
+	list []piece
+	size int64
+	// file is the last piece's, while it is open on disk.
+	file *os.File
+}
+
+type piece struct {
+	offset int64
+	held   []byte
 }
 
 func (p *pieces) kept() int64 {
-	if len(p.offsets) == 0 {
+	if len(p.list) == 0 {
 		return 0
 	}
-	return p.size - p.offsets[0]
+	return p.size - p.list[0].offset
 }
 
-// CallOutput returns the Output of a call, which nobody reads before its end.
+// CallOutput returns the Output of a call. Nobody reads it before its end, so
+// what a flood pushes out need never reach the disk.
 func (s Store) CallOutput(id string) *Output { return &Output{store: s, id: id} }
 
 // JobOutput returns an Output that others can read as it is written. The caller
 // must own the operation.
-func (s Store) JobOutput(id string) *Output { return &Output{store: s, id: id, paged: true} }
+func (s Store) JobOutput(id string) *Output { return &Output{store: s, id: id, onDisk: true} }
 
 // Writer returns the writer for one stream, which must get only sanitized text.
 func (o *Output) Writer(stream Stream) io.Writer { return streamWriter{o, stream} }
@@ -69,28 +78,34 @@ type streamWriter struct {
 }
 
 func (w streamWriter) Write(text []byte) (int, error) {
-	o, p := w.output, &w.output.streams[w.stream]
-	if !o.paged && len(p.held)+len(text) <= heldBytes {
-		p.held = append(p.held, text...)
-	} else {
-		o.page()
-		o.write(w.stream, text)
+	o := w.output
+	if o.write(w.stream, text); !o.onDisk && o.streams[Stdout].kept()+o.streams[Stderr].kept() > maxHeldBytes {
+		o.moveToDisk()
 	}
 	return len(text), nil
 }
 
-// page moves to the disk what was held in memory.
-func (o *Output) page() {
-	if o.paged {
-		return
+// Dropped counts the bytes of both streams that have not been kept.
+func (o *Output) Dropped() (dropped int64) {
+	for _, p := range o.streams {
+		dropped += p.size - p.kept()
 	}
-	o.paged = true
+	return dropped
+}
+
+func (o *Output) moveToDisk() {
 	if owner, err := o.store.Own(o.id); err == nil {
 		o.owner = &owner
 	}
-	for stream := range o.streams {
-		o.write(Stream(stream), o.streams[stream].held)
-		o.streams[stream].held = nil
+	held := o.streams
+	o.onDisk, o.spare = true, nil
+	for stream, p := range held {
+		o.streams[stream] = pieces{size: p.size - p.kept()}
+	}
+	for stream, p := range held {
+		for _, piece := range p.list {
+			o.write(Stream(stream), piece.held)
+		}
 	}
 }
 
@@ -102,34 +117,38 @@ func (o *Output) write(stream Stream, text []byte) {
 		text = text[excess:]
 	}
 	for len(text) > 0 {
-		room := pieceBytes
-		if p.last != nil {
-			room -= p.size - p.offsets[len(p.offsets)-1]
-		}
+		// Pieces end at multiples of their size.
+		room := pieceBytes - p.size%pieceBytes
 		n := min(int64(len(text)), room)
 		o.makeRoom(budget - n)
+		if len(p.list) == 0 || room == pieceBytes {
+			p.close()
+			p.list, o.spare = append(p.list, piece{p.size, o.spare}), nil
+		}
 		if err := o.append(stream, text[:n]); err != nil {
 			o.skip(stream, int64(len(text)))
 			return
 		}
-		if text = text[n:]; n == room {
-			p.close()
+		if p.size, text = p.size+n, text[n:]; n == room {
 			o.charge()
 		}
 	}
 }
 
+// append adds to a stream's last piece.
 func (o *Output) append(stream Stream, text []byte) (err error) {
 	p := &o.streams[stream]
-	if p.last == nil {
-		if p.last, err = statefile.Create(o.path(stream, p.size), os.O_TRUNC); err != nil {
+	last := &p.list[len(p.list)-1]
+	if !o.onDisk {
+		last.held = append(last.held, text...)
+		return nil
+	}
+	if p.file == nil {
+		if p.file, err = statefile.Create(o.path(stream, last.offset), os.O_TRUNC); err != nil {
 			return err
 		}
-		p.offsets = append(p.offsets, p.size)
 	}
-	if _, err = p.last.Write(text); err == nil {
-		p.size += int64(len(text))
-	}
+	_, err = p.file.Write(text)
 	return err
 }
 
@@ -151,7 +170,7 @@ func (o *Output) makeRoom(limit int64) {
 
 // skip drops all of a stream and its next n bytes: what is kept has no gaps.
 func (o *Output) skip(stream Stream, n int64) {
-	for len(o.streams[stream].offsets) > 0 {
+	for len(o.streams[stream].list) > 0 {
 		o.dropOldest(stream)
 	}
 	o.streams[stream].size += n
@@ -159,17 +178,19 @@ func (o *Output) skip(stream Stream, n int64) {
 
 func (o *Output) dropOldest(stream Stream) {
 	p := &o.streams[stream]
-	if len(p.offsets) == 1 {
+	if len(p.list) == 1 {
 		p.close()
 	}
-	_ = os.Remove(o.path(stream, p.offsets[0]))
-	p.offsets = p.offsets[1:]
+	if o.onDisk {
+		_ = os.Remove(o.path(stream, p.list[0].offset))
+	}
+	o.spare, p.list = p.list[0].held[:0], slices.Delete(p.list, 0, 1)
 }
 
 func (p *pieces) close() {
-	if p.last != nil {
-		_ = p.last.Close()
-		p.last = nil
+	if p.file != nil {
+		_ = p.file.Close()
+		p.file = nil
 	}
 }
 
@@ -180,21 +201,25 @@ func (o *Output) path(stream Stream, offset int64) string {
 // charge counts the output's growth against the retention.
 func (o *Output) charge() {
 	used := blocks(o.streams[Stdout].kept()) + blocks(o.streams[Stderr].kept())
-	if used > o.charged && o.store.charge(o.id, used-o.charged) == nil {
+	if o.onDisk && used > o.charged && o.store.charge(o.id, used-o.charged) == nil {
 		o.charged = used
 	}
 }
 
-// Close ends the output, and notes in record where it is.
+// Close ends the output, and notes in record where it is. Most calls print so
+// little that their result has it all, and nothing more is stored.
 func (o *Output) Close(record *Record) {
-	if record.Evidence.StdoutTruncated || record.Evidence.StderrTruncated {
-		o.page()
+	result := record.Evidence
+	inResult := !result.StdoutTruncated && !result.StderrTruncated &&
+		o.streams[Stdout].size == int64(len(result.Stdout)) && o.streams[Stderr].size == int64(len(result.Stderr))
+	if !o.onDisk && !inResult {
+		o.moveToDisk()
 	}
 	for stream := range o.streams {
 		o.streams[stream].close()
 		record.Sizes[stream] = o.streams[stream].size
 	}
-	record.Paged = o.paged
+	record.Paged = o.onDisk
 	o.charge()
 	if o.owner != nil {
 		o.owner.Finish()

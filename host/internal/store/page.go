@@ -6,14 +6,19 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"unicode"
 	"unicode/utf8"
 )
 
-// lineBytes is how much of a line a pattern sees at once.
-const lineBytes = 64 << 10
+const (
+	// lineBytes is how much of a line a pattern sees at once.
+	lineBytes = 64 << 10
+	// A page of linePageBytes or more ends with a line if it can.
+	linePageBytes = 1 << 10
+)
 
-// Page returns up to limit bytes from offset, cut between characters, and the
-// offset that follows them. It returns one character even if limit is less.
+// Page returns up to limit bytes from offset, and the offset that follows them.
+// It returns one character even if limit is less.
 func (v *View) Page(offset int64, limit int) (text string, next int64) {
 	offset = max(offset, v.Start)
 	data, _ := io.ReadAll(io.LimitReader(v.From(offset), int64(limit)+2*utf8.UTFMax))
@@ -21,11 +26,27 @@ func (v *View) Page(offset int64, limit int) (text string, next int64) {
 		data, offset = data[1:], offset+1
 	}
 	n := wholeCharacters(data, limit)
-	// Alone, the first half of CRLF would read as the end of a progress frame.
-	if n > 1 && n < len(data) && data[n-1] == '\r' {
-		n--
+	if n < len(data) {
+		n = pageEnd(data, n)
 	}
 	return string(data[:n]), offset + int64(n)
+}
+
+// pageEnd moves the end of a page back from n, if it can, to where neither side
+// reads differently alone: after a line, or else not within CRLF or an emoji.
+func pageEnd(data []byte, n int) int {
+	if line := bytes.LastIndexByte(data[:n], '\n') + 1; n >= linePageBytes && line > n/2 {
+		return line
+	}
+	for end := n; end > 0; {
+		before, size := utf8.DecodeLastRune(data[:end])
+		after, _ := utf8.DecodeRune(data[end:])
+		if before != '\r' && !unicode.Is(unicode.Cf, before) && !unicode.In(after, unicode.Cf, unicode.Mark) {
+			return end
+		}
+		end -= size
+	}
+	return n
 }
 
 // wholeCharacters measures the characters that fit in limit, or else the first.
@@ -41,9 +62,9 @@ func wholeCharacters(data []byte, limit int) int {
 }
 
 // Search returns up to limit bytes of the lines from offset that match pattern,
-// and where to search on from. Unless ended, an unfinished last line waits for
-// the next search.
-func (v *View) Search(offset int64, limit int, pattern *regexp.Regexp, ended bool) (text string, next int64) {
+// and where to search on from. Of a longer line it returns the part around the
+// match, and cut. Unless ended, an unfinished last line waits for the next search.
+func (v *View) Search(offset int64, limit int, pattern *regexp.Regexp, ended bool) (text string, next int64, cut bool) {
 	var found []byte
 	next = v.lines(offset, func(line []byte, finished bool) bool {
 		switch {
@@ -51,16 +72,19 @@ func (v *View) Search(offset int64, limit int, pattern *regexp.Regexp, ended boo
 			return false
 		case !matches(pattern, line):
 			return true
-		case len(found) == 0:
-			found = append(found, line[:wholeCharacters(line, limit)]...)
-		case len(found)+len(line) > limit:
+		case len(found) > 0 && len(found)+len(line) > limit:
 			return false
-		default:
-			found = append(found, line...)
+		case len(line) > limit:
+			line, cut = line[max(pattern.FindIndex(withoutEnding(line))[0]-limit/4, 0):], true
+			line = line[:wholeCharacters(line, limit)]
+		}
+		// A progress frame becomes a line, or the next match would replace it.
+		if found = append(found, line...); found[len(found)-1] == '\r' {
+			found[len(found)-1] = '\n'
 		}
 		return true
 	})
-	return string(bytes.ToValidUTF8(found, nil)), next
+	return string(bytes.ToValidUTF8(found, nil)), next, cut
 }
 
 // Contains reports whether a line from offset matches pattern, finished or not.
@@ -73,19 +97,30 @@ func (v *View) Contains(offset int64, pattern *regexp.Regexp) (found bool, next 
 	return found, next
 }
 
-func matches(pattern *regexp.Regexp, line []byte) bool {
-	return pattern.Match(bytes.TrimRight(line, "\r\n"))
-}
+func matches(pattern *regexp.Regexp, line []byte) bool { return pattern.Match(withoutEnding(line)) }
 
-// lines visits lines until visit declines one, and returns that line's offset.
+func withoutEnding(line []byte) []byte { return bytes.TrimRight(line, "\r\n") }
+
+// lines visits lines and progress frames until visit declines one, and returns
+// that one's offset.
 func (v *View) lines(offset int64, visit func(line []byte, finished bool) bool) int64 {
 	offset = max(offset, v.Start)
 	reader := bufio.NewReaderSize(v.From(offset), lineBytes)
 	for {
-		line, err := reader.ReadSlice('\n')
-		if len(line) == 0 || !visit(line, err == nil || errors.Is(err, bufio.ErrBufferFull)) {
+		rest, err := reader.ReadSlice('\n')
+		if len(rest) == 0 {
 			return offset
 		}
-		offset += int64(len(line))
+		for len(rest) > 0 {
+			line := rest
+			if at := bytes.IndexByte(withoutEnding(rest), '\r'); at >= 0 {
+				line = rest[:at+1]
+			}
+			rest = rest[len(line):]
+			if !visit(line, len(rest) > 0 || err == nil || errors.Is(err, bufio.ErrBufferFull)) {
+				return offset
+			}
+			offset += int64(len(line))
+		}
 	}
 }

@@ -18,6 +18,9 @@ const blockBytes = 4 << 10
 
 func blocks(size int64) int64 { return (size + blockBytes - 1) / blockBytes }
 
+// Trim makes the room that could not be made while jobs ran, now that id has ended.
+func (s Store) Trim(id string) { _ = s.charge(id, 0) }
+
 // charge counts n more blocks for operation id, and makes room if need be.
 // The count is the length of the usage file, so hosts add to it without a lock.
 func (s Store) charge(id string, n int64) error {

@@ -52,6 +52,8 @@ type Job struct {
 	Start audit.Event `json:"start"`
 	// Entry is the label of the allowlist entry that it runs.
 	Entry string `json:"entry"`
+	// PageBytes bounds each stream in one read.
+	PageBytes [2]int `json:"page_bytes"`
 	// OwnSink says that its events go to an embedding program's own sink.
 	OwnSink bool `json:"own_sink,omitempty"`
 	// The supervisor listens at this address, to whoever has the token.

@@ -19,7 +19,7 @@ func TestOutputKeepsTheNewestWithinItsBudget(t *testing.T) {
 		dir, _ := os.MkdirTemp(parent, "")
 		store := Store{Dir: dir, OperationBytes: rapid.Int64Range(1, 200).Draw(t, "budget"), RetentionBytes: 1 << 30}
 		record := Record{Evidence: evidence.Envelope{OperationID: NewID()}}
-		output := store.JobOutput(record.Evidence.OperationID)
+		output := rapid.SampledFrom([]func(string) *Output{store.JobOutput, store.CallOutput}).Draw(t, "kind")(record.Evidence.OperationID)
 		var written [2]string
 		for _, text := range rapid.SliceOfN(rapid.StringMatching(`[a-z\n]{0,90}`), 0, 8).Draw(t, "writes") {
 			stream := rapid.SampledFrom([]Stream{Stdout, Stderr}).Draw(t, "stream")
@@ -83,7 +83,7 @@ func TestSearchesAddUpToTheMatchingLines(t *testing.T) {
 		pattern, limit, got := regexp.MustCompile(`a$`), rapid.IntRange(11, 40).Draw(t, "limit"), ""
 		for offset := int64(0); offset < view.End; {
 			var text string
-			if text, offset = view.Search(offset, limit, pattern, true); len(text) > limit {
+			if text, offset, _ = view.Search(offset, limit, pattern, true); len(text) > limit {
 				t.Fatalf("%q is over the limit", text)
 			}
 			got += text
