@@ -144,3 +144,62 @@ func TestATurnIsUntrustedOnceItHasSeenEvidence(t *testing.T) {
 	policy.Approval.UntrustedRequiresApproval = false
 	expect(t, open(t, policy, host.Options{}).Run(t.Context(), host.Request{Executable: "sh"}), "")
 }
+
+func TestEachWayOfNamingAScriptIsWatched(t *testing.T) {
+	withStdin := sh("sh")
+	withStdin.Stdin = []byte("sh sub/go.sh")
+	for _, request := range []host.Request{sh("cd sub && sh go.sh"), sh("sh 'sub/a b'"), sh(`sh sub/a\ b`), sh("sh s*/g?.sh"), withStdin} {
+		policy := askingPolicy(t)
+		write := func(content string) {
+			must(t, os.MkdirAll(filepath.Join(policy.Process.Root, "sub"), 0o700))
+			for _, name := range []string{"sub/go.sh", "sub/a b"} {
+				must(t, os.WriteFile(filepath.Join(policy.Process.Root, name), []byte(content), 0o600))
+			}
+		}
+		write("true")
+		h := open(t, policy, host.Options{})
+		for _, want := range []evidence.Code{"", evidence.CodeApprovalPending} {
+			must(t, h.Approvals().Answer(h.Run(t.Context(), request).ApprovalID, approval.Answer{Approved: true}))
+			if want != "" {
+				write("false")
+			}
+			expect(t, h.Run(t.Context(), request), want)
+		}
+	}
+}
+
+func TestAnApprovalDoesNotCoverALongerTimeout(t *testing.T) {
+	h := open(t, askingPolicy(t), host.Options{})
+	shown, shorter := sh("true"), sh("true")
+	shown.Limits.Timeout, shorter.Limits.Timeout = 20*time.Second, 10*time.Second
+	must(t, h.Approvals().Answer(h.Run(t.Context(), shown).ApprovalID, approval.Answer{Approved: true}))
+	expect(t, h.Run(t.Context(), sh("true")), evidence.CodeApprovalPending)
+	expect(t, h.Run(t.Context(), shorter), "")
+}
+
+func TestARevokedGrantDoesNotRunAQueuedCall(t *testing.T) {
+	policy := askingPolicy(t)
+	policy.Limits.Concurrency = 1
+	h := open(t, policy, host.Options{})
+	blocker, queued := sh("echo up; sleep 60"), sh("true")
+	grant := func(request host.Request) string {
+		id := h.Run(t.Context(), request).ApprovalID
+		must(t, h.Approvals().Answer(id, approval.Answer{Approved: true, For: time.Hour}))
+		return id
+	}
+	grant(blocker)
+	id, done := grant(queued), make(chan evidence.Envelope)
+	expect(t, h.Run(t.Context(), queued), "")
+
+	ctx, unblock := context.WithCancel(t.Context())
+	blocker.Stdout = onOutput(func() {
+		defer unblock()
+		go func() { done <- h.Run(t.Context(), queued) }()
+		time.Sleep(200 * time.Millisecond) // Sooner, the grant would simply be gone.
+		if err := h.Approvals().Revoke(id, "test"); err != nil {
+			t.Error(err)
+		}
+	})
+	h.Run(ctx, blocker)
+	expect(t, <-done, evidence.CodeApprovalPending)
+}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/toolhost/toolhost/host/approval"
@@ -29,7 +30,7 @@ func (a *Approvals) obtain(ctx context.Context, question approvals.Entry) (conse
 	question.Key = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{request.MatchTarget, a.policyDigest, request.Profile})))
 	var entry approvals.Entry
 	err := a.store.Change(func() (err error) {
-		if entry, err = a.claim(question.Key, question.Files); err != nil || entry.ID != "" {
+		if entry, err = a.claim(question); err != nil || entry.ID != "" {
 			return err
 		}
 		entry, entry.ID = question, approvals.NewID()
@@ -72,8 +73,9 @@ func (a *Approvals) obtain(ctx context.Context, question approvals.Entry) (conse
 
 // claim returns the stored entry that settles a call, if any, and removes it if
 // it serves only once. The store must be locked.
-func (a *Approvals) claim(key, files string) (approvals.Entry, error) {
-	entries, err := a.store.Find(key)
+func (a *Approvals) claim(question approvals.Entry) (approvals.Entry, error) {
+	entries, err := a.store.Find(question.Key)
+	entries = slices.DeleteFunc(entries, func(entry approvals.Entry) bool { return entry.MaxTimeout < question.MaxTimeout })
 	for _, entry := range entries {
 		if entry.State == approval.Granted && !entry.Expired() {
 			return entry, nil
@@ -81,8 +83,8 @@ func (a *Approvals) claim(key, files string) (approvals.Entry, error) {
 	}
 	for _, entry := range entries {
 		switch {
-		case entry.Held && entry.State != approval.Granted:
-		case entry.State == approval.Granted, entry.Files != files, entry.Expired() && a.approver != nil:
+		case entry.Held && entry.State != approval.Granted && !a.abandoned(entry):
+		case entry.State == approval.Granted, entry.Files != question.Files, entry.Expired() && a.approver != nil:
 			// It has nothing more to say: the call is asked about anew.
 			err = errors.Join(err, a.store.Remove(entry))
 		case entry.State != approval.Pending || entry.Expired():
@@ -92,6 +94,22 @@ func (a *Approvals) claim(key, files string) (approvals.Entry, error) {
 		}
 	}
 	return approvals.Entry{}, err
+}
+
+// abandoned reports whether the call that held an entry has left its approval
+// lying, as it does if its host was killed.
+func (a *Approvals) abandoned(entry approvals.Entry) bool {
+	answered := entry.Expires.Add(-a.timeout)
+	return entry.State == approval.Approved && time.Since(answered) > 5*answerPoll
+}
+
+// holds reports whether a consent is still good after a wait.
+func (a *Approvals) holds(c consent, files func() string) bool {
+	if c.files != "" {
+		return c.files == files()
+	}
+	grant, err := a.store.Get(c.id)
+	return err == nil && !grant.Expired()
 }
 
 // await asks the approver about a held entry, and returns it as it was answered,

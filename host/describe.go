@@ -12,7 +12,7 @@ import (
 )
 
 // maxListBytes bounds each list in a description, however large the policy.
-const maxListBytes = 3 << 10
+const maxListBytes = 6 << 10
 
 // describeTool tells a model what a built-in tool does under a policy.
 func describeTool(policy *config.Policy, id string) string {
@@ -24,8 +24,8 @@ func describeTool(policy *config.Policy, id string) string {
 			"globs, pipes or variables. A non-zero exit_code is the program's own answer. Long output keeps its head and tail, %d bytes in all.%s\n\n%s",
 			limits.Timeout, limits.ModelOutputBytes, untrusted, describePrograms(policy))
 	case governance.ToolShell:
-		return fmt.Sprintf("Run command text with %s and wait for its end, for at most %s. %s Nothing it starts outlives the call. "+
-			"Long output keeps its head and tail, %d bytes in all.%s", policy.Shell.Executable, limits.Timeout, describeShell(policy), limits.ModelOutputBytes, untrusted)
+		return fmt.Sprintf("Run command text with %s and wait for its end, for at most %s. It is not for background work. "+
+			"Long output keeps its head and tail, %d bytes in all.%s\n\n%s", policy.Shell.Executable, limits.Timeout, limits.ModelOutputBytes, untrusted, describeShell(policy))
 	case governance.ToolStart:
 		return fmt.Sprintf("Start one program as a background job, such as a server, a watcher or a long test run, and return at once with its "+
 			"operation_id. There is no shell. Unless you give stdin, it stays open for write_process_input, if you have that tool. A job runs for at most %s, and at most %d run at once.\n\n%s", limits.JobTimeout, limits.JobCount, describePrograms(policy))
@@ -46,8 +46,8 @@ func describeShell(policy *config.Policy) string {
 	case governance.AskNever:
 		return "A command that the policy denies refuses the whole text."
 	case governance.AskByRules:
-		return "It runs unasked only if every command in it is literal, with no variables, globs or substitutions, and would run unasked as a " +
-			"single program; anything else needs a person's approval."
+		return "It runs unasked only if every command in it is literal, with no variables, globs or substitutions, and is allowed below; " +
+			"anything else needs a person's approval.\n\n" + describePrograms(policy)
 	default:
 		return "Every call needs a person's approval."
 	}
@@ -92,7 +92,7 @@ func describeProgram(entry governance.Executable, untrustedAsks bool) string {
 		case rule.Decision == governance.Allow && len(rule.Flags) == 0:
 			part += " without options"
 		case rule.Decision == governance.Allow && !anyFlag:
-			part += " with some options"
+			part += " with only the options " + strings.Join(rule.Flags, " ")
 		}
 		if rule.Operands == governance.PathOperands {
 			part += " on paths in the project"

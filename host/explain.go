@@ -19,7 +19,9 @@ type Explanation struct {
 	Executable  string `json:"executable,omitempty"`
 	// Error is what a call would fail with before it started. Beside any
 	// decision but deny, the policy is not the cause: a program is missing, say.
-	Error *evidence.Error   `json:"error,omitempty"`
+	Error *evidence.Error `json:"error,omitempty"`
+	// Note says where the answer would differ for a model.
+	Note  string            `json:"note,omitempty"`
 	Trace []governance.Step `json:"trace"`
 }
 
@@ -35,6 +37,9 @@ func (h *Host) Explain(ctx context.Context, r Request) Explanation {
 	}
 	if p.refused != nil {
 		explanation.Error = &evidence.Error{Code: p.refused.code, Message: h.sanitizeLine(p.refused.String())}
+	}
+	if p.tool == governance.ToolShell && !h.policy.Shell.ExposeTool && p.refused == nil {
+		explanation.Note = "a model would be refused: shell.expose_tool is off"
 	}
 	for _, step := range p.verdict.Trace {
 		step.Detail = h.sanitizeLine(step.Detail)

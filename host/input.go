@@ -47,13 +47,15 @@ func (h *Host) input(ctx context.Context, c call, r InputRequest) (evidence.Enve
 		return evidence.Envelope{}, &RefusedError{h.unrecorded(p, err)}
 	}
 	err := jobs.Send(ctx, record.Job, jobs.Message{Input: p.target.Stdin, Close: r.Close})
-	if now, refused := h.load(r.OperationID); refused == nil && (err == nil || now.Evidence.TerminationReason != evidence.Running) {
-		return h.current(now), nil
-	} else if refused != nil {
+	now, refused := h.load(r.OperationID)
+	switch {
+	case refused != nil:
 		p = p.refuse(refused)
-	} else if errors.Is(err, jobs.ErrDeclined) {
+	case err == nil || now.Evidence.TerminationReason != evidence.Running:
+		return h.current(now), nil
+	case errors.Is(err, jobs.ErrDeclined):
 		p = p.refuse(invalid(err.Error()))
-	} else {
+	default:
 		p = p.refuse(&refusal{evidence.CodeBackendFailed, "supervisor", err.Error()})
 	}
 	return evidence.Envelope{}, &RefusedError{h.refuse(p)}
@@ -68,7 +70,7 @@ func (h *Host) planInput(ctx context.Context, c call, r InputRequest) (plan, sto
 		return p.refuse(tooLarge("stdin_bytes", limit)), record
 	}
 	p.target.Arguments, p.target.Stdin = []string{r.OperationID}, append([]byte{}, r.Text...)
-	if r.Close {
+	if p.closesStdin = r.Close; r.Close {
 		p.target.Arguments = append(p.target.Arguments, "close")
 	}
 	p.matchTarget = p.target.String()

@@ -50,6 +50,7 @@ func (h *Host) start(ctx context.Context, c call, r Request) evidence.Envelope {
 	running.TerminationReason = evidence.Running
 	record := h.record(h.sanitizer.Sanitize(running))
 	record.Job = &store.Job{Start: start, Entry: h.policy.Executables[p.uses[0].Entry].Label, OwnSink: h.jobs.OwnSink}
+	record.Job.Workdir = h.Sanitize(p.dir)
 	record.Job.PageBytes = [2]int{p.limits.StdoutBytes, p.limits.StderrBytes}
 	result, recorded := h.jobs.Start(ctx, h.backends.binary, jobs.Order{
 		Store: h.store, Record: record, Count: h.policy.Limits.JobCount, Backend: p.backend.Backend,
@@ -126,6 +127,9 @@ func (h *Host) planHandle(ctx context.Context, c call, id string) (plan, store.R
 		return p.refuse(refused), store.Record{}
 	}
 	p.job, p.target.Backend, p.target.Executable = id, record.Evidence.Backend.Name, record.Evidence.Executable
+	if record.Job != nil {
+		p.jobStart, p.dir = &record.Job.Start, record.Job.Workdir
+	}
 	p.confinement = governance.Confinement(record.Evidence.Backend.Confinement)
 	return p, record
 }

@@ -67,7 +67,8 @@ func (h *Host) planOwn(ctx context.Context, c call, exposed governance.Tool, t T
 			return p.refuse(&refusal{evidence.CodeMatchTargetUnconfigured, governance.GateMatchTarget, err.Error()})
 		}
 		p.target, p.matchTarget = target, target.String()
-		p.uses = []governance.Use{{Entry: -1, File: target.Executable, Dir: cmp.Or(target.Workdir, h.policy.Process.DefaultWorkdir), Arguments: target.Arguments}}
+		p.dir, _ = h.workspace.Within(h.policy.Process.Root, cmp.Or(target.Workdir, h.policy.Process.DefaultWorkdir))
+		p.uses = []governance.Use{{Entry: -1, File: target.Executable, Dir: p.dir, Arguments: target.Arguments}}
 		p = h.decide(p, governance.Verdict{Decision: governance.Allow, Gate: p.verdict.Gate, Reason: p.verdict.Reason})
 	}
 	// Approvers and the audit log see every argument, whatever the builder left out.

@@ -82,7 +82,7 @@ func (h *Host) admit(ctx context.Context, resolve func() plan) plan {
 		// Time has passed. What runs must still be what was decided on and shown.
 		fresh := resolve()
 		if fresh.refused == nil && fresh.matchTarget == p.matchTarget && fresh.verdict.Decision == p.verdict.Decision &&
-			(consent.files == "" || consent.files == h.fingerprint(fresh)) {
+			(consent.id == "" || h.approvals.holds(consent, func() string { return h.fingerprint(fresh) })) {
 			return p
 		}
 		h.vacate()

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/audit"
 	"github.com/toolhost/toolhost/host/internal/fileid"
 	"github.com/toolhost/toolhost/host/internal/launcher"
 	"github.com/toolhost/toolhost/host/internal/store"
@@ -44,7 +45,9 @@ type plan struct {
 	// target is what would run. matchTarget is empty until it is complete.
 	target      governance.Target
 	matchTarget string
-	// uses are the programs and arguments whose files an approval depends on.
+	// uses are the programs and arguments whose files an approval depends on, and
+	// dir is where other names in the call start.
+	dir        string
 	uses       []governance.Use
 	approvalID string
 
@@ -52,8 +55,10 @@ type plan struct {
 	confinement governance.Confinement
 	spec        sdk.Spec
 	limits      Limits
-	// job is the one that a handle tool acts on.
-	job string
+	// job is the operation that a handle tool acts on, and jobStart its audited start.
+	job         string
+	jobStart    *audit.Event
+	closesStdin bool
 }
 
 // refuse ends the plan with a denial.
@@ -97,6 +102,10 @@ func (h *Host) expose(ctx context.Context, c call, tool governance.Tool) (plan, 
 			p.refused.code, p.matchTarget = evidence.CodeMatchTargetUnconfigured, governance.Unconfigured
 		case governance.GateConfinement:
 			p.refused.code = evidence.CodeConfinementUnavailable
+		default:
+			if c.forModel { // The reason would tell it what to edit.
+				p.refused.detail = tool.ID + " is not available"
+			}
 		}
 	}
 	return p, found
@@ -147,7 +156,7 @@ func (h *Host) planProcess(ctx context.Context, c call, r Request) plan {
 	if err != nil {
 		return p.refuse(&refusal{evidence.CodeWorkdirNotAllowed, "process.root", fmt.Sprintf("the workdir %s %v", h.redactor.Quote(r.Workdir), err)})
 	}
-	p.target.Workdir = workdir
+	p.target.Workdir, p.dir = workdir, workdir
 	for _, key := range slices.Sorted(maps.Keys(p.target.Overrides)) {
 		if !slices.ContainsFunc(h.policy.Environment.Overrides, func(allowed string) bool { return foldKey(allowed) == foldKey(key) }) {
 			return p.refuse(&refusal{evidence.CodeEnvironmentNotAllowed, "environment.overrides", "a request may not set " + h.redactor.Quote(key)})

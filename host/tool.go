@@ -51,6 +51,8 @@ type ToolInfo struct {
 type tool struct {
 	governance.Tool
 	name string
+	// targetErr is why it has no working match-target builder.
+	targetErr error
 	// define is lazy, since a host that serves no model needs no descriptions.
 	define func() (description string, schema json.RawMessage)
 	// accepts reports whether the tool has an argument of this name.
@@ -65,6 +67,9 @@ func (h *Host) Tools(ctx context.Context) []ToolInfo {
 	var infos []ToolInfo
 	for _, t := range h.tools {
 		p, _ := h.expose(ctx, call{tool: t.ID, forModel: true}, t.Tool)
+		if p.verdict.Gate == governance.GateMatchTarget {
+			p.verdict.Reason += ": " + t.targetErr.Error()
+		}
 		description, schema := t.define()
 		infos = append(infos, ToolInfo{
 			ID: t.ID, Name: t.name, Exposed: p.refused == nil, Reason: h.sanitizeLine(p.verdict.Reason + " [" + p.verdict.Gate + "]"),
@@ -119,10 +124,11 @@ func (h *Host) newTool(given Tool) (tool, error) {
 	}
 	_, targetErr := given.target(json.RawMessage("{}"))
 	t := tool{
-		Tool:    governance.Tool{ID: given.ID, Bundle: given.Bundle, Tier: given.Tier, HasTarget: targetErr == nil},
-		name:    given.Name,
-		define:  func() (string, json.RawMessage) { return given.Description, given.Schema },
-		accepts: func(argument string) bool { return schema.Properties[argument] != nil },
+		Tool:      governance.Tool{ID: given.ID, Bundle: given.Bundle, Tier: given.Tier, HasTarget: targetErr == nil},
+		name:      given.Name,
+		targetErr: targetErr,
+		define:    func() (string, json.RawMessage) { return given.Description, given.Schema },
+		accepts:   func(argument string) bool { return schema.Properties[argument] != nil },
 	}
 	t.serve = func(ctx context.Context, c call, arguments json.RawMessage) Result {
 		return h.serveOwn(ctx, c, t.Tool, given, arguments)

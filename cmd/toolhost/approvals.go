@@ -53,7 +53,7 @@ func (c *cli) listApprovals(_ context.Context, h *host.Host) error {
 	if len(parts) == 0 {
 		parts = []string{"There are no pending approvals and no standing grants.\n"}
 	}
-	return c.report(records, strings.Join(parts, "\n"))
+	return c.reportQuoted(records, strings.Join(parts, "\n"))
 }
 
 func (c *cli) answerCommand(verb, short, done string, act func(a *host.Approvals, id string) error) *cobra.Command {
@@ -66,9 +66,9 @@ func (c *cli) answerCommand(verb, short, done string, act func(a *host.Approvals
 					err = act(h.Approvals(), record.ID)
 				}
 				if err != nil {
-					return fmt.Errorf("%s %s: %w", verb, args[0], err)
+					return fmt.Errorf("%s %s: %w (state folder %s)", verb, args[0], err, c.policy.StateDir)
 				}
-				return c.report(struct {
+				return c.reportQuoted(struct {
 					ID      string `json:"id"`
 					Outcome string `json:"outcome"`
 				}{record.ID, done}, fmt.Sprintf("%s is %s:\n%s", record.ID, done, record.Request))

@@ -33,7 +33,7 @@ func (c *cli) listAudit() error {
 	if err := c.load(); err != nil {
 		return err
 	}
-	out, redactor := bufio.NewWriter(os.Stdout), c.redactor()
+	out := bufio.NewWriter(os.Stdout)
 	separator := "["
 	err := audit.NewLog(c.policy.StateDir).Read(func(record audit.Record) {
 		if c.json {
@@ -42,8 +42,7 @@ func (c *cli) listAudit() error {
 			separator = ","
 			return
 		}
-		line, _ := redactor.Text(strings.NewReplacer("\n", " ", "\r", " ").Replace(summarize(record)))
-		fmt.Fprintln(out, line)
+		fmt.Fprintln(out, printable(strings.ReplaceAll(summarize(record), "\n", " ")))
 	})
 	if c.json {
 		fmt.Fprintln(out, strings.TrimPrefix(separator, ",")+"\n]")

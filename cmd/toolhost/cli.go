@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"text/tabwriter"
 	"time"
+	"unicode"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
@@ -112,6 +113,25 @@ func (c *cli) report(value any, text string) error {
 	}
 	_, err := os.Stdout.WriteString(c.sanitize(text))
 	return err
+}
+
+// reportQuoted is report for text that the host has quoted for a person to check.
+// Masking it again could hide a command, so only what does not print is replaced.
+func (c *cli) reportQuoted(value any, text string) error {
+	if c.json {
+		return printJSON(value)
+	}
+	_, err := os.Stdout.WriteString(printable(text))
+	return err
+}
+
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && !unicode.IsPrint(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
 }
 
 func printJSON(value any) error {

@@ -52,5 +52,8 @@ func explain(e host.Explanation) string {
 	if e.Error != nil && e.Decision != governance.Deny {
 		text += fmt.Sprintf("\nA call would still fail: %v\n", e.Error)
 	}
+	if e.Note != "" {
+		text += "\nNote: " + e.Note + ".\n"
+	}
 	return text
 }

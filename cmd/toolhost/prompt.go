@@ -3,7 +3,9 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"strings"
@@ -30,7 +32,7 @@ func terminalApprover() approval.Approver {
 	if runtime.GOOS == "windows" {
 		device = "CONIN$"
 	}
-	keyboard, err := os.Open(device)
+	keyboard, err := os.OpenFile(device, os.O_RDWR, 0)
 	if err != nil {
 		return nil
 	}
@@ -42,15 +44,21 @@ func (t terminal) Approve(ctx context.Context, request approval.Request) (approv
 	_ = t.keyboard.SetReadDeadline(time.Time{})
 	defer context.AfterFunc(ctx, func() { _ = t.keyboard.SetReadDeadline(time.Now()) })()
 
+	t.discardTyped()
+	defer t.discardTyped()
 	fmt.Fprintf(os.Stderr, "toolhost needs your approval (%s):\n%s", request.ID, request)
 	answer := approval.Answer{By: userAt("terminal prompt")}
-	for lines := bufio.NewScanner(t.keyboard); ; {
+	for lines := bufio.NewReader(t.keyboard); ; {
 		fmt.Fprint(os.Stderr, "Run it? [y] once, [a] always for an hour, [N] no: ")
-		if !lines.Scan() {
+		line, err := lines.ReadString('\n')
+		if err != nil {
 			fmt.Fprintln(os.Stderr)
-			return answer, lines.Err()
+			if errors.Is(err, io.EOF) {
+				err = nil
+			}
+			return answer, err
 		}
-		switch strings.ToLower(strings.TrimSpace(lines.Text())) {
+		switch strings.ToLower(strings.TrimSpace(line)) {
 		case "y", "yes", "o", "once":
 			answer.Approved = true
 		case "a", "always":
@@ -60,5 +68,13 @@ func (t terminal) Approve(ctx context.Context, request approval.Request) (approv
 			continue
 		}
 		return answer, nil
+	}
+}
+
+// discardTyped keeps keys typed before a question from answering it, and half
+// an answer from reaching the user's shell.
+func (t terminal) discardTyped() {
+	if conn, err := t.keyboard.SyscallConn(); err == nil {
+		_ = conn.Control(flushInput)
 	}
 }

@@ -48,14 +48,15 @@ type Request struct {
 	Backend     string                 `json:"backend,omitempty"`
 	Confinement governance.Confinement `json:"confinement,omitempty"`
 	// Job is the operation that Stdin would go to, for process.input.
-	Job        string   `json:"job,omitempty"`
-	Executable string   `json:"executable,omitempty"`
-	Arguments  []string `json:"arguments,omitempty"`
-	Command    string   `json:"command,omitempty"`
-	Workdir    string   `json:"workdir,omitempty"`
-	Overrides  []string `json:"overrides,omitempty"`
-	Stdin      string   `json:"stdin,omitempty"`
-	Timeout    string   `json:"timeout,omitempty"`
+	Job         string   `json:"job,omitempty"`
+	Executable  string   `json:"executable,omitempty"`
+	Arguments   []string `json:"arguments,omitempty"`
+	Command     string   `json:"command,omitempty"`
+	Workdir     string   `json:"workdir,omitempty"`
+	Overrides   []string `json:"overrides,omitempty"`
+	Stdin       string   `json:"stdin,omitempty"`
+	ClosesStdin bool     `json:"closes_stdin,omitempty"`
+	Timeout     string   `json:"timeout,omitempty"`
 }
 
 // String lays the request out for a person, one labelled line for each part.
@@ -76,6 +77,9 @@ func (r Request) String() string {
 	part("timeout", r.Timeout)
 	part("environment", strings.Join(r.Overrides, " "))
 	part("stdin", r.Stdin)
+	if r.ClosesStdin {
+		part("then", "stdin is closed")
+	}
 	part("program", r.Executable)
 	part("arguments", strings.Join(r.Arguments, " "))
 	part("command", r.Command)

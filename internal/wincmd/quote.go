@@ -16,7 +16,7 @@ func commandLine(spec sdk.Spec, cmdExe string) (_ Process, throughCmd bool, _ er
 	name := strings.ToLower(spec.Executable[strings.LastIndexAny(spec.Executable, `\/`)+1:])
 	extension := path.Ext(name)
 	// This also keeps out "x.bat." and "x.bat ", which Windows would quietly hand to cmd.exe.
-	if !slices.Contains(extensions, extension) || strings.Contains(spec.Executable, `"`) {
+	if !slices.Contains(Extensions, extension) || strings.Contains(spec.Executable, `"`) {
 		return Process{}, false, errors.New("on Windows a program is an .exe, .com, .bat or .cmd file; run any other script through its interpreter")
 	}
 	arguments := spec.Arguments

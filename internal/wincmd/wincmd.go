@@ -26,8 +26,8 @@ const (
 // ErrTooLong is wrapped by each refusal that is about size alone.
 var ErrTooLong = errors.New("too long for Windows")
 
-// extensions are those of the files that can be started, in their usual order.
-var extensions = []string{".com", ".exe", ".bat", ".cmd"}
+// Extensions are those of the files that can be started, in their usual order.
+var Extensions = []string{".com", ".exe", ".bat", ".cmd"}
 
 // Process holds the arguments of CreateProcess.
 type Process struct {

@@ -38,6 +38,8 @@ type Entry struct {
 	Key string `json:"key"`
 	// Files is a digest of the files that the call named when it asked.
 	Files string `json:"files"`
+	// MaxTimeout is the time limit that the approver saw.
+	MaxTimeout time.Duration `json:"max_timeout_ns"`
 	// Held says that a call waits on this entry, and no other may use it once.
 	Held bool `json:"held"`
 }

@@ -51,7 +51,8 @@ type Record struct {
 type Job struct {
 	Start audit.Event `json:"start"`
 	// Entry is the label of the allowlist entry that it runs.
-	Entry string `json:"entry"`
+	Entry   string `json:"entry"`
+	Workdir string `json:"workdir"`
 	// PageBytes bounds each stream in one read.
 	PageBytes [2]int `json:"page_bytes"`
 	// OwnSink says that its events go to an embedding program's own sink.
