@@ -1,5 +1,7 @@
 package redaction
 
+import "slices"
+
 // A class is a set of bytes, as a union of the disjoint sets below.
 type class uint16
 
@@ -63,6 +65,9 @@ func (c class) all(text []byte) bool {
 	}
 	return true
 }
+
+// any reports whether text has a byte of c.
+func (c class) any(text []byte) bool { return slices.ContainsFunc(text, c.has) }
 
 const caseBit = 'a' - 'A'
 

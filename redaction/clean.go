@@ -23,10 +23,13 @@ func (c *cleaner) clean(dst, src []byte, final bool, counts *Counts) ([]byte, in
 	i := 0
 	for i < len(src) {
 		if n := plainLength(src[i:]); n > 0 {
-			dst = append(dst, src[i:i+n]...)
-			i += n
-			c.previous, _ = utf8.DecodeLastRune(src[i-n : i])
-			if i == len(src) {
+			if n == 1 { // between marks, where a call to copy it would cost the most
+				dst, c.previous = append(dst, src[i]), rune(src[i])
+			} else {
+				dst = append(dst, src[i:i+n]...)
+				c.previous, _ = utf8.DecodeLastRune(src[i : i+n])
+			}
+			if i += n; i == len(src) {
 				break
 			}
 		}
@@ -48,10 +51,11 @@ func (c *cleaner) clean(dst, src []byte, final bool, counts *Counts) ([]byte, in
 			continue
 		}
 		if b >= 0xc2 {
-			if !final && !utf8.FullRune(src[i:]) {
+			r, size := utf8.DecodeRune(src[i:])
+			if size == 1 && !final && !utf8.FullRune(src[i:]) {
 				break
 			}
-			if r, size := utf8.DecodeRune(src[i:]); size > 1 {
+			if size > 1 {
 				n := c.spellingLength(r, src[i:])
 				if n == undecided && !final {
 					break
@@ -114,12 +118,12 @@ var byteForms = func() (forms [256]byteForm) {
 // a processor can predict, so it goes on for a while without branching on them.
 func appendByteMarks(dst, src []byte, counts *Counts) ([]byte, int) {
 	const stride = 64
-	dst = slices.Grow(dst, 4*stride)
-	room := dst[len(dst) : len(dst)+4*stride]
+	dst = slices.Grow(dst, 4*stride+4)
+	room := (*[4*stride + 4]byte)(dst[len(dst):cap(dst)]) // an array, which any uint8 indexes without a check
 	var used, written int
 	var binary uint8
 	for f, limit := &byteForms[src[0]], min(len(src)-1, stride); ; {
-		*(*[4]byte)(room[written:]) = f.text
+		*(*[4]byte)(room[uint8(written):]) = f.text
 		written += int(f.length)
 		binary |= f.binary
 		if used++; used >= limit {

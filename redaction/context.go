@@ -2,7 +2,7 @@ package redaction
 
 import (
 	"bytes"
-	"strings"
+	"slices"
 )
 
 // contextRules find secrets that have no format of their own, but a place in a
@@ -66,6 +66,9 @@ func endsURL(b byte) bool {
 }
 
 func matchURLPassword(s *scanner, r *rule, i int) {
+	if s.at(i-1) == '/' {
+		return // no scheme ends so
+	}
 	user := i + len(r.prefix)
 	start := user
 	for b := s.at(start); b != ':'; b = s.at(start) {
@@ -81,16 +84,18 @@ func matchURLPassword(s *scanner, r *rule, i int) {
 		return
 	}
 	password := s.text[start:end]
-	if port, _, hasPath := bytes.Cut(password, []byte("/")); hasPath &&
-		(len(port) == 0 && start-user == len("C:") || len(port) > 0 && isVariable(port) || bytes.EqualFold(port, []byte("port"))) {
+	if path := slices.Index(password, '/'); path == 0 && start-user == len("C:") ||
+		path > 0 && (isVariable(password[:path]) || bytes.EqualFold(password[:path], []byte("port"))) {
 		return
 	}
-	if isVariable(password) || string(s.text[user:end]) == "username:password" || s.markEnd(start) >= end {
+	if isVariable(password) || string(s.text[user:end]) == "username:password" {
 		return
 	}
 	// From here on a shell could find a command, another word or the end of a quote.
-	if n := bytes.IndexAny(password, ";|&()$'{},"); s.quoting && n >= 0 {
-		end = start + n
+	if s.quoting {
+		if n := bytes.IndexAny(password, ";|&()$'{},"); n >= 0 {
+			end = start + n
+		}
 	}
 	if end > start {
 		s.add(start, end, byContext, r.name)
@@ -100,18 +105,18 @@ func matchURLPassword(s *scanner, r *rule, i int) {
 // passwordEnd finds the last @ before the host. People leave @, / and # in a
 // password unescaped, so only a port number rules the last two out.
 func (s *scanner) passwordEnd(start int) int {
-	if port := s.skip(start, digit, 5); !alnum.has(s.at(port)) && strings.IndexByte("/?#,;)'", s.at(port)) >= 0 && port > start {
+	if port := s.skip(start, digit, 5); port > start && oneOf("/?#,;)'", s.at(port)) {
 		return 0
 	}
 	end := 0
 	for i := start; i < start+maxCredentialBytes; i++ {
 		switch b := s.at(i); {
-		case alnum.has(b):
+		case alnum.has(b), b == '/' && end == 0:
 		case endsURL(b), b == ':' && s.has(i, "://"):
 			return end
 		case b == '@' && s.text[i-1] != '/':
 			end = i
-		case end > 0 && strings.IndexByte("/?,;'", b) >= 0:
+		case end > 0 && oneOf("/?,;'", b):
 			return end
 		}
 	}
@@ -134,8 +139,10 @@ func isVariable(p []byte) bool {
 		return last == ']'
 	case '%':
 		return len(p) == 2 || last == '%' || p[1] == '(' || p[1] == '['
+	case '*', '.':
+		return len(bytes.Trim(p, "*.")) == 0
 	}
-	return len(bytes.Trim(p, "*.")) == 0 || string(p) == "xxxxx" // as url.URL.Redacted writes it
+	return string(p) == "xxxxx" // as url.URL.Redacted writes it
 }
 
 // credential is RFC 9110's token68, and what real tokens add to it.
@@ -196,23 +203,29 @@ func (s *scanner) matchParameters(i int, name string) (isList bool) {
 			break // base64 padding
 		}
 		isList = true
-		key := bytes.ToLower(s.text[i:end])
-		secret := false
-		for _, suffix := range [...]string{"response", "signature", "token", "key", "password", "sig", "mac"} {
-			secret = secret || bytes.HasSuffix(key, []byte(suffix))
-		}
-		if secret {
+		if s.isSecretParameter(i, end) {
 			if i = s.skip(start, credential, 1024); i > start {
 				s.add(start, i, byContext, name)
 			}
 		} else {
-			for i = start; i < start+longRun && s.at(i) >= ' ' && s.at(i) != ',' && s.at(i) != '='; {
-				i++
+			for i = start; i < start+longRun; i++ {
+				if b := s.at(i); b < ' ' || b == ',' || b == '=' {
+					break
+				}
 			}
 		}
 		i = s.skipAny(i, `\", &`, 8)
 	}
 	return isList
+}
+
+func (s *scanner) isSecretParameter(start, end int) bool {
+	for _, suffix := range [...]string{"response", "signature", "token", "key", "password", "sig", "mac"} {
+		if end-start >= len(suffix) && s.hasAnyCase(end-len(suffix), suffix) {
+			return true
+		}
+	}
+	return false
 }
 
 func isScheme(text []byte) bool {

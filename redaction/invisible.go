@@ -48,10 +48,10 @@ func (c *cleaner) spellingLength(r rune, p []byte) int {
 		spelled = afterGlyph && before >= 0x590 || before == emojiStyle
 		if !spelled && (before < utf8.RuneSelf || afterGlyph) {
 			// Persian joins its suffixes to Latin words and numbers too.
-			if !utf8.FullRune(p[size:]) {
+			next, _ := utf8.DecodeRune(p[size:])
+			if next == utf8.RuneError && !utf8.FullRune(p[size:]) {
 				return undecided
 			}
-			next, _ := utf8.DecodeRune(p[size:])
 			spelled = 0x600 <= next && next <= 0x6ff && !invisible(next)
 		}
 	case r == textStyle || r == emojiStyle:

@@ -60,7 +60,10 @@ func (s *scanner) keyLabelEnd(i int) int {
 
 func (s *scanner) openKey(start, end int) {
 	before := s.text[max(0, start-lookBehind):start]
-	gutter := len(before) - 1 - bytes.LastIndexByte(before, '\n')
+	gutter := len(before)
+	if bytes.IndexByte(before, '\n') >= 0 { // many times as fast as the search from the end
+		gutter -= 1 + bytes.LastIndexByte(before, '\n')
+	}
 	s.key = keyBlock{open: true, line: end, gutter: gutter, inline: true}
 }
 
@@ -104,7 +107,7 @@ func (s *scanner) readKeyLine(key *keyBlock) (start, end int) {
 	line := s.text[lineStart:lineEnd]
 	start, end = s.encodedPart(lineStart, lineEnd)
 	width, encoded := end-start, s.text[start:end]
-	bare := classOf(s.text[lineStart:start])&letter == 0
+	bare := !letter.any(s.text[lineStart:start])
 	fits := bare || start-lineStart <= key.gutter+4 && (key.width > 0 || width >= fullKeyLineBytes)
 
 	if next == lineEnd && s.at(lineEnd) == '-' {
@@ -123,7 +126,7 @@ func (s *scanner) readKeyLine(key *keyBlock) (start, end int) {
 	}
 
 	padded := width > 0 && (encoded[0] == '=' || encoded[width-1] == '=')
-	long := width >= fullKeyLineBytes || width >= minKeyLineBytes && classOf(encoded)&^letter != 0
+	long := width >= fullKeyLineBytes || width >= minKeyLineBytes && !letter.all(encoded)
 	switch {
 	case key.width == 0 && isKeyHeader(line):
 		key.remark = true
@@ -152,8 +155,9 @@ func (s *scanner) readKeyLine(key *keyBlock) (start, end int) {
 func (s *scanner) keyLineEnd(key *keyBlock) (end, next int) {
 	limit := key.line + maxKeyLineBytes
 	for end = key.line; end < limit; end++ {
-		end = s.skip(end, base64Std, limit-end)
+		end = s.skip(end, base64Std|dot|colon|underscore, limit-end)
 		switch b := s.at(end); {
+		case b > '\\':
 		case b == '\n':
 			key.inline = false
 			return end, end + 1
@@ -161,7 +165,7 @@ func (s *scanner) keyLineEnd(key *keyBlock) (end, next int) {
 			return end, end + 1
 		case b == '\\' && s.at(end+1) == 'n':
 			return end, end + 2
-		case b == 0, (b == '\\' || b == '<') && s.characterMarkLength(end) > 0,
+		case b == 0, (b == '\\' || b == '<' && s.at(end+1) == 'U') && s.characterMarkLength(end) > 0,
 			b == '-' && s.has(end, "----") && (s.at(end+4) == '-' || s.at(end+4) == ' ') && (s.at(end+5) == 'B' || s.at(end+5) == 'E'):
 			return end, end
 		}

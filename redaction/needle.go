@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/hex"
+	"slices"
 )
 
 // A needle is one form of a secret to look for.
@@ -16,11 +17,13 @@ type needle struct {
 	ragged   bool      // base64 whose next character still has bits of the secret
 }
 
-// needles are listed under the first byte of any of their spellings.
 type needles struct {
-	plain [256][]*needle // those that start with two letters or digits
-	other [256][]*needle
+	plain       [1 << 10][]*needle // those that start with two letters or digits, by needleSlot, solid ones last
+	startsPlain [256]bool
+	other       [256][]*needle // by the first byte of any of their spellings
 }
+
+func needleSlot(a, b byte) int { return (int(a)*75 + int(b)) & (1<<10 - 1) }
 
 func (r *Redactor) addSecrets(secrets []Secret) {
 	seen := map[string]bool{}
@@ -36,56 +39,68 @@ func (r *Redactor) addSecrets(secrets []Secret) {
 		}
 	}
 	if len(seen) > 0 {
-		for _, b := range []byte(escapeStarts + "\r\nrn" + joinerStarts + `<\`) {
+		for _, b := range []byte("+\r\n" + joinerStarts) {
 			r.triggers.addAfter(b, valueBit<<thirdPair)
 		}
 	}
 }
+
+// markHeads are how the marks and joiners that may interrupt a value begin.
+var markHeads = []string{"<U+", `\x0`, `\x1`, `\x7`, joinerStarts[:1], joinerStarts[1:2], joinerStarts[2:3], joinerStarts[3:]}
 
 // addNeedle sets a trigger for every way in which readValue can begin to match n.
 func (r *Redactor) addNeedle(n *needle) {
 	first := n.text[0]
 	list := &r.needles.other[first]
 	if len(n.text) > 1 && alnum.all(n.text[:2]) {
-		list = &r.needles.plain[first]
+		list, r.needles.startsPlain[first] = &r.needles.plain[needleSlot(first, n.text[1])], true
 	}
-	*list = append(*list, n)
+	if n.solid {
+		*list = append(*list, n)
+	} else {
+		*list = slices.Insert(*list, 0, n)
+	}
 	for _, reading := range readings {
 		if !n.encoded && bytes.ContainsAny(n.text, reading.escapes) {
 			n.readings = append(n.readings, reading)
 		}
 	}
-	start := n.text[:min(len(n.text), 4)]
-	if r.triggers.add(start, valueBit); len(start) == 3 {
-		r.triggers.addAfter(start[2], valueBit<<thirdPair)
+	head := n.text[:min(len(n.text), 4)]
+	for _, escape := range escapeHeads(first) {
+		if list := &r.needles.other[escape[0]]; escape[0] != first && !slices.Contains(*list, n) {
+			*list = append(*list, n)
+		}
+		if len(escape) == 1 {
+			r.triggers.addAfter(escape[0], aloneBit)
+		} else {
+			r.triggers[pair(escape[0], escape[1])] |= aloneBit
+		}
 	}
-	for i, b := range start {
-		trigger := func(next string) {
+	if len(head) < 4 || hasLineBreak(n.text[:min(len(n.text), 5)]) {
+		r.triggers.addAfter(first, aloneBit)
+		return
+	}
+	r.triggers.add(head, valueBit)
+	for i := 1; i < len(head); i++ {
+		interruptions := escapeHeads(head[i])
+		if !n.solid {
+			interruptions = append(interruptions, markHeads...)
+		}
+		if n.encoded {
+			interruptions = append(interruptions, "\r", "\n", `\r`, `\n`)
+		}
+		for _, next := range interruptions {
 			var prefix [4]byte
-			r.triggers.add(prefix[:copy(prefix[:], start[:i])+copy(prefix[i:], next)], valueBit)
-		}
-		if i > 0 && !n.solid {
-			for _, mark := range [...]string{"<U+", `\x0`, `\x1`, `\x7`} {
-				trigger(mark)
-			}
-			for j := range len(joinerStarts) {
-				trigger(joinerStarts[j : j+1])
-			}
-		}
-		if i > 0 && (n.encoded || b == '\n') {
-			for _, lineBreak := range [...]string{"\r", "\n", `\r`, `\n`} {
-				trigger(lineBreak)
-			}
-		}
-		for j := 0; j < len(escapeStarts) && !alnum.has(b); j++ {
-			if escape := escapeStarts[j]; canEscape(escape, b) {
-				trigger(escapeStarts[j : j+1])
-				if i == 0 && escape != first {
-					r.needles.other[escape] = append(r.needles.other[escape], n)
-				}
+			size := copy(prefix[:], head[:i]) + copy(prefix[i:], next)
+			if r.triggers.add(prefix[:size], valueBit); size == 3 && i == 1 {
+				r.triggers[pair(first, next[0])] |= shortBit
 			}
 		}
 	}
+}
+
+func hasLineBreak(text []byte) bool {
+	return bytes.ContainsAny(text, "\r\n") || bytes.Contains(text, []byte(`\r`)) || bytes.Contains(text, []byte(`\n`))
 }
 
 // minEncodedBytes is the shortest encoding that will not turn up by chance.

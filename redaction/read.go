@@ -1,7 +1,5 @@
 package redaction
 
-import "strings"
-
 // at returns the byte at i, or 0 outside the text.
 func (s *scanner) at(i int) byte {
 	if uint(i) < uint(len(s.text)) {
@@ -50,10 +48,20 @@ func (s *scanner) skip(i int, c class, limit int) int {
 
 // skipAny is skip for the bytes of set.
 func (s *scanner) skipAny(i int, set string, limit int) int {
-	for end := i + limit; i < end && strings.IndexByte(set, s.at(i)) >= 0; {
+	for end := i + limit; i < end && oneOf(set, s.at(i)); {
 		i++
 	}
 	return i
+}
+
+// oneOf is quicker than strings.IndexByte for the few bytes of set.
+func oneOf(set string, b byte) bool {
+	for i := range len(set) {
+		if set[i] == b {
+			return true
+		}
+	}
+	return false
 }
 
 // number reads exactly n digits in the given base.

@@ -27,6 +27,7 @@ type head struct {
 type ruleSet struct {
 	all      []*rule
 	byFirst  [256][]head
+	byPair   [256][]head // fewer to compare, once eight bytes have arrived
 	names    map[string]bool
 	longRuns int
 }
@@ -46,6 +47,8 @@ var builtinRules = sync.OnceValue(func() *ruleSet {
 			h.mask |= uint64(mask) << (8 * i)
 		}
 		first := r.prefix[0]
+		slot := &set.byPair[pairSlot(first, r.prefix[1])]
+		*slot = append(*slot, h)
 		set.byFirst[first] = append(set.byFirst[first], h)
 		if r.anyCase {
 			set.byFirst[first&^caseBit] = append(set.byFirst[first&^caseBit], h)
@@ -54,16 +57,19 @@ var builtinRules = sync.OnceValue(func() *ruleSet {
 	return set
 })
 
+// pairSlot hashes two bytes in any letter case.
+func pairSlot(a, b byte) byte { return (a|caseBit)*29 + (b | caseBit) }
+
 // matchRules runs the rules that start at i, but for the labelled ones, which
 // it queues.
 func (s *scanner) matchRules(i int) {
 	first := s.text[i]
-	heads := s.rules.byFirst[first]
-	if len(heads) == 0 || alnum.has(first) && alnum.has(s.at(i-1)) && !s.followsBreak(i) {
+	if alnum.has(first) && alnum.has(s.at(i-1)) && !s.followsBreak(i) {
 		return
 	}
-	text, arrived := uint64(0), ^uint64(0)
+	heads, text, arrived := s.rules.byFirst[first], uint64(0), ^uint64(0)
 	if i+8 <= len(s.text) {
+		heads = s.rules.byPair[pairSlot(first, s.text[i+1])]
 		text = binary.LittleEndian.Uint64(s.text[i:])
 	} else {
 		var padded [8]byte

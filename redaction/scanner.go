@@ -30,13 +30,14 @@ type scanner struct {
 	maskEnd  int // end of the last token or known value
 	holdFrom int // where the running matcher's span could begin
 
-	spans   []span
-	queued  []*rule // labelled rules for the position being tried
-	waiting []attempt
-	runs    []knownRun
-	name    knownRun // the last would-be token that was a name, and so holds none
-	key     keyBlock
-	search  patternSearch
+	spans    []span
+	unsorted bool
+	queued   []*rule // labelled rules for the position being tried
+	waiting  []attempt
+	runs     []knownRun
+	name     knownRun // the last would-be token that was a name, and so holds none
+	key      keyBlock
+	search   patternSearch
 }
 
 // A span is text to replace.
@@ -108,7 +109,7 @@ func (s *scanner) find(final bool) (settled int) {
 		s.tryLabelled(a.rule, a.at)
 	}
 	for (!s.key.open || s.followKey()) && s.next < len(s.text) {
-		hit := uint8(aloneBit)
+		hit := uint8(bothBits)
 		if !s.quoting { // triggers know only the gaps that cleaned text can have
 			s.next, hit = s.triggers.next(s.text, s.next)
 		}
@@ -120,12 +121,15 @@ func (s *scanner) find(final bool) (settled int) {
 		}
 	}
 	settled = min(s.next, s.holdFrom, s.findPatterns())
-	slices.SortFunc(s.spans, func(a, b span) int {
-		if a.start != b.start {
-			return a.start - b.start
-		}
-		return cmp.Or(cmp.Compare(a.kind, b.kind), b.end-a.end, strings.Compare(a.name, b.name))
-	})
+	if s.unsorted {
+		slices.SortFunc(s.spans, func(a, b span) int {
+			if a.start != b.start {
+				return a.start - b.start
+			}
+			return cmp.Or(cmp.Compare(a.kind, b.kind), b.end-a.end, strings.Compare(a.name, b.name))
+		})
+		s.unsorted = false
+	}
 	return settled
 }
 
@@ -133,10 +137,10 @@ func (s *scanner) find(final bool) (settled int) {
 func (s *scanner) try(i int, hit uint8) bool {
 	s.starved, s.queued = false, s.queued[:0]
 	found := len(s.spans)
-	if hit&(valueBit|aloneBit) != 0 {
+	if hit&valueBit != 0 {
 		s.matchValues(i)
 	}
-	if hit&(ruleBit|aloneBit) != 0 {
+	if hit&ruleBit != 0 {
 		s.matchRules(i)
 	}
 	if s.needsMore() {
@@ -179,6 +183,9 @@ func (s *scanner) mayMask(i int) { s.holdFrom = min(s.holdFrom, i) }
 func (s *scanner) needsMore() bool { return s.starved && !s.final }
 
 func (s *scanner) add(start, end int, kind spanKind, name string) {
+	if n := len(s.spans); n > 0 && start <= s.spans[n-1].start {
+		s.unsorted = true
+	}
 	s.spans = append(s.spans, span{start, end, kind, name})
 }
 

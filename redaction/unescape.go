@@ -1,17 +1,27 @@
 package redaction
 
 import (
-	"slices"
+	"fmt"
 	"unicode/utf16"
 	"unicode/utf8"
 )
 
-const escapeStarts = `%\&+'"`
-
-// canEscape reports whether an escape for b may begin with start.
-func canEscape(start, b byte) bool {
-	return start == '%' || start == '\\' || start == '+' && b == ' ' ||
-		slices.ContainsFunc(spellings(b), func(spelling string) bool { return spelling[0] == start })
+// escapeHeads returns the first two bytes of each escape that unescape takes for b.
+func escapeHeads(b byte) []string {
+	if alnum.has(b) {
+		return nil
+	}
+	heads := []string{"%2", fmt.Sprintf("%%%x", b>>4), fmt.Sprintf("%%%X", b>>4), `\\`, `\x`, `\u`, `\U`, `\` + string([]byte{b}), `\` + string('0'+rune(b>>6))}
+	if b < ' ' {
+		heads = append(heads, `\`+controlLetters[b:b+1])
+	}
+	if b == ' ' {
+		heads = append(heads, "+")
+	}
+	for _, spelling := range spellings(b) {
+		heads = append(heads, spelling[:2])
+	}
+	return heads
 }
 
 // unescape reads at i an escape for the start of want. It returns the width of

@@ -17,38 +17,39 @@ const (
 // escaped, and characters that show nothing may stand between them.
 func (s *scanner) matchValues(i int) {
 	first := s.text[i]
-	if inMark(s.text, i) && !alnum.has(s.at(i+1)) {
-		return
-	}
 	for _, n := range s.needles.other[first] {
 		s.matchValue(n, i)
 	}
-	if len(s.needles.plain[first]) == 0 {
+	if !s.needles.startsPlain[first] {
 		return
 	}
-	// Cross the first gaps once for all needles, and only as far as one agrees.
-	end := s.skipGap(i + 1)
-	seen, count := [6]byte{first, s.at(end)}, 2
-	if !alnum.has(seen[1]) || s.triggers[pair(first, seen[1])]&(valueBit|aloneBit) == 0 {
-		return
-	}
-	marked := s.at(i+1) == '\\' || s.at(i+1) > '~' || s.at(i+1) == '<'
-candidates:
-	for _, n := range s.needles.plain[first] {
+	// Cross the first gap once for all needles.
+	second := s.skipGap(i + 1)
+	marked := second > i+1 && s.text[i+1] > '\r'
+	for _, n := range s.needles.plain[needleSlot(first, s.at(second))] {
 		if n.solid && marked {
-			continue
+			break
 		}
-		for k := 1; k < min(len(seen), len(n.text)) && alnum.has(n.text[k]); k++ {
-			if k == count {
-				end = s.skipGap(end + 1)
-				seen[k], count = s.at(end), count+1
-			}
-			if seen[k] != n.text[k] {
-				continue candidates
-			}
+		if n.text[0] == first && s.mayContinue(n.text[1:], second) {
+			s.matchValue(n, i)
 		}
-		s.matchValue(n, i)
 	}
+}
+
+// mayContinue compares the letters and digits that want starts with, at far less cost than readValue.
+func (s *scanner) mayContinue(want []byte, i int) bool {
+	for _, b := range want {
+		if !alnum.has(b) {
+			break
+		}
+		if s.at(i) != b {
+			if i = s.skipGap(i); s.at(i) != b {
+				return false
+			}
+		}
+		i++
+	}
+	return true
 }
 
 // A reading settles what text means where the needle itself has a byte that
@@ -68,6 +69,9 @@ func (s *scanner) matchValue(n *needle, i int) {
 		end = max(end, s.readValue(n, i, r))
 	}
 	if end == 0 || end-i <= len(maskOpen)+maxNameBytes+1 && s.markEnd(i) >= end {
+		return
+	}
+	if inMark(s.text, i) && !leavesMark(s.at(i+1), s.at(i+2), s.at(i+3)) {
 		return
 	}
 	if n.ragged {
@@ -106,13 +110,22 @@ func (s *scanner) readValue(n *needle, start int, r reading) int {
 
 // skipGap returns the end of the gaps at i, before a letter or digit.
 func (s *scanner) skipGap(i int) int {
-	for limit := i + maxGapBytes; i <= limit && !alnum.has(s.at(i)); {
-		if mark := s.text[i:]; len(mark) >= 4 && mark[0] == '\\' && mark[1] == 'x' && isControlMark(mark[2], mark[3]) {
-			i += 4 // the common case, without the cost of a call
-		} else if width := s.gapLength(i, true, 0); width > 0 {
+	text := s.text
+	for limit := i + maxGapBytes; i <= limit; {
+		// Marks are the common case, and worth sparing the cost of a call.
+		switch mark := text[i:]; {
+		case len(mark) > 0 && alnum.has(mark[0]):
+			return i
+		case len(mark) >= 4 && string(mark[:2]) == `\x` && isControlMark(mark[2], mark[3]):
+			i += len(`\x00`)
+		case len(mark) >= 8 && string(mark[:3]) == "<U+" && mark[7] == '>' && (digit | upperHex).all(mark[3:7]):
+			i += len("<U+200B>")
+		default:
+			width := s.gapLength(i, true, 0)
+			if width == 0 {
+				return i
+			}
 			i += width
-		} else {
-			break
 		}
 	}
 	return i
@@ -127,7 +140,7 @@ func (s *scanner) gapLength(i int, encoded bool, want byte) int {
 		b, width = byte(strings.IndexByte(controlLetters, s.text[i+1])), 2
 	}
 	switch {
-	case b == '\r' && want == '\n', (b == '\r' || b == '\n') && encoded && s.endsWrappedLine(i):
+	case b == '\r' && want == '\n', (b == '\r' || b == '\n') && encoded && endsWrappedLine(s.text, i):
 		return width
 	case b == '\\' && s.at(i+1) == 'x' && isControlMark(s.at(i+2), s.at(i+3)):
 		return len(`\x00`)
@@ -152,11 +165,15 @@ func isControlMark(high, low byte) bool {
 
 // endsWrappedLine keeps an ordinary line from being held back because its last
 // character could begin an encoded secret.
-func (s *scanner) endsWrappedLine(i int) bool {
-	if s.endsWith(i, "\r") {
+func endsWrappedLine(text []byte, i int) bool {
+	if i > 0 && text[i-1] == '\r' {
 		i--
-	} else if s.endsWith(i, `\r`) {
+	} else if i > 1 && string(text[i-2:i]) == `\r` {
 		i -= 2
 	}
-	return i >= wrapWidth && base64Any.all(s.text[i-wrapWidth:i])
+	start := i
+	for start > max(0, i-wrapWidth) && base64Any.has(text[start-1]) {
+		start--
+	}
+	return i-start == wrapWidth
 }
