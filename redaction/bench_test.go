@@ -128,7 +128,7 @@ func craftedInputs(secrets []Secret) map[string][]byte {
 		"key and headers": header + strings.Repeat("x-api-key:", 5), "PuTTY and tokens": "Private-Lines: 1\n<|<|<|<|<|",
 		"names": strings.Repeat("glpat-", 20) + " ", "short lines": "7\n77", "key comments": header + "\nComment: ", "special": "<|", "special tokens": "<|abc|>", "brackets": "[INST", "ignore": "ignore all ", "wrapper": "<untrusted",
 		"near secret": secrets[0].Value[:39], "secret start": secrets[0].Value[:4], "secret escape": secrets[0].Value[:1] + `\`, "secret gap": secrets[0].Value[:1] + "\x00",
-		"spread secret": strings.Join(strings.Split(secrets[0].Value[:8], ""), "\x00"), "special word": "<|a", "dashes and B": "-----B", "two gaps": "7\a\x17",
+		"spread secret": strings.Join(strings.Split(secrets[0].Value[:8], ""), "\x00"), "placeholder": "x-api-key:bot x-x ", "special word": "<|a", "dashes and B": "-----B", "two gaps": "7\a\x17",
 		"base64": madeUp(1, 76, base64Chars) + "\n",
 	}
 	inputs := map[string][]byte{}

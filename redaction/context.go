@@ -169,11 +169,13 @@ func matchHeader(s *scanner, r *rule, i int) {
 	}
 	value := s.text[start:end]
 	switch {
-	case s.at(end) == '(', isPlaceholder(value):
+	case s.at(end) == '(', len(value) < 4:
 	case s.quoting && (!alnum.has(value[0]) && classOf(value)&upper == 0 || len(value) < 20 && classOf(value)&(digit|upper) == 0):
 		// It could be a path, an option or a word that a program acts on.
 	case start > first && isScheme(scheme), separator == ':' && looksIssued(value):
-		s.add(start, end, byContext, r.name)
+		if !isPlaceholder(value) {
+			s.add(start, end, byContext, r.name)
+		}
 	}
 }
 
@@ -249,7 +251,7 @@ func looksIssued(value []byte) bool {
 
 // isPlaceholder recognizes YOUR_API_KEY, xxxx and the words of a sentence about the header.
 func isPlaceholder(value []byte) bool {
-	if len(value) < 4 || value[0] == '%' && (value[len(value)-1] == '%' || !hexDigit.has(value[1])) {
+	if value[0] == '%' && (value[len(value)-1] == '%' || !hexDigit.has(value[1])) {
 		return true
 	}
 	if len(value) > 48 || !(letter | hyphen | underscore).all(value) {

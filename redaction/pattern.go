@@ -21,7 +21,7 @@ type pattern struct {
 
 type patternSet struct {
 	patterns []pattern
-	union    *syntax.Prog
+	*automaton
 }
 
 func compilePatterns(sources map[string]string) (*patternSet, error) {
@@ -30,25 +30,24 @@ func compilePatterns(sources map[string]string) (*patternSet, error) {
 	}
 	var set patternSet
 	var errs []error
-	union := &syntax.Regexp{Op: syntax.OpAlternate}
+	var progs []*syntax.Prog
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
-		re, tree, err := compilePattern(name, sources[name])
+		re, prog, err := compilePattern(name, sources[name])
 		if err != nil {
 			errs = append(errs, fmt.Errorf("redaction pattern %q: %w", name, err))
 			continue
 		}
 		set.patterns = append(set.patterns, pattern{name, re})
-		union.Sub = append(union.Sub, tree)
+		progs = append(progs, prog)
 	}
 	if len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
-	var err error
-	set.union, err = syntax.Compile(union)
-	return &set, err
+	set.automaton = newAutomaton(progs)
+	return &set, nil
 }
 
-func compilePattern(name, source string) (*regexp.Regexp, *syntax.Regexp, error) {
+func compilePattern(name, source string) (*regexp.Regexp, *syntax.Prog, error) {
 	if maskName(name) != name {
 		return nil, nil, fmt.Errorf("its name must be 1 to %d letters, digits, dots, hyphens or underscores", maxNameBytes)
 	}
@@ -56,27 +55,28 @@ func compilePattern(name, source string) (*regexp.Regexp, *syntax.Regexp, error)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w; the syntax is RE2's", err)
 	}
-	tree = tree.Simplify()
-	prog, err := syntax.Compile(tree)
+	prog, err := syntax.Compile(tree.Simplify())
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, empty := newAutomaton(prog).follow([]uint32{uint32(prog.Start)}); empty {
-		return nil, nil, errors.New("it matches the empty string; make it need at least one character, as with + in place of *")
+	for pc := range follow(prog, uint32(prog.Start)) {
+		if prog.Inst[pc].Op == syntax.InstMatch {
+			return nil, nil, errors.New("it matches the empty string; make it need at least one character, as with + in place of *")
+		}
 	}
 	re, err := regexp.Compile(source)
-	return re, tree, err
+	return re, prog, err
 }
 
 // A patternSearch divides the stream into stretches in which some pattern is
 // under way. Only those are held back, and only those in which one could have
 // matched are given to the regexp package, which is slow and cannot stream.
 type patternSearch struct {
-	automaton   *automaton
-	state       *state // nil between stretches
-	start, next int
-	promising   bool
-	overflow    string // the pattern whose match outgrew its stretch
+	state, spare bitSet
+	seen         bitSet // all the states of this stretch
+	open         bool   // false between stretches
+	start, next  int
+	overflow     string // the pattern whose match outgrew its stretch
 }
 
 // findPatterns adds the patterns' spans, and returns where a further one could start.
@@ -85,21 +85,24 @@ func (s *scanner) findPatterns() int {
 		return len(s.text)
 	}
 	p := &s.search
-	if p.automaton == nil {
-		p.automaton = newAutomaton(s.patterns.union)
+	if p.state == nil {
+		p.state, p.spare, p.seen = s.patterns.newState(), s.patterns.newState(), s.patterns.newState()
 	}
 	for {
-		if p.state == nil {
-			p.next += p.automaton.skipIdle(s.text[p.next:])
-			p.start, p.state, p.promising = p.next, p.automaton.idle, false
+		if !p.open {
+			p.next += s.patterns.skipIdle(s.text[p.next:])
+			if p.start = p.next; p.next+1 >= len(s.text) && !s.final {
+				return p.start // it takes two bytes to tell
+			}
+			p.open = true
+			clear(p.state)
+			clear(p.seen)
 		}
 		if p.next == len(s.text) {
 			if p.overflow != "" {
 				s.maskOverflow()
 			} else if s.final {
-				if p.promising {
-					s.matchPatterns(p.start, p.next, p.next)
-				}
+				s.matchPatterns(p.start, p.next, p.next)
 				p.start = p.next
 			}
 			return p.start
@@ -108,15 +111,14 @@ func (s *scanner) findPatterns() int {
 		if b >= utf8.RuneSelf {
 			_, size = utf8.DecodeRune(s.text[p.next:])
 		}
-		after := p.automaton.step(p.state, b)
 		full := p.next-p.start >= 2*maxPatternBytes && p.overflow == ""
-		if after != p.automaton.idle && !full {
-			p.state, p.next, p.promising = after, p.next+size, p.promising || after.accepts
+		if !full && s.patterns.step(p.spare, p.state, p.seen, b) {
+			p.state, p.spare, p.next = p.spare, p.state, p.next+size
 			continue
 		}
 		if p.overflow != "" {
 			s.maskOverflow()
-			p.state, p.overflow = nil, ""
+			p.open, p.overflow = false, ""
 			continue
 		}
 		resume := p.next + size
@@ -127,7 +129,7 @@ func (s *scanner) findPatterns() int {
 			}
 		}
 		found := len(s.spans)
-		if p.promising && !s.matchPatterns(p.start, p.next, resume) {
+		if !s.matchPatterns(p.start, p.next, resume) {
 			return p.start
 		}
 		for _, sp := range s.spans[found:] {
@@ -136,7 +138,7 @@ func (s *scanner) findPatterns() int {
 			}
 		}
 		if p.overflow == "" {
-			p.state, p.next = nil, resume
+			p.open, p.next = false, resume
 		}
 	}
 }
@@ -151,23 +153,30 @@ func (s *scanner) maskOverflow() {
 // matchPatterns adds the matches in text[start:end] that begin before limit. It
 // reports false if it needs more text.
 func (s *scanner) matchPatterns(start, end, limit int) bool {
-	// A character on each side gives \b, ^ and $ their meaning.
-	from, to := start, end
+	s.starved = false
+	found := len(s.spans)
+	for i, bit := range s.patterns.ends {
+		if s.search.seen.has(bit) {
+			from, to := s.withContext(start, end)
+			s.matchPattern(s.patterns.patterns[i], from, to, start, limit)
+		}
+	}
+	if s.needsMore() {
+		s.spans = s.spans[:found]
+	}
+	return !s.needsMore()
+}
+
+// withContext adds a character on each side, which gives \b, ^ and $ their meaning.
+func (s *scanner) withContext(start, end int) (from, to int) {
+	from, to = start, end
 	if r, size := utf8.DecodeLastRune(s.text[:start]); r != '\n' && r != '\r' {
 		from -= size
 	}
 	if r, size := utf8.DecodeRune(s.text[end:]); r != '\n' && r != '\r' {
 		to += size
 	}
-	s.starved = false
-	found := len(s.spans)
-	for _, p := range s.patterns.patterns {
-		s.matchPattern(p, from, to, start, limit)
-	}
-	if s.needsMore() {
-		s.spans = s.spans[:found]
-	}
-	return !s.needsMore()
+	return from, to
 }
 
 // matchPattern searches text[from:to]. Searching once keeps the context of each

@@ -84,7 +84,7 @@ func (s *scanner) reset() {
 	*s = scanner{
 		Redactor: s.Redactor, raw: s.raw[:0], text: s.text[:0], out: s.out[:0],
 		spans: s.spans[:0], queued: s.queued, waiting: s.waiting[:0], runs: s.runs,
-		search: patternSearch{automaton: s.search.automaton},
+		search: patternSearch{state: s.search.state, spare: s.search.spare, seen: s.search.seen},
 	}
 }
 
