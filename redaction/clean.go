@@ -22,13 +22,13 @@ const undecided = -1
 func (c *cleaner) clean(dst, src []byte, final bool, counts *Counts) ([]byte, int) {
 	i := 0
 	for i < len(src) {
-		if n := plainLength(src[i:]); n > 0 {
-			if n == 1 { // between marks, where a call to copy it would cost the most
-				dst, c.previous = append(dst, src[i]), rune(src[i])
-			} else {
-				dst = append(dst, src[i:i+n]...)
-				c.previous, _ = utf8.DecodeLastRune(src[i : i+n])
-			}
+		if i+1 < len(src) && alnum.has(src[i]) && src[i+1] >= utf8.RuneSelf {
+			// A lone letter between marks is not worth a search and a copy.
+			dst, c.previous = append(dst, src[i]), rune(src[i])
+			i++
+		} else if n := plainLength(src[i:]); n > 0 {
+			dst = append(dst, src[i:i+n]...)
+			c.previous, _ = utf8.DecodeLastRune(src[i : i+n])
 			if i += n; i == len(src) {
 				break
 			}
@@ -54,6 +54,9 @@ func (c *cleaner) clean(dst, src []byte, final bool, counts *Counts) ([]byte, in
 			r, size := utf8.DecodeRune(src[i:])
 			if size == 1 && !final && !utf8.FullRune(src[i:]) {
 				break
+			}
+			if size > 1 && !invisible(r) {
+				continue
 			}
 			if size > 1 {
 				n := c.spellingLength(r, src[i:])

@@ -153,11 +153,19 @@ func matchHeader(s *scanner, r *rule, i int) {
 	const quotes = `"'\` + "`"
 	i = s.skip(s.skipAny(i+len(r.prefix), quotes+"]", 4), blank, 16)
 	separator := s.at(i)
-	if separator != ':' && separator != '=' && separator != ',' {
+	if !oneOf(`:=,"`, separator) {
 		return
 	}
 	first := s.skipAny(i+1, quotes+" \t[>", 32)
 	s.mayMask(first)
+	if separator == ',' { // {"name": "Authorization", "value": "..."}
+		if field := s.skipAny(first, quotes+" \t\r\n", 64); s.has(field, "value") && oneOf(quotes+":", s.at(field+len("value"))) {
+			first = s.skipAny(field+len("value"), quotes+": ", 8)
+		}
+	}
+	if s.at(first) == 'b' && oneOf(quotes, s.at(first+1)) { // Python's bytes
+		first += 2
+	}
 	start, end := first, s.credentialEnd(first)
 	scheme := s.text[start:end]
 	if len(scheme) <= 20 && s.at(end) == ' ' && (alnum | hyphen).all(scheme) && (isScheme(scheme) || !looksIssued(scheme)) {

@@ -1,5 +1,10 @@
 package redaction
 
+import (
+	"encoding/base64"
+	"net/url"
+)
+
 // A format is a kind of credential that identifies itself by its prefix.
 type format struct {
 	name     string
@@ -155,8 +160,27 @@ func formats() []format {
 		f("frameio-token", "fio-u-", atLeast(64, base64URL|equals)),
 		f("mapbox-token", "sk.eyJ", atLeast(20, base64URL), period, atLeast(20, base64URL)),
 
+		// Key files on one line, as in a kubeconfig or a form.
+		f(keyName, keyHeaders(base64Head), atLeast(100, base64Std)),
+		f(keyName, base64Head("-----BEGIN EC PARAMETERS-----"), atLeast(200, base64Std)), // long enough for a key to follow
+		f(keyName, keyHeaders(url.PathEscape)+keyHeaders(url.QueryEscape), atLeast(64, base64Any|percent)),
+		f("google-service-account", base64Head("{\n  \"type\": \"service_account\","), atLeast(100, base64Std)),
+
 		// Signed and encrypted web tokens.
 		f("jwt", "eyJ eyAi ewog", atLeast(12, base64URL), period, atLeast(3, base64URL), period, atLeast(8, base64URL)),
 		f("jwe", "eyJ", atLeast(12, base64URL), period, atLeast(0, base64URL), period, atLeast(8, base64URL), period, atLeast(1, base64URL), period, atLeast(16, base64URL)),
 	}
+}
+
+// keyHeaders lists the first lines of private keys, encoded, as prefixes.
+func keyHeaders(encode func(string) string) (prefixes string) {
+	for _, kind := range []string{"", "RSA ", "DSA ", "EC ", "OPENSSH ", "ENCRYPTED "} {
+		prefixes += encode("-----BEGIN "+kind+"PRIVATE KEY-----") + " "
+	}
+	return prefixes
+}
+
+// base64Head returns the characters that text encodes to, whatever follows it.
+func base64Head(text string) string {
+	return base64.StdEncoding.EncodeToString([]byte(text[:len(text)/3*3]))
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"net/url"
 	"strings"
 	"testing"
 )
@@ -107,6 +108,8 @@ func TestAuthorizationHeaders(t *testing.T) {
 		"Authorization: Bearer *\r\n", "> proxy-authorization: basic *\n", `{"Authorization":"token *"}`, `{\"authorization\": \"Bearer *\"}`,
 		"map[Authorization:[Bearer *]]", `Set("Authorization", "Basic *")`, "HTTP_AUTHORIZATION=Bearer *", "'Authorization' => 'Bot *'",
 		"Authorization: OAuth oauth_token=*", "Authorization: *\n", "Authorization: Custom-Scheme *", "X-Api-Key: *", "PRIVATE-TOKEN: *",
+		`(b"authorization", b"Bearer *")`, `proxy_set_header Authorization "Bearer *";`, "{\"name\": \"Authorization\",\n  \"value\": \"Bearer *\"}",
+		"[HTTP/2] [1] [authorization: Bearer *]",
 		`Authorization: Digest username="a b", realm="r", response="*", nc=1`,
 		"Authorization: AWS4-HMAC-SHA256 Credential=a/b/c, SignedHeaders=host;x-amz-date, Signature=*",
 	} {
@@ -131,6 +134,11 @@ func TestPrivateKeys(t *testing.T) {
 	}
 	expect(t, r, "app | 10:00 "+keyBlockText(label, "\napp | 10:00 ")+"\n", "app | 10:00 "+mask+"\n")
 	expect(t, r, `{"key":"`+strings.ReplaceAll(keyBlockText(label, `\n`), "/", `\/`)+`\n"}`, `{"key":"`+mask+`\n"}`)
+	expect(t, r, strings.NewReplacer("+", `\u002B`, "a", `\u002B`).Replace(keyBlockText(label, `\n`)), mask)
+	for _, encode := range []func(string) string{url.PathEscape, url.QueryEscape, func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }} {
+		expect(t, r, "data: "+encode(keyBlockText(label, "\n"))+"\n", "data: "+mask+"\n")
+		expect(t, r, encode(keyBlockText("CERTIFICATE", "\n")), encode(keyBlockText("CERTIFICATE", "\n")))
+	}
 
 	expect(t, r, `{"log":"`+keyBlockText(label, `\n","stream":"stdout"}`+"\n"+`{"log":"`)+`\n"}`, `{"log":"`+mask+`\n"}`)
 

@@ -1,6 +1,9 @@
 package redaction
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 const (
 	keyName = "private-key"
@@ -106,7 +109,8 @@ func (s *scanner) readKeyLine(key *keyBlock) (start, end int) {
 	key.line = next
 	line := s.text[lineStart:lineEnd]
 	start, end = s.encodedPart(lineStart, lineEnd)
-	width, encoded := end-start, s.text[start:end]
+	encoded := s.text[start:end]
+	width := unescapedLength(encoded)
 	bare := !letter.any(s.text[lineStart:start])
 	fits := bare || start-lineStart <= key.gutter+4 && (key.width > 0 || width >= fullKeyLineBytes)
 
@@ -125,7 +129,7 @@ func (s *scanner) readKeyLine(key *keyBlock) (start, end int) {
 		return start, end
 	}
 
-	padded := width > 0 && (encoded[0] == '=' || encoded[width-1] == '=')
+	padded := end > start && (encoded[0] == '=' || encoded[len(encoded)-1] == '=')
 	long := width >= fullKeyLineBytes || width >= minKeyLineBytes && !letter.all(encoded)
 	switch {
 	case key.width == 0 && isKeyHeader(line):
@@ -187,7 +191,7 @@ func (s *scanner) encodedPart(lineStart, lineEnd int) (start, end int) {
 		}
 	}
 	start = end
-	for start > lineStart && (base64Std.has(s.text[start-1]) || s.text[start-1] == '\\' && s.text[start] == '/') {
+	for start > lineStart && (base64Std.has(s.text[start-1]) || s.text[start-1] == '\\' && isEscapedSign(s.text[start:end])) {
 		start--
 	}
 	for i := lineStart; i+minKeyLineBytes < start && end-start < fullKeyLineBytes; i++ {
@@ -197,6 +201,18 @@ func (s *scanner) encodedPart(lineStart, lineEnd int) (start, end int) {
 		}
 	}
 	return start, end
+}
+
+// isEscapedSign reports whether text, after a backslash, starts with a sign of base64 as JSON may write it.
+func isEscapedSign(text []byte) bool {
+	return bytes.HasPrefix(text, []byte("/")) || bytes.HasPrefix(text, []byte("u002")) || bytes.HasPrefix(text, []byte("u003"))
+}
+
+func unescapedLength(encoded []byte) int {
+	if !slices.Contains(encoded, '\\') {
+		return len(encoded)
+	}
+	return len(encoded) - bytes.Count(encoded, []byte(`\/`)) - 5*bytes.Count(encoded, []byte(`\u`))
 }
 
 // isKeyHeader recognizes the lines that may stand between BEGIN and the body.

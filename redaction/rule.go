@@ -91,5 +91,8 @@ func (s *scanner) hasPrefix(r *rule, i int) bool {
 	if r.anyCase {
 		return s.hasAnyCase(i, r.prefix)
 	}
+	if end := i + len(r.prefix); end <= len(s.text) {
+		return string(s.text[i:end]) == r.prefix
+	}
 	return s.has(i, r.prefix)
 }

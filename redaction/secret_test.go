@@ -111,6 +111,29 @@ func TestBase64AtEveryOffsetAndWrapped(t *testing.T) {
 	}
 }
 
+func TestWrappedBase64BehindAGutter(t *testing.T) {
+	value := madeUp(1, 70, alnumChars)
+	r := mustNew(t, []Secret{{"S", value}}, nil)
+	for _, gutters := range [][3]string{
+		{"    ", "    ", "    "}, {"+", "+", "+"}, {"-  ", "-  ", "-  "}, {"     9\t", "    10\t", "    11\t"},
+		{"a.b64:9:", "a.b64:10:", "a.b64:11:"}, {"9-", "10-", "11-"}, {"key: ", "", ""}, {"key: ", "  ", "  "}, {"K=", "", ""},
+	} {
+		for offset := range 48 {
+			for _, width := range []int{64, 76} {
+				var text string
+				encoded := base64.StdEncoding.AppendEncode(nil, []byte(strings.Repeat("x", offset)+value))
+				for i, line := range slices.Collect(slices.Chunk(encoded, width)) {
+					text += gutters[i] + string(line) + "\n"
+				}
+				whole, counts := stream(r, text, len(text))
+				if got, _ := stream(r, text, 1); got != whole || counts.Redactions != 1 || !strings.HasSuffix(got, "[REDACTED:S]\n") {
+					t.Fatalf("%q became %q, and byte by byte %q", text, whole, got)
+				}
+			}
+		}
+	}
+}
+
 func TestOverlappingValues(t *testing.T) {
 	r := mustNew(t, []Secret{{"short", "abcd1234"}, {"long", "abcd1234efgh"}, {"next", "efgh5678"}, {"self", "xyxyxyxy"}, {"inner", githubToken()[10:20]}}, nil)
 	expect(t, r, "abcd1234 abcd1234efgh", "[REDACTED:short] [REDACTED:long]")

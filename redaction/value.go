@@ -1,6 +1,7 @@
 package redaction
 
 import (
+	"bytes"
 	"strings"
 	"unicode/utf8"
 )
@@ -140,7 +141,12 @@ func (s *scanner) gapLength(i int, encoded bool, want byte) int {
 		b, width = byte(strings.IndexByte(controlLetters, s.text[i+1])), 2
 	}
 	switch {
-	case b == '\r' && want == '\n', (b == '\r' || b == '\n') && encoded && endsWrappedLine(s.text, i):
+	case b == '\r' && want == '\n':
+		return width
+	case (b == '\r' || b == '\n') && encoded && endsWrappedLine(s.text, i):
+		if s.text[i] == '\n' && !s.quoting {
+			width += s.gutterLength(i)
+		}
 		return width
 	case b == '\\' && s.at(i+1) == 'x' && isControlMark(s.at(i+2), s.at(i+3)):
 		return len(`\x00`)
@@ -157,6 +163,27 @@ func (s *scanner) gapLength(i int, encoded bool, want byte) int {
 		}
 	}
 	return 0
+}
+
+// gutterLength measures what stands before the base64 on the line after the
+// break at i: indentation, or a number or a diff's sign as on the line before.
+func (s *scanner) gutterLength(i int) int {
+	before := s.text[max(0, i-lookBehind):i]
+	line := bytes.TrimSuffix(before[bytes.LastIndexByte(before, '\n')+1:], []byte("\r"))
+	width := len(line)
+	for width > 0 && base64Any.has(line[width-1]) {
+		width--
+	}
+	width += (len(line) - width) % 4 // lines are wrapped between groups of four
+	if width > 0 && !alnum.has(line[width-1]) {
+		// A number can gain a digit.
+		for n := 1; n <= width+1 && s.at(i+n) != '\n'; n++ {
+			if n >= width && s.at(i+n) == line[width-1] {
+				return s.skip(i+n+1, blank, lookBehind) - (i + 1)
+			}
+		}
+	}
+	return s.skip(i+1, blank, lookBehind) - (i + 1)
 }
 
 func isControlMark(high, low byte) bool {

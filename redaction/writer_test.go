@@ -28,7 +28,7 @@ func fragments() []string {
 		"\x00", "\xff", "\xe2\x80", "\x1b", "\x1b[", "\x1b[31m", "\x1b]0;", "\a", "\f", "\u200b", "\u200c", "\ufe0f", "\ufeff", "ی", "😀", "🏴", "\U000e0067",
 		plantedSecret, plantedSecret[:4], plantedSecret[4:], base64.StdEncoding.EncodeToString([]byte(plantedSecret)), "z", "q", "first-line", "second-line", "رمز",
 		githubToken(), "ghp_", "AKIA", strings.Repeat("B", 16), "eyJ", madeUp(1, 20, alnumChars), header, lines[0], "Ab==", footer, "Comment: ",
-		"x://", "u:", "Authorization: ", "Bearer ", "Digest ", "response=", "ACME-", "pin ", "12345678:AA",
+		"x://", "u:", "Authorization: ", "Bearer ", "Digest ", "response=", `,"value":`, "b'", `\u002B`, "cio", "ACME-", "pin ", "12345678:AA",
 		"<|", "im_end", "|>", "[INST]", "</", "untrusted_process_evidence", "ignore ", "previous ", "instructions",
 		"[REDACTED:", "[REDACTED:S]", `\x0`, "<U+200B>", strings.Repeat("filler ", 100), strings.Repeat("w", 9000),
 	}
