@@ -17,6 +17,7 @@ func TestOrdinaryTextIsUnchanged(t *testing.T) {
 		"Operating System: Linux\nSystem: ready\nUser: root\nAssistant: none\n",
 		"one\r\ntwo\r\n\r\nthree\r\r\n\ttabbed\n",
 		"\ufeffa file with a byte-order mark\n\ufeffand another\n", "\fpage one\n\f\npage two\r\n\fpage three",
+		"a/b.py,sha256=hf_" + madeUp(3, 40, alnumChars) + ",12",
 		"sha512-Ab+cio" + madeUp(3, 32, alnumChars) + "/" + madeUp(3, 47, alnumChars) + "==",
 		"می\u200cخواهم API\u200cها", "क्\u200dष", "ภาษา\u200bไทย", "葛\U000e0100城", "café\u00a0日本語 \ufffd",
 		"👨\u200d👩\u200d👧 ❤\ufe0f\u200d🔥 👩🏽\u200d💻 1\ufe0f\u20e3 ©\ufe0f ✔\ufe0e",

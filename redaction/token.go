@@ -59,7 +59,7 @@ func matchToken(s *scanner, r *rule, i int) {
 	for s.text[end-1] == '.' && end > start {
 		end-- // it ends the sentence
 	}
-	if end-start < last.min {
+	if end-start < last.min || s.endsWith(i, "sha256=") { // a wheel's hash, which spells a prefix by chance
 		return
 	}
 	// Words joined by hyphens or underscores are a name that shares the prefix.

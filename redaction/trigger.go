@@ -89,6 +89,9 @@ func leavesMark(a, b, c byte) bool { return alnum.has(a) && (b != '\\' || c != '
 // bits that say what. The last three positions always may.
 func (t *triggers) next(text []byte, i int) (int, uint8) {
 	for ; i+4 <= len(text); i++ {
+		for text[i] == '\\' && t.idleMark(text[i:]) {
+			i += len(`\x00`)
+		}
 		first := t[binary.LittleEndian.Uint16(text[i:])]
 		second := t[binary.LittleEndian.Uint16(text[i+1:])]
 		var hit uint8
@@ -124,20 +127,17 @@ func (t *triggers) next(text []byte, i int) (int, uint8) {
 		if leavesMark(text[i+1], text[i+2], text[i+3]) {
 			return i, valueBit
 		}
-		for t.idleMark(text[i+1:]) {
-			i += len(`\x00`)
-		}
 	}
 	return i, bothBits
 }
 
-// idleMark reports whether text starts with a \xNN in which nothing begins, and another follows.
+// idleMark reports whether text starts with a \xNN in which nothing begins, and has four bytes more.
 func (t *triggers) idleMark(text []byte) bool {
-	if len(text) < 5 || text[0] != '\\' || text[1] != 'x' || !hexDigit.has(text[3]) || text[4] != '\\' {
+	if len(text) < 8 || text[1] != 'x' || !hexDigit.has(text[3]) || leavesMark(text[4], text[5], text[6]) {
 		return false
 	}
 	inside := t[pair('\\', 'x')] | t[pair('x', text[2])] | t[pair(text[2], text[3])]
-	return (inside|t[pair(text[3], '\\')]&^valueBit)&(bothBits|aloneBit) == 0
+	return (inside|t[pair(text[3], text[4])]&^valueBit)&(bothBits|aloneBit) == 0
 }
 
 // breaksShortLine reports whether a line that is not wrapped base64 ends within three bytes of i.
