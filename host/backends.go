@@ -60,6 +60,10 @@ func (h *Host) newBackends(options Options, policyDigest string) (backends, erro
 		} else if backend.Plugin.Path == "" {
 			backend.Plugin.Path, backend.Plugin.Args = b.binary, []string{builtinRoles[name].Argument()}
 		}
+		if _, own := h.policy.Backends[name]; !own {
+			// A built-in backend mostly waits, and one thread wakes sooner than several.
+			backend.Plugin.Env = append(backend.Plugin.Env, "GOMAXPROCS=1")
+		}
 		if h.policy.File != "" {
 			backend.Plugin.Dir = filepath.Dir(h.policy.File)
 		}

@@ -111,7 +111,7 @@ func Open(policy *config.Policy, options Options) (*Host, error) {
 		workspace:   workspace.New(policy.Process.Root, policy.Process.SearchPaths, policy.Executables),
 		environment: newEnvironment(policy),
 		secrets:     append(Secrets(policy), options.Secrets...),
-		store:       store.Store{Dir: policy.StateDir, OperationBytes: policy.Limits.StoredOutputBytes, RetentionBytes: policy.Limits.RetentionBytes},
+		store:       store.New(policy.StateDir, policy.Limits.StoredOutputBytes, policy.Limits.RetentionBytes),
 		logger:      cmp.Or(options.Logger, hclog.NewNullLogger()),
 		slots:       make(chan struct{}, policy.Limits.Concurrency),
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -104,7 +105,7 @@ type clientRun struct {
 }
 
 func (r *clientRun) open(ctx context.Context, service proto.BackendClient, spec Spec) (err error) {
-	if r.stream, err = service.Run(ctx); err != nil {
+	if r.stream, err = service.Run(ctx, grpc.ForceCodecV2(newEventCodec())); err != nil {
 		return err
 	}
 	// If the stream broke, receive learns why.
@@ -125,7 +126,7 @@ func (r *clientRun) send(request *proto.RunRequest) error {
 }
 
 func (r *clientRun) feed(ctx context.Context) {
-	buffer := make([]byte, chunkBytes)
+	buffer := make([]byte, stdinChunkBytes)
 	for {
 		n, err := r.streams.Stdin.Read(buffer)
 		if n > 0 {

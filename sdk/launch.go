@@ -62,6 +62,7 @@ func Launch(ctx context.Context, p Plugin) (*Client, error) {
 			grpc.WithPerRPCCredentials(token),
 			grpc.WithIdleTimeout(0),
 			grpc.WithDisableRetry(),
+			grpc.WithReadBufferSize(socketBufferBytes),
 			grpc.WithStaticStreamWindowSize(windowBytes),
 			grpc.WithStaticConnWindowSize(windowBytes),
 			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxEventBytes)),

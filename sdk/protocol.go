@@ -17,9 +17,14 @@ const (
 	// tokenKey is the gRPC metadata key under which a host proves itself.
 	tokenKey = "toolhost-token"
 
-	chunkBytes = 256 << 10
+	// A chunk's message just fits the largest of gRPC's pooled buffers, which is
+	// cleared whole for each use.
+	chunkBytes      = 1<<20 - 64
+	stdinChunkBytes = 64 << 10
+	// socketBufferBytes saves system calls on a flood.
+	socketBufferBytes = 256 << 10
 	// A fixed flow-control window also turns off gRPC's bandwidth pings.
-	windowBytes     = 2 << 20
+	windowBytes     = 4 << 20
 	maxEventBytes   = 4 << 20
 	maxRequestBytes = 16 << 20
 )

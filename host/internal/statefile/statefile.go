@@ -15,49 +15,47 @@ import (
 	"github.com/toolhost/toolhost/host/internal/busy"
 )
 
-// TempSuffix ends the name of a file that is still being written.
-const TempSuffix = ".tmp"
-
-type versioned[T any] struct {
+// Versioned is a record with the version of its format.
+type Versioned[T any] struct {
 	Version int `json:"version"`
 	Record  T   `json:"record"`
 }
 
-// Encode returns the content of a file that holds record.
-func Encode[T any](version int, record T) ([]byte, error) {
-	return json.Marshal(versioned[T]{version, record})
+// Decode returns the record in data, which must be of the given version.
+func Decode[T any](data []byte, version int) (T, error) {
+	var stored Versioned[T]
+	err := json.Unmarshal(data, &stored)
+	if stored.Version > version {
+		err = fmt.Errorf("its format is version %d, and this toolhost reads %d; upgrade toolhost", stored.Version, version)
+	} else if err == nil && stored.Version != version {
+		err = errors.New("it has no format version")
+	}
+	return stored.Record, err
 }
 
 // Read decodes the file at path, which must be of the given version.
-func Read[T any](path string, version int) (T, error) {
-	var file versioned[T]
+func Read[T any](path string, version int) (record T, err error) {
 	var data []byte
-	err := busy.Retry(func() (err error) {
+	err = busy.Retry(func() (err error) {
 		data, err = os.ReadFile(path)
 		return err
 	})
 	if err != nil {
-		return file.Record, err
+		return record, err
 	}
-	err = json.Unmarshal(data, &file)
-	if file.Version > version {
-		err = fmt.Errorf("its format is version %d, and this toolhost reads %d; upgrade toolhost", file.Version, version)
-	} else if err == nil && file.Version != version {
-		err = errors.New("it has no format version")
+	if record, err = Decode[T](data, version); err != nil {
+		return record, fmt.Errorf("read %s: %w", path, err)
 	}
-	if err != nil {
-		return file.Record, fmt.Errorf("read %s: %w", path, err)
-	}
-	return file.Record, nil
+	return record, nil
 }
 
 // Write replaces the file at path in one step, and waits for the disk.
 func Write[T any](path string, version int, record T) error {
-	data, err := Encode(version, record)
+	data, err := json.Marshal(Versioned[T]{version, record})
 	if err != nil {
 		return err
 	}
-	temp := path + "." + rand.Text()[:8] + TempSuffix
+	temp := path + "." + rand.Text()[:8] + ".tmp"
 	file, err := Create(temp, os.O_EXCL)
 	if err != nil {
 		return err

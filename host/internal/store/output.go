@@ -122,7 +122,9 @@ func (o *Output) write(stream Stream, text []byte) {
 		n := min(int64(len(text)), room)
 		o.makeRoom(budget - n)
 		if len(p.list) == 0 || room == pieceBytes {
-			p.close()
+			if p.close(); o.spare == nil && !o.onDisk && len(p.list) > 0 {
+				o.spare = make([]byte, 0, pieceBytes) // A stream that filled one piece will fill more.
+			}
 			p.list, o.spare = append(p.list, piece{p.size, o.spare}), nil
 		}
 		if err := o.append(stream, text[:n]); err != nil {

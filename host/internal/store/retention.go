@@ -12,8 +12,7 @@ import (
 	"github.com/toolhost/toolhost/host/internal/statefile"
 )
 
-// Usage is counted in disk blocks, so that many small results count as the
-// room they really take.
+// Usage is counted in disk blocks, the room that files really take.
 const blockBytes = 4 << 10
 
 func blocks(size int64) int64 { return (size + blockBytes - 1) / blockBytes }
@@ -52,62 +51,67 @@ func (s Store) charge(id string, n int64) error {
 	return os.Truncate(usage.Name(), left+max(now-counted, 0))
 }
 
+// stored is what retention removes at once: a results file, or an operation's output.
 type stored struct {
-	id       string
+	path     string
+	id       string // of the output
 	blocks   int64
 	modified time.Time
 }
 
-// sweep removes the oldest finished operations but newest, and returns the
-// blocks left. Going a tenth below the limit spreads its cost over many calls.
-func (s Store) sweep(newest string) (left int64) {
-	operations := s.measure()
-	for _, operation := range operations {
-		left += operation.blocks
+func (s *stored) add(path string) {
+	if info, err := os.Stat(path); err == nil {
+		s.blocks += blocks(info.Size())
+		if info.ModTime().After(s.modified) {
+			s.modified = info.ModTime()
+		}
 	}
-	slices.SortFunc(operations, func(a, b stored) int { return a.modified.Compare(b.modified) })
-	for _, operation := range operations {
+}
+
+// sweep removes what is oldest, except for operation newest and those that run,
+// and returns the blocks left. Going a tenth below the limit spreads its cost
+// over many calls.
+func (s Store) sweep(newest string) (left int64) {
+	all, newestResults := s.measure()
+	for _, item := range all {
+		left += item.blocks
+	}
+	slices.SortStableFunc(all, func(a, b stored) int { return a.modified.Compare(b.modified) })
+	for _, item := range all {
 		if left*blockBytes <= s.RetentionBytes-s.RetentionBytes/10 {
 			break
 		}
-		if operation.id != newest && s.remove(operation.id) {
-			left -= operation.blocks
+		if item.path != newestResults && item.id != newest && !s.running(item.id) && os.RemoveAll(item.path) == nil {
+			left -= item.blocks
 		}
 	}
 	return left
 }
 
-func (s Store) measure() (operations []stored) {
-	ids := append(s.ids("results", ".json"), s.ids("output", "")...)
-	slices.Sort(ids)
-	for _, id := range slices.Compact(ids) {
-		operation := stored{id: id}
-		paths := []string{s.resultPath(id)}
-		pieces, _ := os.ReadDir(s.outputDir(id))
+func (s Store) measure() (all []stored, newestResults string) {
+	for _, id := range s.ids("output", "") {
+		output := stored{path: s.outputDir(id), id: id}
+		pieces, _ := os.ReadDir(output.path)
 		for _, piece := range pieces {
-			paths = append(paths, filepath.Join(s.outputDir(id), piece.Name()))
+			output.add(filepath.Join(output.path, piece.Name()))
 		}
-		for _, path := range paths {
-			if info, err := os.Stat(path); err == nil {
-				operation.blocks += blocks(info.Size())
-				if info.ModTime().After(operation.modified) {
-					operation.modified = info.ModTime()
-				}
-			}
-		}
-		operations = append(operations, operation)
+		all = append(all, output)
 	}
-	return operations
+	for _, number := range s.resultsNumbers() {
+		results := stored{path: s.resultsPath(number)}
+		results.add(results.path)
+		all, newestResults = append(all, results), results.path
+	}
+	return all, newestResults
 }
 
-// remove deletes an operation's result and output, unless it still runs.
-func (s Store) remove(id string) bool {
-	owner, err := s.Adopt(id)
-	if errors.Is(err, filelock.ErrHeld) {
+func (s Store) running(id string) bool {
+	if id == "" {
 		return false
-	} else if err == nil {
+	}
+	owner, err := s.Adopt(id)
+	if err == nil {
 		owner.Abandon()
 	}
-	_ = os.Remove(s.resultPath(id))
-	return os.RemoveAll(s.outputDir(id)) == nil
+	return errors.Is(err, filelock.ErrHeld)
 }

@@ -1,6 +1,6 @@
 // Package store keeps sanitized results and output in the state folder:
 //
-//	results/ID.json    a finished call
+//	results/N.jsonl    finished calls, a line each
 //	jobs/ID.json       a job, running or not
 //	output/ID/NAME.N   a piece of a stream, from offset N
 //	running/ID         locked for as long as the operation's owner lives
@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolhost/toolhost/host/audit"
@@ -33,6 +34,14 @@ type Store struct {
 	// OperationBytes bounds one operation's output, and RetentionBytes all of it.
 	OperationBytes int64
 	RetentionBytes int64
+
+	// newest is the number of the results file last written, or zero.
+	newest *atomic.Int64
+}
+
+// New returns the store in a state folder.
+func New(dir string, operationBytes, retentionBytes int64) Store {
+	return Store{dir, operationBytes, retentionBytes, new(atomic.Int64)}
 }
 
 // Record is what is known of one operation.
@@ -75,7 +84,6 @@ func validID(id string) bool {
 	return ok && len(digits) == 24 && strings.Trim(digits, "0123456789abcdef") == ""
 }
 
-func (s Store) resultPath(id string) string  { return filepath.Join(s.Dir, "results", id+".json") }
 func (s Store) jobPath(id string) string     { return filepath.Join(s.Dir, "jobs", id+".json") }
 func (s Store) outputDir(id string) string   { return filepath.Join(s.Dir, "output", id) }
 func (s Store) runningPath(id string) string { return filepath.Join(s.Dir, "running", id) }
@@ -85,26 +93,6 @@ func (s Store) outputBudget() int64 { return max(min(s.OperationBytes, s.Retenti
 
 // ResultStreamBytes is how much of each stream a stored result may hold.
 func (s Store) ResultStreamBytes() int { return int(min(max(s.outputBudget()/4, 1), 1<<30)) }
-
-// SaveResult stores a finished call. Nobody knows its ID yet and the audit log
-// has its outcome, so it is neither renamed into place nor synced.
-func (s Store) SaveResult(record Record) error {
-	id := record.Evidence.OperationID
-	data, err := statefile.Encode(formatVersion, record)
-	if err != nil {
-		return err
-	}
-	file, err := statefile.Create(s.resultPath(id), os.O_TRUNC)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Close()); err != nil {
-		_ = os.Remove(s.resultPath(id))
-		return err
-	}
-	return s.charge(id, blocks(int64(len(data))))
-}
 
 // SaveJob stores a job's record for good. Retention only takes its output.
 func (s Store) SaveJob(record Record) error {
@@ -118,10 +106,7 @@ func (s Store) Load(id string) (Record, error) {
 	}
 	record, err := statefile.Read[Record](s.jobPath(id), formatVersion)
 	if errors.Is(err, fs.ErrNotExist) {
-		record, err = statefile.Read[Record](s.resultPath(id), formatVersion)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return Record{}, ErrUnknown
+		return s.findResult(id)
 	}
 	return record, err
 }

@@ -44,7 +44,7 @@ func TestOutputKeepsTheNewestWithinItsBudget(t *testing.T) {
 }
 
 func TestRetentionTakesTheOldestFinishedFirst(t *testing.T) {
-	store := Store{Dir: t.TempDir(), OperationBytes: 1 << 20, RetentionBytes: 20 * blockBytes}
+	store := New(t.TempDir(), 1<<20, 20*blockBytes)
 	running := Record{Paged: true, Evidence: evidence.Envelope{OperationID: NewID()}}
 	owner, err := store.Own(running.Evidence.OperationID)
 	if err != nil {
@@ -56,17 +56,17 @@ func TestRetentionTakesTheOldestFinishedFirst(t *testing.T) {
 	_, _ = io.WriteString(output.Writer(Stdout), "still wanted")
 
 	var ids []string
-	for range 100 {
+	for range 500 {
 		ids = append(ids, NewID())
 		if err := store.SaveResult(Record{Evidence: evidence.Envelope{OperationID: ids[len(ids)-1]}}); err != nil {
 			t.Fatal(err)
 		}
 	}
 	_, oldest := store.Load(ids[0])
-	_, newest := store.Load(ids[99])
+	_, newest := store.Load(ids[499])
 	view := store.Open(running, Stdout)
 	defer view.Close()
-	if left := len(store.ids("results", ".json")); !errors.Is(oldest, ErrUnknown) || newest != nil || left < 15 || left > 20 || view.End == 0 {
+	if left := len(store.resultsNumbers()); !errors.Is(oldest, ErrUnknown) || newest != nil || left < 15 || left > 20 || view.End == 0 {
 		t.Errorf("oldest: %v, newest: %v, left: %d, the running job's output: %d bytes", oldest, newest, left, view.End)
 	}
 }

@@ -14,7 +14,10 @@ import (
 )
 
 const (
-	chunkBytes = 256 << 10
+	// chunkBytes is what the sdk sends in one message.
+	chunkBytes = 1<<20 - 64
+	// A read of fullPipeBytes has found a pipe of the usual size full.
+	fullPipeBytes = 64 << 10
 	// maxPipeBytes is the most that an unprivileged program's pipe can hold.
 	maxPipeBytes = 1 << 20
 )
@@ -84,8 +87,12 @@ func closeAll(files [3]*os.File) {
 func forward(pipe *os.File, to io.Writer) {
 	chunk := chunks.Get().(*[chunkBytes]byte)
 	defer chunks.Put(chunk)
-	for {
+	for grown := false; ; {
 		n, err := pipe.Read(chunk[:])
+		if n >= fullPipeBytes && !grown {
+			grown = true
+			grow(pipe)
+		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			drain(pipe, to, chunk[:])
 		}
