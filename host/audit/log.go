@@ -23,8 +23,12 @@ type Log struct {
 	dir       string
 	fileBytes int64
 
-	mu     sync.Mutex // guards number, and queues this process for the file lock
-	number int        // of the file last written, or zero
+	mu sync.Mutex // guards the fields below, and queues this process for the file lock
+	// number is that of the file last written, or zero. While nobody else writes
+	// to it, it has this size and ends with this record.
+	number int
+	size   int64
+	last   link
 }
 
 // NewLog returns the log of a state folder. The first record creates it.
@@ -95,6 +99,7 @@ func (l *Log) append(event Event) (_ *os.File, sequence int64, err error) {
 		_ = file.Truncate(size)
 		return nil, 0, err
 	}
+	l.size, l.last = size+int64(len(lines)), last
 	return file, last.Sequence, nil
 }
 
@@ -158,7 +163,7 @@ func (l *Log) openNewest() (*os.File, int64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	l.number = 0
+	l.number, l.size = 0, 0
 	if len(numbers) > 0 {
 		l.number = numbers[len(numbers)-1]
 		file, size, err := open(l.path(l.number), 0)
@@ -203,6 +208,9 @@ type ending struct {
 // readEnd finds the log's ending, which lies in the file before if the newest
 // has no record yet.
 func (l *Log) readEnd(file *os.File, size int64) (ending, error) {
+	if size > 0 && size == l.size {
+		return ending{last: l.last}, nil
+	}
 	end, err := readFileEnd(file, size)
 	if err != nil || end.last.Sequence > 0 {
 		return end, err
