@@ -41,7 +41,6 @@ func formats() []format {
 		f("digitalocean-token", "dop_v1_ doo_v1_ dor_v1_", atLeast(64, hex)),
 		f("heroku-key", "HRKU-", atLeast(36, base64URL)),
 		f("cloudflare-token", "cfut_ cfat_", atLeast(48, alnum)),
-		f("cloudflare-origin-key", "v1.0-", exactly(24, hex), dash, atLeast(146, hex)),
 		f("vercel-token", "vcp_ vca_ vcr_ vci_ vck_", atLeast(56, alnum)),
 		f("deno-token", "ddp_ ddo_", exactly(36, alnum)),
 		f("scalingo-token", "tk-us-", atLeast(48, base64URL)),
@@ -72,7 +71,6 @@ func formats() []format {
 		f("neon-key", "napi_", exactly(64, alnum)),
 		f("mongodb-secret", "mdb_sa_sk_", atLeast(40, base64URL)),
 		f("cockroachdb-key", "CCDB1_", exactly(22, alnum), under, atLeast(40, alnum)),
-		f("elastic-key", "essu_", atLeast(60, base64Any)),
 		f("pinecone-key", "pcsk_", between(5, 8, alnum), under, atLeast(40, alnum)),
 		f("airtable-token", "pat", exactly(14, alnum), period, exactly(64, hex)),
 
