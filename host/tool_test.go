@@ -125,7 +125,7 @@ func TestAProcessToolNeedsAWorkingMatchTarget(t *testing.T) {
 			if len(arguments) > 2 {
 				panic("no")
 			}
-			return governance.Target{}, nil
+			return byArguments(arguments)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

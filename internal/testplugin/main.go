@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +33,7 @@ func (backend) Describe(_ context.Context, setup sdk.Setup) (sdk.Description, er
 }
 
 func (backend) Run(_ context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, error) {
-	arguments := append(spec.Arguments, "", "")
+	arguments := slices.Concat(spec.Arguments, []string{"", ""})
 	fault, text := arguments[0], arguments[1]
 	switch fault {
 	case "refuse":
