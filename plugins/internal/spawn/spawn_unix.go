@@ -46,7 +46,7 @@ func Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, err
 	if spec.ProcessTree {
 		killDescendants(pid)
 	}
-	return Exit(status), err
+	return sdk.ExitOf(status), err
 }
 
 // Argv returns the argument vector for spec, argv[0] included.
@@ -75,9 +75,6 @@ func ExecError(executable string, err error) error {
 	}
 	return fmt.Errorf("start %s: %w%s", executable, err, hint)
 }
-
-// Exit translates a wait status.
-func Exit(status syscall.WaitStatus) sdk.Exit { return sdk.ExitOf(status) }
 
 // waitFor waits for pid, and meanwhile reaps the orphans that end before it.
 func waitFor(pid int) (syscall.WaitStatus, error) {

@@ -185,7 +185,7 @@ func (c *cell) attend(ctx context.Context, files *view.View, streams sdk.Streams
 			if errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) {
 				err = c.script.Err()
 			}
-			return spawn.Exit(syscall.WaitStatus(status.Value)), errors.Join(err, breach, files.Evict())
+			return sdk.ExitOf(syscall.WaitStatus(status.Value)), errors.Join(err, breach, files.Evict())
 		}
 	}
 }
