@@ -47,6 +47,16 @@ func TestOutsideListenersAreOutOfReach(t *testing.T) {
 	p.works(`mkfifo /tmp/up; for s in /tmp/s own; do "$SELF" listen unix $s >/tmp/up & read x </tmp/up; "$SELF" dial unix $s; done`)
 }
 
+func TestHidingASocketNeedsNoLandlock(t *testing.T) {
+	w := newWorld(t)
+	t.Chdir(w.setup.Root)
+	l, err := net.Listen("unix", "socket")
+	must(t, err)
+	defer l.Close()
+	w.setup.Sandbox.Hide = append(w.setup.Sandbox.Hide, w.setup.Root+"/socket")
+	w.start().guards(`test -S socket`, `"$SELF" dial unix socket`)
+}
+
 func TestPolicySharesOneLoopback(t *testing.T) {
 	const dial = `"$SELF" dial tcp 127.0.0.1:8080`
 	w := newWorld(t)

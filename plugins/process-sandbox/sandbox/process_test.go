@@ -44,6 +44,20 @@ func TestProbeConfirmsTheClaim(t *testing.T) {
 	}
 }
 
+func TestProbeNamesTheCeilingsThatItNeeds(t *testing.T) {
+	w := newWorld(t)
+	run := func() error {
+		_, err := probe.Run(t.Context(), w.start(), probe.Options{Binary: self(t), Setup: w.setup})
+		return err
+	}
+	w.setup.Sandbox.Processes, w.setup.Sandbox.OpenFiles = 16, 32
+	must(t, run())
+	w.setup.Sandbox.Processes = 1
+	if err := run(); err == nil || !strings.Contains(err.Error(), "processes to 16") || strings.Contains(err.Error(), "goroutine") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestStreamsAndExit(t *testing.T) {
 	p := newWorld(t).start()
 	var stdout, stderr bytes.Buffer
