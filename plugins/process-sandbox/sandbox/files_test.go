@@ -181,6 +181,29 @@ func TestLinkedWorktree(t *testing.T) {
 		`touch "$(git rev-parse --git-dir)/commondir"`, `touch ../main/.git/worktrees/other/commondir`, `rm .git`)
 }
 
+func TestWorktreeThatIsNotShownSurvivesPruning(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`git init -q; git commit -q --allow-empty -m x; git worktree add -q ../other; cd ../other; echo s >staged; git add staged`)
+	p := w.start()
+	before := w.outside(`find .git/worktrees | sort`)
+	equal(t, p.works(`git worktree prune -v; git -c gc.worktreePruneExpire=now gc -q; ls -A ../other`), ".git\n")
+	equal(t, w.outside(`find .git/worktrees | sort`), before)
+
+	// A program can write a gitdir file, but not the one that would have to answer it.
+	w.outside(`git init -q ../lib; git -C ../lib commit -q --allow-empty -m x; git -C ../lib worktree add -q ../foreign`)
+	p.works(`d=.git/worktrees/made; mkdir $d; echo ../.. >$d/commondir; echo "$REAL_HOME/foreign/.git" >$d/gitdir`)
+	p.guards(`cat ../foreign/.git`, `cat ../other/staged`, `touch ../other/.git`)
+}
+
+func TestInitCannotBeUsedToChangeThePlugin(t *testing.T) {
+	p := newWorld(t).start()
+	const score = `cat /proc/self/oom_score_adj`
+	before := p.works(score)
+	equal(t, p.works(`echo 1000 >/proc/self/oom_score_adj; `+score), "1000\n")
+	p.fails(`echo 1000 >/proc/1/oom_score_adj`, `echo 0 >/proc/1/coredump_filter`, `cat /proc/1/maps`, `ls /proc/1/root/`)
+	equal(t, p.works(`cat /proc/1/stat >/dev/null; `+score), before)
+}
+
 func TestSubmodules(t *testing.T) {
 	w := newWorld(t)
 	w.outside(`git init -q ../lib; git -C ../lib commit -q --allow-empty -m x; git init -q

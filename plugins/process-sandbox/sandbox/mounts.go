@@ -101,6 +101,8 @@ func (m *mounter) mountAll() {
 			frames = append(frames, m.trees[i])
 		}
 	}
+	// Init shares the plugin's memory, and with it settings such as oom_score_adj.
+	m.remount(m.Script, "/proc/1", readOnly)
 	passwd, group := m.site.identity.accounts()
 	m.replaceFile("/etc/passwd", passwd)
 	m.replaceFile("/etc/group", group)

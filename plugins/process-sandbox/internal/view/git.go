@@ -68,6 +68,18 @@ func (g *gitSearch) showOwnGitDir() {
 	}
 }
 
+// showWorktreeLink shows the .git file of a worktree elsewhere, or git would take
+// that for deleted and prune its index and HEAD. The file must name dir in turn.
+func (g *gitSearch) showWorktreeLink(dir route, path string) {
+	link := g.follow(path)
+	if link.err != nil || !withinAny(dir.Path, g.writable) || g.redirected(link) {
+		return
+	}
+	if target := g.follow(g.pointer(link.Path, "gitdir: ")); target.err == nil && target.Path == dir.Path {
+		g.show(ReadOnly, link)
+	}
+}
+
 func (g *gitSearch) firstVisit(path string) bool {
 	if g.visited[path] || len(g.visited) > maxGitFolders {
 		return false
@@ -131,6 +143,7 @@ func (g *gitSearch) gitDir(path, checkout string) {
 		g.checkout(tree)
 	} else if back := g.pointer(dir.Path+"/gitdir", ""); back != "" {
 		g.checkout(filepath.Dir(back))
+		g.showWorktreeLink(dir, back)
 	}
 	for _, s := range slices.Concat(g.global, settings) {
 		if s.section == "core" && s.key == "hookspath" && s.value != "" {
