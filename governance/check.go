@@ -89,18 +89,20 @@ func (r *report) checkRule(rule Rule) {
 	r.checkFlags(rule.Flags)
 	for i, subcommand := range rule.Subcommands {
 		names := strings.Fields(subcommand)
-		if len(names) == 0 || slices.ContainsFunc(names, isOption) || strings.Contains(subcommand, "*") {
+		// An allow rule's flags are optional, so this is how it requires --version.
+		mayBeOption := rule.Decision == Allow && rule.Operands == NoOperands && len(names) == 1
+		if len(names) == 0 || !mayBeOption && slices.ContainsFunc(names, isOption) || strings.Contains(subcommand, "*") {
 			r.fail("subcommands", i, fmt.Sprintf("Invalid subcommand %q", subcommand),
 				`Write plain words, such as "status" or "stash list". Options belong in flags; leave subcommands out to cover them all.`)
 		}
 	}
-	if !slices.Contains([]Operands{"", AnyOperands, NoOperands, PathOperands}, rule.Operands) {
-		r.fail("operands", -1, fmt.Sprintf("Invalid operands %q", rule.Operands), `Use "any", "none" or "paths".`)
+	if !rule.Operands.ArePaths() && !slices.Contains([]Operands{"", AnyOperands, NoOperands}, rule.Operands) {
+		r.fail("operands", -1, fmt.Sprintf("Invalid operands %q", rule.Operands), `Use "any", "none", "paths", "files" or "pattern_then_paths".`)
 	}
 	if rule.MaxOperands != nil && *rule.MaxOperands < 0 {
 		r.fail("max_operands", -1, "Invalid max_operands", "Use zero or more, or leave it out for no limit.")
 	}
-	if rule.Decision != Allow && rule.Operands == PathOperands {
+	if rule.Decision != Allow && rule.Operands.ArePaths() {
 		r.warn("operands", "Setting has no effect", `A deny or ask rule matches wherever its operands lie. To keep a program under the root, put operands = "paths" in an allow rule.`)
 	}
 	if rule.Decision != Allow && rule.AllowUntrusted {
@@ -219,4 +221,5 @@ type exampleFiles func(path string) bool
 
 func (within exampleFiles) Within(_, path string) (string, bool)  { return path, within(path) }
 func (exampleFiles) IsDir(string) bool                            { return false }
+func (exampleFiles) IsOwn(string) bool                            { return false }
 func (exampleFiles) Lookup(_, _ string, _ []string) (int, string) { return -1, "" }

@@ -47,7 +47,16 @@ const (
 	AnyOperands  Operands = "any"
 	NoOperands   Operands = "none"
 	PathOperands Operands = "paths"
+	// FileOperands are paths that are not folders.
+	FileOperands Operands = "files"
+	// SearchOperands are grep's: a pattern, unless an option gives one, then paths.
+	SearchOperands Operands = "pattern_then_paths"
 )
+
+// ArePaths reports whether operands of this kind are held under the root.
+func (o Operands) ArePaths() bool {
+	return o == PathOperands || o == FileOperands || o == SearchOperands
+}
 
 // Shell is the policy for command text.
 type Shell struct {

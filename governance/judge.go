@@ -14,6 +14,9 @@ type Files interface {
 	Within(dir, path string) (resolved string, ok bool)
 	// IsDir reports whether a resolved path is an existing folder.
 	IsDir(path string) bool
+	// IsOwn reports whether a resolved path is the policy file, or lies in the
+	// state folder.
+	IsOwn(path string) bool
 	// Lookup finds the file that a shell in dir, with path as its PATH, runs
 	// for name, and the entry that allows that file. They are "" and -1 where
 	// there is none.

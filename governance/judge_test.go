@@ -92,7 +92,7 @@ func must(t testing.TB, err error) {
 }
 
 func (p project) judge(shell g.Shell) *g.Judge {
-	return g.NewJudge(p.entries, shell, list("LANG, PATH, CDPATH"), workspace.New(p.root, []string{p.bin}, p.entries))
+	return g.NewJudge(p.entries, shell, list("LANG, PATH, CDPATH"), workspace.New(p.root, []string{p.bin}, p.entries, filepath.Join(p.root, "policy"), filepath.Join(p.root, "deep", "state")))
 }
 
 func (p project) command(t testing.TB, line string) g.Verdict {
@@ -138,6 +138,26 @@ func TestCommand(t *testing.T) {
 		},
 	} {
 		for _, line := range lines {
+			if v := p.command(t, line); v.Decision != want {
+				t.Errorf("%s: %s (%s), want %s", line, v.Decision, v.Reason, want)
+			}
+		}
+	}
+}
+
+func TestOperandKindsAndAttachedValues(t *testing.T) {
+	p := newProject(t)
+	search, loose, compare := reads("-r, -A VALUE, -e VALUE, -f PATH, --regexp VALUE, --files"), reads("*"), reads("")
+	search.Operands, loose.Operands, compare.Operands = g.SearchOperands, g.SearchOperands, g.FileOperands
+	p.entries = []g.Executable{entry("grep", g.Ask, search), entry("rg", g.Ask, loose), entry("diff", g.Ask, compare),
+		entry("node", g.Ask, g.Rule{Name: "version", Decision: g.Allow, Subcommands: list("--version"), Operands: g.NoOperands})}
+	for want, lines := range map[g.Decision]string{
+		g.Allow: "grep -r /api/users ., grep https://example, grep -A 3 ../x sub, grep -- /x sub, grep -e /x sub, grep -A3 x, grep -A-3 x, grep -eword, " +
+			"grep -e/x, grep --regexp=-x, rg /x, diff a sub/b, node --version",
+		g.Ask: "grep x ../x, grep -e x ../x, grep ../x -e x, grep -rex ../x, grep -f x ../x, grep --regexp=x ../x, grep --files .., grep -- x ../x, " +
+			"grep -A-output=x y, grep -Ar-output=x y, grep -Af../x y, rg --ignore-file ../x y, diff a ../b, diff a sub, diff deep a, node, node --version x, node -e --version",
+	} {
+		for _, line := range list(lines) {
 			if v := p.command(t, line); v.Decision != want {
 				t.Errorf("%s: %s (%s), want %s", line, v.Decision, v.Reason, want)
 			}

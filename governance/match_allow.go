@@ -2,6 +2,7 @@ package governance
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -65,6 +66,8 @@ type scan struct {
 	// paths must lie under the root. Those of options may also be folders that
 	// the program enters, as with git -C.
 	optionPaths, paths []string
+	// noPattern says that even a search's first operand might be a path.
+	noPattern bool
 }
 
 func (s *scan) miss(problem, subject string) miss {
@@ -144,7 +147,8 @@ func optionName(text string) string {
 
 // understand reads the words after the subcommand.
 func (r *rule) understand(s scan) miss {
-	operands, ended := 0, false
+	var operands []string
+	ended := false
 	// find reads options after "--", and git stash list hands them to git log.
 	passesOn := r.options.words || len(r.Subcommands) > 0
 	for s.at < len(s.words) {
@@ -154,30 +158,40 @@ func (r *rule) understand(s scan) miss {
 			ended = true
 			s.at++
 		case isOption(text) && (!ended || passesOn && r.options.any):
-			if m := r.readOption(&s, operands > 0 || ended); m.problem != "" {
+			if m := r.readOption(&s, len(operands) > 0 || ended); m.problem != "" {
 				return m
 			}
 		case isOption(text) && passesOn:
 			return s.miss(`%s might be read as an option even after "--"`, optionName(text))
-		case operands == r.maxOperands:
+		case len(operands) == r.maxOperands:
 			return s.miss("the operand %s is one too many", text)
 		default:
-			if r.Operands == PathOperands {
-				s.paths = append(s.paths, text)
-			}
-			operands++
+			operands = append(operands, text)
 			s.at++
 		}
 	}
-	return s.checkPaths()
+	if r.Operands == SearchOperands && !s.noPattern && len(operands) > 0 {
+		operands = operands[1:]
+	}
+	if r.Operands.ArePaths() {
+		s.paths = append(s.paths, operands...)
+	}
+	return s.checkPaths(r.Operands == FileOperands)
 }
+
+// patternOptions give a search its pattern, or make it do without one.
+var patternOptions = []option{{name: "-e"}, {name: "-f"}, {name: "--regexp"}, {name: "--file"}, {name: "--files"}}
 
 func (r *rule) readOption(s *scan, afterOperand bool) miss {
 	text := s.words[s.at].text
-	if found := r.options.read(text); found.option != nil {
+	spelled, _ := spell(word{text: text})
+	found := r.options.read(text)
+	// An unlisted option might take the first operand as its value.
+	s.noPattern = s.noPattern || found.option == nil || slices.ContainsFunc(patternOptions, func(o option) bool { return o.mightBe(spelled) })
+	if found.option != nil {
 		m := s.take(found)
 		// To a BSD program, all that follows an operand is an operand.
-		if m.problem == "" && found.pending && afterOperand && r.Operands == PathOperands {
+		if m.problem == "" && found.pending && afterOperand && r.Operands.ArePaths() {
 			s.paths = append(s.paths, s.words[s.at-1].text)
 		}
 		return m
@@ -185,11 +199,10 @@ func (r *rule) readOption(s *scan, afterOperand bool) miss {
 	if !r.options.any {
 		return s.miss("it does not list the option %s in that form", optionName(text))
 	}
-	spelled, _ := spell(word{text: text})
 	if slices.ContainsFunc(r.options.list, func(o option) bool { return o.path && o.mightBe(spelled) }) {
 		return s.miss("the option %s might name a path; spell it out by itself", optionName(text))
 	}
-	if r.Operands == PathOperands {
+	if r.Operands.ArePaths() {
 		// An unlisted option might carry a path, behind = or behind any letter.
 		if _, value, ok := strings.Cut(text, "="); ok {
 			s.paths = append(s.paths, value)
@@ -205,6 +218,13 @@ func (r *rule) readOption(s *scan, afterOperand bool) miss {
 	return miss{}
 }
 
+// Were a rule wrong that a letter takes a value, the program would read on: in
+// -n-output=x a long option, and in -nS../x a letter with a path.
+var (
+	hidesOption = regexp.MustCompile(`^[A-Za-z]*-\D`)
+	hidesPath   = regexp.MustCompile(`^[A-Za-z].*[/\\]`)
+)
+
 // take moves past an option that was understood, and its value.
 func (s *scan) take(r reading) miss {
 	text := s.words[s.at].text
@@ -214,9 +234,11 @@ func (s *scan) take(r reading) miss {
 		}
 		// If the program takes the value as optional, this is another option.
 		if r.value = s.words[s.at+1].text; isOption(r.value) && !isNumber(r.value[1:]) {
-			return s.miss("the value of %s looks like an option; attach it", r.option.name)
+			return s.miss("the value of %s looks like an option; attach it to a long option with =", r.option.name)
 		}
 		s.at++
+	} else if len(r.option.name) == 2 && (hidesOption.MatchString(r.value) || !r.option.path && hidesPath.MatchString(r.value)) {
+		return s.miss("what is attached to %s might be read as more options; give it separately, or to a long option", r.option.name)
 	}
 	s.at++
 	if r.option.path {
@@ -230,7 +252,7 @@ func (s *scan) take(r reading) miss {
 }
 
 // checkPaths checks each path from every folder that the program might be in.
-func (s *scan) checkPaths() miss {
+func (s *scan) checkPaths(onlyFiles bool) miss {
 	const outside = "the path %s is not under the root"
 	dirs := []string{s.dir}
 	for _, path := range s.optionPaths {
@@ -254,8 +276,10 @@ func (s *scan) checkPaths() miss {
 	}
 	for _, path := range paths {
 		for _, dir := range dirs {
-			if !s.locate(dir, path).within {
+			if p := s.locate(dir, path); !p.within {
 				return s.miss(outside, path)
+			} else if onlyFiles && s.files.IsDir(p.resolved) {
+				return s.miss("the path %s is a folder", path)
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package governance
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -19,15 +18,20 @@ type option struct {
 	path                     bool
 }
 
-var optionSyntax = regexp.MustCompile(`^(--?[^\s=-][^\s=]*)(?:(\s+|=)(VALUE|PATH))?$`)
-
 func parseOption(text string) (option, bool) {
-	parts := optionSyntax.FindStringSubmatch(strings.TrimSpace(text))
-	if parts == nil {
-		return option{}, false
+	text = strings.TrimSpace(text)
+	name, kind, separate := text, "", false
+	if end := strings.IndexAny(text, "= \t\r\n"); end >= 0 {
+		if name, kind, separate = text[:end], text[end+1:], text[end] != '='; separate {
+			kind = strings.TrimSpace(kind)
+		}
+		if kind != "VALUE" && kind != "PATH" {
+			return option{}, false
+		}
 	}
-	valued := parts[3] != ""
-	return option{name: parts[1], bare: !valued, attached: valued, separate: valued && parts[2] != "=", path: parts[3] == "PATH"}, true
+	dashes := len(name) - len(strings.TrimLeft(name, "-"))
+	return option{name: name, bare: kind == "", attached: kind != "", separate: separate, path: kind == "PATH"},
+		(dashes == 1 || dashes == 2) && dashes < len(name)
 }
 
 // isWord reports whether o is a whole word behind one dash, like -exec.

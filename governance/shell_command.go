@@ -18,18 +18,7 @@ var builtins = strings.Fields(`. : [ [[ alias bg bind break builtin caller cd ch
 	history jobs kill let local logout mapfile popd printf pushd pwd read readarray readonly return set shift
 	shopt source suspend test time times trap true type typeset ulimit umask unalias unset wait`)
 
-// wrappers run their operands as a command. Each comes with the letters of its
-// options that take a value.
-var wrappers = map[string]string{
-	"builtin": "", "busybox": "", "chrt": "", "command": "", "doas": "uC", "env": "uCa", "exec": "a",
-	"ionice": "cn", "nice": "n", "nohup": "", "setsid": "", "stdbuf": "ioe", "sudo": "ughpCDRTU",
-	"taskset": "", "time": "fo", "timeout": "sk", "watch": "n", "xargs": "adEILnPs",
-}
-
 var shells = []string{"sh", "ash", "dash", "bash", "ksh", "zsh"}
-
-// maxGuesses bounds the words that are tried as the command behind a wrapper.
-const maxGuesses = 8
 
 func (s *script) call(call *syntax.CallExpr, r redirected, in dirs) outcome {
 	s.inside(call, in)
@@ -169,58 +158,11 @@ func (s *script) shellUses(words []word, r redirected, in dirs) {
 	}
 }
 
-// unwrap judges the command behind a run of wrappers, and returns where that
-// may leave the shell.
-func (s *script) unwrap(words []word, r redirected, in dirs) dirs {
-	s.indirect++
-	defer func() { s.indirect-- }()
-
-	after, guesses := in, 0
-	var wrapper string
-	mightBeValue := false
-	for i := 0; i < len(words); i++ {
-		text := words[i].text
-		_, wraps := wrappers[programName(text)]
-		switch {
-		case wrapper == "command" && (text == "-v" || text == "-V"):
-			return after
-		case isOption(text):
-			mightBeValue = len(text) > 2 && text[1] == '-' && !strings.Contains(text, "=")
-			if at := strings.IndexAny(text, wrappers[wrapper]); text[1] != '-' && at == len(text)-1 {
-				i++
-			}
-			continue
-		case i > 0 && text != "" && (text == "-" || isNumber(text[:1]) && !strings.Contains(text, "/") || syntax.ValidName(optionName(text)) && strings.Contains(text, "=")):
-			// A duration, a priority or an assignment.
-			mightBeValue = false
-			continue
-		}
-		if guesses++; guesses > maxGuesses {
-			s.cannotSee("a command stands behind too many wrappers")
-			return after
-		}
-		if strings.Contains(text, " ") {
-			s.nested(words[i:], s.lang, in)
-		} else if i > 0 {
-			after = after.or(s.command(words[i:], r, in).either())
-		}
-		if wraps {
-			if wrapper = programName(text); wrapper == "xargs" {
-				words = append(withPlaceholders(words), anyWords)
-			}
-		} else if !mightBeValue {
-			break
-		}
-		mightBeValue = false
-	}
-	return after
-}
-
-// withPlaceholders returns words with each {} standing for any text.
-func withPlaceholders(words []word) []word {
+// withPlaceholders returns words with each mark standing for any text.
+func withPlaceholders(words []word, mark string) []word {
 	words = slices.Clone(words)
 	for i, w := range words {
-		if before, _, ok := strings.Cut(w.text, "{}"); ok && !isOption(w.text) && !strings.Contains(w.text, " ") {
+		if before, _, ok := strings.Cut(w.text, mark); ok && !isOption(w.text) && !strings.Contains(w.text, " ") {
 			words[i] = word{before, true, w.many}
 		}
 	}
@@ -247,7 +189,7 @@ func (s *script) findActions(words []word) {
 		if !s.spend(words[:end]) {
 			return
 		}
-		action := withPlaceholders(words[:end])
+		action := withPlaceholders(words[:end], "{}")
 		s.command(action, redirected{}, lost)
 		if _, ok := wrappers[programName(action[0].text)]; ok {
 			s.unwrap(action, redirected{}, lost)
@@ -263,9 +205,13 @@ func (s *script) innerShell(arguments []word, r redirected, in dirs) {
 		return isOption(w.text) && w.text[1] != '-' && strings.Contains(w.text, "c")
 	}); at >= 0 {
 		text = nil
-		for rest := arguments[at+1:]; len(rest) > 0 && text == nil; rest = rest[1:] {
-			if !isOption(rest[0].text) {
-				text = rest[:1]
+		for i := at; i < len(arguments) && text == nil; i++ {
+			switch option := arguments[i].text; {
+			case !strings.HasPrefix(option, "-") && !strings.HasPrefix(option, "+"):
+				text = arguments[i : i+1]
+			case !strings.HasPrefix(option, "--"):
+				// Each o takes a name, as in -o pipefail.
+				i += strings.Count(strings.ToLower(option), "o")
 			}
 		}
 	}

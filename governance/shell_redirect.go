@@ -63,6 +63,8 @@ func (s *script) redirectTo(target string, writes bool, in dirs) {
 			// Even git status runs what is written there.
 			if strings.Contains(strings.ToLower(filepath.ToSlash(file))+"/", "/.git/") {
 				s.ask("the redirect to " + show(target) + " rewrites git's own files")
+			} else if s.files.IsOwn(file) {
+				s.ask("the redirect to " + show(target) + " rewrites the policy or its state")
 			}
 		}
 	}

@@ -87,6 +87,31 @@ func TestShellDeniesInEveryMode(t *testing.T) {
 	p.expect(t, always, g.Ask, "ls", "")
 }
 
+func TestShellDeniesBehindWrappers(t *testing.T) {
+	p := newProject(t)
+	for _, wrapper := range []string{
+		"timeout .5", "timeout inf", "timeout -- +1", "timeout --sig KILL -vk1 5", "timeout --foreground 5", "env a.b=1", "env - =x 'a b=1'", "env -iu A --",
+		"env -S-i", "env -S 'A=1 nice'", "taskset f", "taskset -c 0", "flock f", "flock -w 1 --nonblock f", "flock -- -f", "chrt -o 0", "chrt --other",
+		"chroot --userspec a /", "prlimit -n9 --core", "nice -5", "ionice --class idle", "stdbuf -oL", "sudo -r role A=1", "xargs -is", "xargs --max-args 1", "watch -dn",
+	} {
+		p.expect(t, never, g.Deny, wrapper+" rm x")
+		p.expect(t, never, g.Allow, wrapper+" echo rm")
+	}
+	p.expect(t, never, g.Deny, "env -S'rm x'", "env --split-string='rm x'", "env --split 'rm x'", "env -iSrm", "env -Sgit commit", `env -S'"rm" x'`,
+		"flock f -c 'rm x'", "flock f --command rm", `watch ls \; rm`, "xargs -I% git % x", "xargs --replace=% git %", "bash -co pipefail 'rm x'", "sh -c +x 'rm x'")
+	p.expect(t, never, g.Ask, `env -S'rm\_x'`, `env -S'${X}'`, `env -S"$X"`, `env "-$X" a ls`, "nice -n $X", `timeout "$X" ls`, strings.Repeat("env ", 20)+"ls")
+}
+
+func TestRedirectsToOwnFilesAsk(t *testing.T) {
+	p := newProject(t)
+	policy := filepath.Join(p.root, "policy")
+	must(t, os.WriteFile(policy, nil, 0o644))
+	must(t, os.Link(policy, policy+"-hard"))
+	must(t, os.Symlink("policy", policy+"-soft"))
+	p.expect(t, byRules, g.Ask, "echo x >>policy", ">policy-hard", "ls 2>policy-soft", "cd sub && { ls; } >|../policy", "ls 1<>policy", "ls >sub/deep/state/a/b")
+	p.expect(t, byRules, g.Allow, "wc <policy", "echo x >policy2", "ls >sub/policy", "ls >sub/deep/state2")
+}
+
 func TestShellNever(t *testing.T) {
 	p := newProject(t)
 	p.expect(t, never, g.Allow,

@@ -108,7 +108,7 @@ func Open(policy *config.Policy, options Options) (*Host, error) {
 			Tools: policy.Tools, ProfileName: name, Profile: profile,
 			SharedState: policy.SharedState, Executables: len(policy.Executables), Shell: policy.Shell,
 		},
-		workspace:   workspace.New(policy.Process.Root, policy.Process.SearchPaths, policy.Executables),
+		workspace:   workspace.New(policy.Process.Root, policy.Process.SearchPaths, policy.Executables, policy.File, policy.StateDir),
 		environment: newEnvironment(policy),
 		secrets:     append(Secrets(policy), options.Secrets...),
 		store:       store.New(policy.StateDir, policy.Limits.StoredOutputBytes, policy.Limits.RetentionBytes),

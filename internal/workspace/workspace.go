@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/toolhost/toolhost/governance"
@@ -25,13 +26,15 @@ type Workspace struct {
 	root        string
 	searchPaths []string
 	entries     []governance.Executable
+	own         []string
 	// byStem narrows down the entries that a name could mean.
 	byStem map[string][]int
 }
 
-// New returns the workspace at root, which must be free of links.
-func New(root string, searchPaths []string, entries []governance.Executable) *Workspace {
-	w := &Workspace{root, searchPaths, entries, map[string][]int{}}
+// New returns the workspace at root, which must be free of links. own are the
+// host's own files and folders; an empty one is ignored.
+func New(root string, searchPaths []string, entries []governance.Executable, own ...string) *Workspace {
+	w := &Workspace{root, searchPaths, entries, own, map[string][]int{}}
 	for i, entry := range entries {
 		label, file := stem(entry.Label), stem(entry.Path)
 		w.byStem[label] = append(w.byStem[label], i)
@@ -59,6 +62,20 @@ func (w *Workspace) Within(dir, path string) (string, bool) {
 func (*Workspace) IsDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
+}
+
+// IsOwn reports whether a resolved path is one of the host's own files, by any
+// name, or lies in one of its folders.
+func (w *Workspace) IsOwn(path string) bool {
+	file, _ := os.Stat(path)
+	return slices.ContainsFunc(w.own, func(own string) bool {
+		if own == "" {
+			return false
+		}
+		resolved, err := Resolve(w.root, own)
+		info, _ := os.Stat(own)
+		return err != nil || Under(resolved, path) || os.SameFile(file, info)
+	})
 }
 
 // Workdir resolves dir from the root, and checks that it is a folder under it.
