@@ -3,58 +3,23 @@ package starter
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
-
-	"github.com/toolhost/toolhost/governance"
 )
-
-// reader is a program that only looks, as long as it keeps to Flags.
-type reader struct {
-	Name            string
-	Flags           []string
-	Operands        governance.Operands
-	Match, NotMatch []string
-}
-
-func items(text string) []string { return strings.Split(text, ", ") }
-
-const (
-	paths = governance.PathOperands
-	none  = governance.NoOperands
-)
-
-const searchFlags = "-n, -i, -l, -c, -v, -w, -x, -o, -q, -F, -H, -e VALUE, -m VALUE, -A VALUE, -B VALUE, -C VALUE, --color=VALUE"
-
-var ripgrep = reader{"rg", items(searchFlags + ", -S, -U, -g VALUE, -t VALUE, --glob VALUE, --type VALUE, --files, --hidden, --line-number, --no-heading"), paths,
-	items("rg -n TODO"), items("rg --pre ./x TODO, rg -L TODO")}
-
-// readers have no option that writes, runs a program or follows a link that
-// was not named, in the GNU, BSD or BusyBox version.
-var readers = []reader{
-	{"ls", items("-l, -a, -A, -h, -R, -1, -d, -F, -t, -r, -S"), paths, items("ls -la"), items("ls /, ls -RL")},
-	{"cat", items("-n"), paths, items("cat README.md"), items("cat ../outside")},
-	{"head", items("-n VALUE, -c VALUE, -NUMBER"), paths, items("head -20 README.md"), items("head ../outside")},
-	{"tail", items("-n VALUE, -c VALUE, -NUMBER"), paths, items("tail -n 20 README.md"), items("tail -f log")},
-	{"wc", items("-l, -w, -c, -m"), paths, items("wc -l README.md"), items("wc --files0-from=list")},
-	{"sort", items("-n, -r, -u, -h, -k VALUE, -t VALUE"), paths, items("sort -rn"), items("sort -o out")},
-	{"uniq", items("-c, -d, -u"), none, items("uniq -c"), items("uniq in out")},
-	{"pwd", items("-P"), none, items("pwd"), items("pwd x")},
-	{"grep", items(searchFlags + ", -r, -E, -I, -h, --include VALUE, --exclude VALUE, --exclude-dir VALUE"), paths,
-		items("grep -rn TODO ."), items("grep -R TODO .")},
-	ripgrep,
-	{"find", items("-name VALUE, -iname VALUE, -path VALUE, -type VALUE, -maxdepth VALUE, -mindepth VALUE, -not, -o, -prune, -print"), paths,
-		items("find . -name '*.md'"), items("find . -delete, find -L .")},
-}
 
 func planBaseline(m machine, windows bool) *plan {
-	p := &plan{Windows: windows, Environment: map[string]string{}}
+	p := &plan{Windows: windows, GitRules: gitRules, Environment: map[string]string{}}
 	candidates, others := readers, []string{"mkdir", "touch", "cp", "mv", "rm", "sed"}
 	if windows {
 		// There, find and sort are other programs, and ports expand globs themselves.
 		candidates, others = []reader{ripgrep}, []string{"findstr", "where"}
 	}
 	for _, r := range candidates {
-		if m.find(r.Name) != "" {
+		if r.Program == "grep" && !m.grepSkipsLinks() {
+			r.Rule.Flags = slices.DeleteFunc(slices.Clone(r.Rule.Flags), func(flag string) bool { return flag == "-r" })
+			p.notes = append(p.notes, "grep -r asks, since this machine's grep might follow a link out of the root.")
+		}
+		if m.find(r.Program) != "" {
 			p.Readers = append(p.Readers, r)
 		}
 	}
@@ -69,8 +34,12 @@ func planBaseline(m machine, windows bool) *plan {
 			}
 		}
 	}
+	if !windows {
+		m.allowVersions(p)
+	}
 	p.Programs = append(p.Programs, m.installed(others)...)
-	p.notes = append(p.notes, "Looking around the project needs no approval. Writing, building and testing ask first, since programs run unconfined, as you.")
+	p.notes = append(p.notes, "Looking around the project needs no approval. Programs that write, build or test ask first, since they run unconfined, as you.",
+		"A redirect into a file under the root asks when a model writes it, but not in your own toolhost shell command.")
 
 	if p.Git = m.find("git") != ""; p.Git {
 		if p.GitAsks = m.gitHazard(); p.GitAsks != "" {
@@ -78,4 +47,10 @@ func planBaseline(m machine, windows bool) *plan {
 		}
 	}
 	return p
+}
+
+// grepSkipsLinks is false for BusyBox's grep, whose -r reads the files that links name.
+func (m machine) grepSkipsLinks() bool {
+	version, _ := m.ask("grep", "--version")
+	return m.find("grep") == "" || strings.Contains(version, "GNU grep") || strings.Contains(version, "BSD grep")
 }

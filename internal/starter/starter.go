@@ -9,6 +9,8 @@ import (
 	"strings"
 	"text/template"
 	"unicode"
+
+	"github.com/toolhost/toolhost/governance"
 )
 
 //go:embed *.tmpl
@@ -29,7 +31,10 @@ func Write(dir string, sandbox bool) (text string, notes []string) {
 
 // plan is what a template is filled from.
 type plan struct {
-	Readers []reader
+	Readers  []reader
+	GitRules []governance.Rule
+	// Versions are the words that make a program print its version, by program.
+	Versions map[string][]string
 	// Programs get a one-line entry each.
 	Programs []string
 	// Venv is the project's own Python, relative to the policy.

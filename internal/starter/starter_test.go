@@ -107,9 +107,13 @@ func TestBaselineAllowsOnlyLooking(t *testing.T) {
 	must(t, os.Symlink("..", filepath.Join(dir, "out")))
 	p, _ := write(t, dir, false)
 	for want, commands := range map[governance.Decision]string{
-		governance.Allow: "ls; pwd; cat go.mod; grep -rn x . | sort | uniq -c | head -5; find . -name '*.go'; git status --porcelain; git log -5 --oneline -- go.mod; git diff HEAD~1",
+		governance.Allow: "ls; pwd; cat go.mod; grep -rn x . | sort | uniq -c | head -5; find . -name '*.go'; git status --porcelain; git log -5 --oneline -- go.mod; git diff HEAD~1; " +
+			"grep -rn /api/users .; grep -rn https://example .; git grep -n '// TODO'; git remote -v; git status -uno; git blame -L 1,5 go.mod; git diff --numstat; " +
+			"git diff --check; git log --follow go.mod; git log -S x; git log -Sx --date=short; git ls-files --others --exclude-standard; git ls-tree -r HEAD; " +
+			"git merge-base a b; git --version; find . -mtime -1; stat go.mod; diff -u a b; cut -d: -f1-3 a; which go; echo ---",
 		governance.Ask: "go test; touch x; ls >x; echo x >toolhost.hcl; cat out/x; grep -R x .; grep -f /x; find . -exec ls {} +; sort -o x; git commit; " +
-			"git diff go.mod /x; git log --output=x; git stash list -- --output=x; git branch x; git tag -d x",
+			"git diff go.mod /x; git log --output=x; git stash list -- --output=x; git branch x; git tag -d x; " +
+			"git blame -n-output=../x go.mod; git blame -nS../x go.mod; git blame -nSout go.mod; git grep -Ox y; git remote add a b; grep -e x /x; diff . go.mod; /bin/echo x >x; go version",
 	} {
 		for command := range strings.SplitSeq(commands, "; ") {
 			if got := untrusted(t, p, command); got != want {
@@ -122,6 +126,40 @@ func TestBaselineAllowsOnlyLooking(t *testing.T) {
 	}
 	if !listed("go") || listed("cargo") {
 		t.Errorf("a Go project got %+v", p.Executables)
+	}
+}
+
+func TestVersionsAreUnaskedUnlessTheProjectPicksTheProgram(t *testing.T) {
+	goProgram, err := exec.LookPath("go")
+	must(t, err)
+	home := isolate(t, map[string]string{"bin/node": "\x7fELF", "script/node": "#!/bin/sh", "shims/node": "\x7fELF", "link/manager": "\x7fELF"})
+	must(t, os.Symlink("manager", home+"/link/node"))
+	for _, c := range []struct {
+		folder, module, command string
+		want                    governance.Decision
+	}{
+		{home + "/bin", "", "node --version", governance.Allow},
+		{home + "/bin", "", "echo code | node", governance.Ask},
+		{home + "/script", "", "node --version", governance.Ask},
+		{home + "/shims", "", "node --version", governance.Ask},
+		{home + "/link", "", "node --version", governance.Ask},
+		{filepath.Dir(goProgram), "go 1.21\r\n", "go version", governance.Allow},
+		{filepath.Dir(goProgram), "go 1.21\ntoolchain go1.999.0\n", "go version", governance.Ask},
+	} {
+		t.Setenv("PATH", c.folder)
+		p, _ := write(t, create(t, t.TempDir(), map[string]string{"go.mod": c.module, "package.json": ""}), false)
+		pinned := p.Environment.Base["GOTOOLCHAIN"] == "local"
+		if got := untrusted(t, p, c.command); got != c.want || pinned != (c.module != "" && got == governance.Allow) {
+			t.Errorf("%+v: %s, pinned %v", c, got, pinned)
+		}
+	}
+}
+
+func TestAnUnknownGrepMayNotRecurse(t *testing.T) {
+	isolate(t, map[string]string{"bin/grep": "#!/bin/sh\nexit 2\n"}, "bin")
+	p, notes := write(t, t.TempDir(), false)
+	if untrusted(t, p, "grep -r x .") != governance.Ask || untrusted(t, p, "grep -n x a") != governance.Allow || !strings.Contains(notes, "grep -r") {
+		t.Errorf("notes %q, policy %+v", notes, p.Executables)
 	}
 }
 
@@ -220,4 +258,13 @@ func TestQuoteRoundTrips(t *testing.T) {
 			t.Fatalf("%q came back as %q", text, got)
 		}
 	})
+}
+
+func BenchmarkLoadBaseline(b *testing.B) {
+	dir := b.TempDir()
+	text, _ := Write(dir, false)
+	for b.Loop() {
+		_, err := config.Parse([]byte(text), filepath.Join(dir, "toolhost.hcl"))
+		must(b, err)
+	}
 }
