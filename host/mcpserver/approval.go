@@ -16,6 +16,8 @@ import (
 const (
 	formKey   = "approval"
 	forAnHour = "for an hour"
+	// answerPoll is how often an open form looks for an answer given elsewhere.
+	answerPoll = 200 * time.Millisecond
 	// formSchema has only what the first revision with elicitation allows.
 	formSchema = `{"type": "object", "required": ["approve"], "properties": {
 		"approve": {"type": "boolean", "title": "Approve", "description": "Run exactly what is shown."},
@@ -40,16 +42,33 @@ func form(request approval.Request) *mcp.ElicitParams {
 	}
 }
 
-// elicit asks a client that has a session, and returns nil if it gave no reply.
+// elicit asks a client that has a session, and returns nil if it gave no reply
+// before the question expired or was answered elsewhere.
 // The SDK could do the asking, but only once a call and with no deadline.
 func (s *server) elicit(ctx context.Context, session *mcp.ServerSession, record approval.Record) *mcp.ElicitResult {
 	ctx, cancel := context.WithDeadline(ctx, record.Expires)
 	defer cancel()
+	go func() {
+		defer cancel()
+		for ticks := time.Tick(answerPoll); s.state(record.ID) == approval.Pending; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+			}
+		}
+	}()
 	reply, err := session.Elicit(ctx, form(record.Request))
 	if err != nil && ctx.Err() == nil {
 		s.logger.Warn("the client did not answer a question", "approval", record.ID, "error", s.host.Sanitize(err.Error()))
 	}
 	return reply
+}
+
+// state is empty for an approval that is gone.
+func (s *server) state(id string) approval.State {
+	record, _ := s.host.Approvals().Get(id)
+	return record.State
 }
 
 // readReply returns what a person said, if one did. Some clients accept a form
@@ -72,22 +91,53 @@ func readReply(reply *mcp.ElicitResult) (answer approval.Answer, answered bool) 
 func (s *server) resume(ctx context.Context, request *mcp.CallToolRequest, asked question, reply *mcp.ElicitResult) (result host.Result, mayAsk bool) {
 	id := asked.pending.ApprovalID
 	answer, answered := readReply(reply)
-	if !answered {
-		return s.run(ctx, request, nil), false
-	}
-	answer.By = "the user of an MCP client"
-	if client := request.ClientInfo(); client != nil {
-		answer.By += fmt.Sprintf(" that calls itself %.64s", client.Name)
-	}
-	if err := s.host.Approvals().Answer(id, answer); err != nil {
-		s.logger.Warn("an answer was not recorded", "approval", id, "error", s.host.Sanitize(err.Error()))
+	approved := answer.Approved || s.state(id) == approval.Approved
+	if answered {
+		answer.By = "the user of an MCP client"
+		if client := request.ClientInfo(); client != nil {
+			answer.By += fmt.Sprintf(" that calls itself %.64s", client.Name)
+		}
+		err := s.host.Approvals().Answer(id, answer)
+		if err != nil {
+			s.logger.Warn("an answer was not recorded", "approval", id, "error", s.host.Sanitize(err.Error()))
+		}
 		if !answer.Approved {
-			// It may have been approved elsewhere, and to call again would run it.
-			return refused(asked.pending), false
+			return s.decline(ctx, request, asked, answer.By, err == nil), false
 		}
 	}
 	result = s.run(ctx, request, nil)
-	return result, answer.Approved && isPending(result) && result.Evidence.ApprovalID != id
+	return result, approved && isPending(result) && result.Evidence.ApprovalID != id
+}
+
+// decline ends a call that its user refused, and withdraws the one-time
+// approvals by which a retry would run. recorded says that the host has the refusal.
+func (s *server) decline(ctx context.Context, request *mcp.CallToolRequest, asked question, by string, recorded bool) host.Result {
+	revoke := func(id string) bool {
+		err := s.host.Approvals().Revoke(id, by)
+		if err != nil {
+			s.logger.Warn("an approval was not withdrawn", "approval", id, "error", s.host.Sanitize(err.Error()))
+		}
+		return err == nil
+	}
+	records, err := s.host.Approvals().List()
+	mightRun := err != nil || !recorded
+	for _, record := range records {
+		if record.ID == asked.pending.ApprovalID || record.MatchTarget == asked.target {
+			if record.State == approval.Granted || record.State == approval.Approved && !revoke(record.ID) {
+				mightRun = true
+			}
+		}
+	}
+	if mightRun {
+		return refused(asked.pending)
+	}
+	// The host audits the refusal, or asks anew if a file has changed.
+	result := s.run(ctx, request, nil)
+	if !isPending(result) {
+		return result
+	}
+	revoke(result.Evidence.ApprovalID)
+	return refused(asked.pending)
 }
 
 func refused(pending evidence.Envelope) host.Result {

@@ -36,7 +36,7 @@ func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) (*mcp.C
 		if err != nil || record.Tool != s.exposed[request.Params.Name] {
 			break
 		}
-		asked := question{pending: *result.Evidence, expires: record.Expires}
+		asked := question{pending: *result.Evidence, target: record.MatchTarget, expires: record.Expires}
 		if isStateless(request) {
 			return &mcp.CallToolResult{
 				Content:       []mcp.Content{},

@@ -21,6 +21,7 @@ const maxQuestions = 1024
 // question is an approval that has been put to a client.
 type question struct {
 	pending evidence.Envelope
+	target  string
 	expires time.Time
 }
 

@@ -71,16 +71,41 @@ func TestMCPChangesWhileAsking(t *testing.T) {
 		mcpEqual(t, "stdout", c.expect(mcpRun("cat", "file"), "exited").Stdout, "second")
 		mcpEqual(t, "questions", asked, 2)
 
-		// Between two people who disagree, the refusal counts.
-		for verb, reply := range map[string]object{"approve": {"action": "decline"}, "deny": approving} {
+		c.answer = func(string) object {
+			p.write("file", "third")
+			return object{"action": "decline"}
+		}
+		c.expect(mcpRun("cat", "file"), "approval_refused")
+		left, err := p.command("approvals", "list", "--json").Output()
+		must(t, err)
+		mcpEqual(t, "approvals left", strings.Contains(string(left), "ap_"), false)
+	})
+}
+
+func TestMCPAnswerFromATerminal(t *testing.T) {
+	eachMCP(t, func(t *testing.T, transport, version string) {
+		p := newMCPProject(t)
+		c := p.connect(transport, version, canElicit)
+		both := func(verb string, reply object, outcome string) {
+			t.Helper()
 			c.answer = func(message string) object {
 				id := message[strings.Index(message, "(")+1 : strings.Index(message, ")")]
 				must(t, p.command("approvals", verb, id).Run())
 				return reply
 			}
-			c.expect(mcpRun("touch", verb), "approval_refused")
-			mcpEqual(t, "the file exists", p.has(verb), false)
+			c.expect(mcpRun("touch", verb), outcome)
+			mcpEqual(t, "the file exists", p.has(verb), outcome == "exited")
 		}
+		if version == mcp2026 {
+			// No call waits here. Between two people who disagree, the refusal counts.
+			both("deny", approving, "approval_refused")
+			both("approve", object{"action": "cancel"}, "approval_refused")
+		} else {
+			both("deny", nil, "approval_refused")
+			both("approve", nil, "exited")
+		}
+		c.answer = func(string) object { return object{"action": "accept"} }
+		c.expect(mcpRun("touch", "approve"), "approval_pending")
 	})
 }
 

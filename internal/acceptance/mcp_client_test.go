@@ -30,9 +30,9 @@ import (
 const mcp2026 = "2026-07-28"
 
 const mcpPolicy = `
-state_dir = "../state"
+state_dir = "state"
 process {
-  root         = "."
+  root         = "project"
   search_paths = host_path
   backend      = env("BACKEND", "local_spawn")
 }
@@ -49,20 +49,19 @@ profile "default" { allow = ["process.run", "process.start", "process.output", "
 type object = map[string]any
 
 type mcpProject struct {
-	t          testing.TB
-	home, root string
-	binary     string
-	env        []string
-	user       *syscall.Credential
+	project
+	home, binary string
+	env          []string
+	user         *syscall.Credential
 }
 
 func newMCPProject(t testing.TB, env ...string) *mcpProject {
 	home, err := os.MkdirTemp("", "mcp")
 	must(t, err)
 	t.Cleanup(func() { removeAll(home) })
-	p := &mcpProject{t: t, home: home, root: filepath.Join(home, "project"), binary: testbin.Path(t, "cmd/toolhost"), env: env}
+	p := &mcpProject{project: project{t, filepath.Join(home, "project"), filepath.Join(home, "toolhost.hcl")}, home: home, binary: testbin.Path(t, "cmd/toolhost"), env: env}
 	must(t, os.Mkdir(p.root, 0o755))
-	p.write("toolhost.hcl", mcpPolicy)
+	p.write("../toolhost.hcl", mcpPolicy)
 	return p
 }
 
@@ -75,8 +74,9 @@ func (p *mcpProject) has(name string) bool {
 	return err == nil
 }
 
+// command is a project's, but started as an agent would: elsewhere, with few variables.
 func (p *mcpProject) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(p.binary, append(args, "--config", filepath.Join(p.root, "toolhost.hcl"))...)
+	cmd := exec.Command(p.binary, append(args, "--config", p.file)...)
 	cmd.Dir, cmd.Env = "/", append([]string{"PATH=/usr/bin:/bin", "HOME=" + p.home}, p.env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.user}
 	return cmd
@@ -84,7 +84,7 @@ func (p *mcpProject) command(args ...string) *exec.Cmd {
 
 // audited counts the audit log's events of a kind that have an error code, or "".
 func (p *mcpProject) audited(kind audit.Kind, code evidence.Code) (count int) {
-	must(p.t, audit.NewLog(filepath.Join(p.home, "state")).Read(func(r audit.Record) {
+	must(p.t, audit.NewLog(p.state()).Read(func(r audit.Record) {
 		if r.Kind == kind && (r.Error == nil && code == "" || r.Error != nil && r.Error.Code == code) {
 			count++
 		}

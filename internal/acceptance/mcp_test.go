@@ -3,21 +3,16 @@
 package acceptance
 
 import (
-	"bufio"
-	"bytes"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/toolhost/toolhost/host"
 	"github.com/toolhost/toolhost/host/audit"
@@ -141,7 +136,7 @@ func TestMCPSurvivesBadLines(t *testing.T) {
 func TestMCPBoundsRequests(t *testing.T) {
 	t.Parallel()
 	p := newMCPProject(t)
-	p.write("toolhost.hcl", mcpPolicy+"limits { concurrency = 1 }\n")
+	p.write("../toolhost.hcl", mcpPolicy+"limits { concurrency = 1 }\n")
 	c := p.connect("stdio", "2025-11-25", object{})
 	for range 1024 + 1 {
 		c.request("tools/call", mcpRun("sh", "-c", "sleep 29"))
@@ -178,7 +173,7 @@ func TestMCPWebServerJob(t *testing.T) {
 				// With a copy of its own, this test's plugins and supervisor can be told from others.
 				must(t, exec.Command("cp", p.binary, p.home).Run())
 				p.binary = p.home + "/toolhost"
-				p.write("toolhost.hcl", mcpPolicy+"executable \"web\" {\n path = \"${config_dir}/web\"\n allow_untrusted = true\n}\n")
+				p.write("../toolhost.hcl", mcpPolicy+"executable \"web\" {\n path = \"${config_dir}/project/web\"\n allow_untrusted = true\n}\n")
 				if p.user = user; user != nil {
 					must(t, exec.Command("chown", "-R", "1234:1234", p.home).Run())
 				}
@@ -209,43 +204,4 @@ func TestMCPWebServerJob(t *testing.T) {
 			})
 		}
 	}
-}
-
-// BenchmarkMCP alternates a warm call of true over stdio with os/exec.
-func BenchmarkMCP(b *testing.B) {
-	program, err := exec.LookPath("true")
-	must(b, err)
-	server := newMCPProject(b).command("serve")
-	in, err := server.StdinPipe()
-	must(b, err)
-	pipe, err := server.StdoutPipe()
-	must(b, err)
-	must(b, server.Start())
-	defer func() { must(b, errors.Join(in.Close(), server.Wait())) }()
-	out := bufio.NewReader(pipe)
-	exchange := func(request, want string) {
-		_, err := io.WriteString(in, request+"\n")
-		must(b, err)
-		if line, err := out.ReadSlice('\n'); err != nil || !bytes.Contains(line, []byte(want)) {
-			b.Fatalf("%s: %v", line, err)
-		}
-	}
-	const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"run_process","arguments":{"executable":"true"}}}`
-	exchange(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}`, "instructions")
-	exchange(call, `"exit_code":0`)
-
-	var served, direct []time.Duration
-	for b.Loop() {
-		start := time.Now()
-		exchange(call, `"exit_code":0`)
-		middle := time.Now()
-		cmd := exec.Command(program)
-		cmd.Stdout, cmd.Stderr = new(bytes.Buffer), new(bytes.Buffer)
-		must(b, cmd.Run())
-		served, direct = append(served, middle.Sub(start)), append(direct, time.Since(middle))
-	}
-	slices.Sort(served)
-	slices.Sort(direct)
-	b.ReportMetric(float64(served[b.N/2]), "ns/op")
-	b.ReportMetric(float64(served[b.N/2])/float64(direct[b.N/2]), "x-exec")
 }
