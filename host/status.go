@@ -21,7 +21,8 @@ type Status struct {
 	Required          governance.Confinement `json:"process_required_confinement"`
 	UnavailableReason string                 `json:"process_confinement_unavailable_reason,omitempty"`
 	Enforcement       governance.Enforcement `json:"process_enforcement"`
-	// Notes say where the backend claimed more than the probe confirmed.
+	// Notes say where the backend claimed more than the probe confirmed, and what
+	// this kernel leaves open.
 	Notes        []string `json:"process_enforcement_notes,omitempty"`
 	PolicySHA256 string   `json:"policy_sha256"`
 }

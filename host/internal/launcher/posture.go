@@ -20,7 +20,7 @@ type Posture struct {
 	sdk.Description
 	// Confirmed is the lesser of the backend's claim and the probe's finding.
 	Confirmed governance.Enforcement
-	// Notes say why a claim was not confirmed.
+	// Notes say why a claim was not confirmed, and what this kernel leaves open.
 	Notes []string
 }
 
@@ -28,6 +28,7 @@ type Posture struct {
 type finding struct {
 	Key         string          `json:"key"`
 	Enforcement sdk.Enforcement `json:"enforcement"`
+	Notes       []string        `json:"notes,omitempty"`
 }
 
 // unprobed is the most that a backend is believed without a probe. The host
@@ -65,7 +66,7 @@ func (p *Pool) probe(ctx context.Context, backend sdk.Backend, claim sdk.Enforce
 		p.found, _ = statefile.Read[finding](p.Backend.ProbeCache, cacheVersion)
 	}
 	if p.found.Key == key {
-		return p.found.Enforcement, nil
+		return p.found.Enforcement, p.found.Notes
 	}
 
 	result, err := probe.Run(ctx, backend, probe.Options{Binary: p.Backend.Probe, Setup: p.Backend.Setup})
@@ -78,7 +79,7 @@ func (p *Pool) probe(ctx context.Context, backend sdk.Backend, claim sdk.Enforce
 	}
 	// A shortfall is not kept, since its cause may pass.
 	if lesser(claim, result.Enforcement) == claim && report(claim).Confinement() == governance.Hardened {
-		p.found = finding{key, result.Enforcement}
+		p.found = finding{key, result.Enforcement, result.Notes}
 		_ = statefile.Write(p.Backend.ProbeCache, cacheVersion, p.found)
 	}
 	return result.Enforcement, result.Notes
