@@ -94,7 +94,7 @@ func describeProgram(entry governance.Executable, untrustedAsks bool) string {
 		case rule.Decision == governance.Allow && !anyFlag:
 			part += " with only the options " + strings.Join(rule.Flags, " ")
 		}
-		if rule.Operands == governance.PathOperands {
+		if rule.Operands.ArePaths() {
 			part += " on paths in the project"
 		}
 		parts = append(parts, cmp.Or(strings.TrimSpace(part), "any use")+": "+outcome(rule.Decision, rule.AllowUntrusted))

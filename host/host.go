@@ -20,6 +20,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -143,12 +144,26 @@ func Open(policy *config.Policy, options Options) (*Host, error) {
 	h.jobs = jobs.Jobs{Store: h.store, Audit: h.auditor.record, OwnSink: options.Audit != nil}
 	h.open, h.shutdown = context.WithCancel(context.Background())
 	h.jobs.Settle()
+	keepOutOfGit(policy)
 	return h, nil
 }
 
 // TokenVariable names the bearer token of MCP over HTTP. Whoever holds it can
 // answer approvals, so a host always masks it and never gives it to a program.
 const TokenVariable = "TOOLHOST_TOKEN"
+
+// keepOutOfGit makes a state folder under the root ignore itself. A folder that
+// exists already may hold the user's own files, and is left alone.
+func keepOutOfGit(policy *config.Policy) {
+	dir, err := workspace.Resolve(policy.Process.Root, policy.StateDir)
+	if err != nil || policy.SharedState || !workspace.Under(policy.Process.Root, dir) {
+		return
+	}
+	// Whatever fails here fails again, and is reported, when the state is written.
+	if os.MkdirAll(filepath.Dir(dir), 0o700) == nil && os.Mkdir(dir, 0o700) == nil {
+		_ = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
+	}
+}
 
 // Secrets returns the values that a host masks under policy, which may be nil:
 // those that it names, and those in this process's environment that look secret.

@@ -206,6 +206,9 @@ func (s sandboxPlan) addGit() {
 	if s.Git = s.find("git") != ""; !s.Git {
 		return
 	}
+	if exists(s.dir, ".git") {
+		s.notes = append(s.notes, "Commit or ignore the policy file. Programs cannot remove it, so while it is untracked, git clean and git stash -u fail.")
+	}
 	name, email := s.gitIdentity()
 	if name == "" || email == "" {
 		s.notes = append(s.notes, "git has no user.name or user.email, so it cannot commit. Set them in this repository with git config.")
