@@ -14,6 +14,8 @@ import (
 type auditor struct {
 	sink         audit.Sink
 	policySHA256 string
+	// log is the sink, if that is the default.
+	log *audit.Log
 }
 
 func (a auditor) record(event audit.Event) error {

@@ -135,7 +135,8 @@ func Open(policy *config.Policy, options Options) (*Host, error) {
 	h.sanitizer = evidence.NewSanitizer(h.redactor, limits)
 	h.auditor = auditor{sink: options.Audit, policySHA256: policy.SHA256()}
 	if options.Audit == nil {
-		h.auditor.sink = audit.NewLog(policy.StateDir)
+		h.auditor.log = audit.NewLog(policy.StateDir)
+		h.auditor.sink = h.auditor.log
 	}
 	h.approvals = &Approvals{
 		store: approvals.NewStore(policy.StateDir), auditor: h.auditor, redactor: h.redactor,
@@ -187,6 +188,9 @@ func (h *Host) Close() {
 	h.mu.Unlock()
 	h.calls.Wait()
 	h.backends.close()
+	if h.auditor.log != nil {
+		h.auditor.log.Close()
+	}
 }
 
 // enter counts a call in until leave, and has Close cancel it.

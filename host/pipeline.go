@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"sync"
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/audit"
@@ -38,11 +39,17 @@ func (h *Host) run(ctx context.Context, c call, r Request) evidence.Envelope {
 	output := h.store.CallOutput(p.id)
 	result := h.execute(ctx, p, output, [2]io.Writer{r.Stdout, r.Stderr})
 	result.DroppedBytes = output.Dropped()
-	result = h.finish(start, h.sanitizer.Sanitize(result))
-	record := h.record(result)
-	output.Close(&record)
-	h.save(record)
-	return result
+	result = h.sanitizer.Sanitize(result)
+
+	// The result is stored while the audit log waits for the disk.
+	var storing sync.WaitGroup
+	defer storing.Wait()
+	storing.Go(func() {
+		record := h.record(result)
+		output.Close(&record)
+		h.save(record)
+	})
+	return h.finish(start, result)
 }
 
 // admit takes a call through decision, approval and the wait for a free slot.

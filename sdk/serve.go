@@ -92,6 +92,8 @@ func serverOptions(token string) []grpc.ServerOption {
 	}
 	return []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(maxRequestBytes),
+		// Two serve go-plugin's own streams. The third keeps its grown stack between runs.
+		grpc.NumStreamWorkers(3),
 		grpc.WriteBufferSize(socketBufferBytes),
 		grpc.StaticStreamWindowSize(windowBytes),
 		grpc.StaticConnWindowSize(windowBytes),

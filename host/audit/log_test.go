@@ -37,6 +37,7 @@ func TestWritersShareOneChainAcrossRotations(t *testing.T) {
 	for range 4 {
 		writers.Go(func() {
 			log := smallLog(dir)
+			defer log.Close()
 			for i := range 25 {
 				if err := log.Record(Event{Kind: Ended, Command: strings.Repeat("x", i*i*10)}); err != nil {
 					t.Error(err)
@@ -60,12 +61,34 @@ func TestWritersShareOneChainAcrossRotations(t *testing.T) {
 	}
 }
 
+func TestAMovedLogIsLeftForANewOne(t *testing.T) {
+	dir, away := t.TempDir(), t.TempDir()
+	log := smallLog(dir)
+	defer log.Close()
+	must(t, log.Record(Event{Kind: Ended}))
+	must(t, os.Rename(log.dir, NewLog(away).dir))
+	// Goroutines that share a Log also meet each other's rotations.
+	var writers sync.WaitGroup
+	for range 40 {
+		writers.Go(func() {
+			if err := log.Record(Event{Kind: Ended}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	writers.Wait()
+	if old, fresh := verify(t, NewLog(away)), verify(t, log); old.Records != 1 || fresh.Records != 40 || old.Broken+fresh.Broken != "" {
+		t.Errorf("moved: %+v, new: %+v", old, fresh)
+	}
+}
+
 func TestCrashesAtAnyByteAreSurvived(t *testing.T) {
 	parent := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(parent, "")
 		must(t, err)
 		log := smallLog(dir)
+		defer log.Close()
 		for range rapid.IntRange(1, 8).Draw(t, "appends") {
 			// A start is not synced, so a crash may keep any part of what it appended.
 			previous, size := log.number, int64(0)
@@ -94,6 +117,7 @@ func TestCrashesAtAnyByteAreSurvived(t *testing.T) {
 
 func TestAnyChangeToALineIsFound(t *testing.T) {
 	log := NewLog(t.TempDir())
+	defer log.Close()
 	for range 5 {
 		must(t, log.Record(Event{Kind: Ended, Tool: "process.run"}))
 	}
@@ -131,6 +155,7 @@ func FuzzAppend(f *testing.F) {
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, content []byte) {
 		log := NewLog(dir)
+		defer log.Close()
 		must(t, os.MkdirAll(log.dir, 0o700))
 		must(t, os.WriteFile(log.path(1), content, 0o600))
 		if log.Record(Event{Kind: Started, Tool: "added"}) != nil {

@@ -11,6 +11,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+
+	"github.com/toolhost/toolhost/host/internal/filelock"
 )
 
 // Report is what Verify found.
@@ -124,7 +126,7 @@ type extent struct {
 // snapshot measures the files under the lock, so that an append in progress is
 // not taken for a torn line.
 func (l *Log) snapshot() (files []extent, head int64, err error) {
-	lock, err := l.lock()
+	lock, err := filelock.Wait(l.headPath())
 	if err != nil {
 		return nil, 0, err
 	}
@@ -137,7 +139,7 @@ func (l *Log) snapshot() (files []extent, head int64, err error) {
 		}
 		files = append(files, extent{l.path(number), info.Size()})
 	}
-	return files, readHead(lock), err
+	return files, readHead(lock.File), err
 }
 
 func (e extent) scan(visit func(line) bool) (more bool, err error) {

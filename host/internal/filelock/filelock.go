@@ -16,44 +16,59 @@ const patience = 10 * time.Second
 // ErrHeld says that someone else has the lock.
 var ErrHeld = errors.New("another process holds the lock")
 
-// Lock is a held lock, and the open file behind it.
+// Lock is the open file behind a lock.
 type Lock struct{ *os.File }
+
+// Open opens a lock's file without taking it. flag may be os.O_CREATE.
+func Open(path string, flag int) (l Lock, err error) {
+	err = busy.Retry(func() (err error) {
+		l.File, err = os.OpenFile(path, os.O_RDWR|flag, 0o600)
+		return err
+	})
+	return l, err
+}
 
 // Try takes the lock at path or fails with ErrHeld. flag may be os.O_CREATE.
 func Try(path string, flag int) (Lock, error) {
-	var file *os.File
-	err := busy.Retry(func() (err error) {
-		file, err = os.OpenFile(path, os.O_RDWR|flag, 0o600)
-		return err
-	})
-	if err != nil {
-		return Lock{}, err
-	}
-	if err := lock(file); err != nil {
-		_ = file.Close()
-		return Lock{}, err
-	}
-	return Lock{file}, nil
+	return openAnd(path, flag, func(l Lock) error { return lock(l.File) })
 }
 
 // Wait takes the lock at path, creating the file if need be.
-func Wait(path string) (Lock, error) {
+func Wait(path string) (Lock, error) { return openAnd(path, os.O_CREATE, Lock.Take) }
+
+func openAnd(path string, flag int, take func(Lock) error) (Lock, error) {
+	l, err := Open(path, flag)
+	if err != nil {
+		return Lock{}, err
+	}
+	if err := take(l); err != nil {
+		_ = l.Close()
+		return Lock{}, err
+	}
+	return l, nil
+}
+
+// Take waits for the lock.
+func (l Lock) Take() error {
 	deadline := time.Now().Add(patience)
 	for pause := 20 * time.Microsecond; ; pause = min(2*pause, 5*time.Millisecond) {
-		held, err := Try(path, os.O_CREATE)
+		err := lock(l.File)
 		if !errors.Is(err, ErrHeld) {
-			return held, err
+			return err
 		}
 		if time.Now().After(deadline) {
-			return Lock{}, fmt.Errorf("%s: %w after %s; resume or end any suspended toolhost process", path, err, patience)
+			return fmt.Errorf("%s: %w after %s; resume or end any suspended toolhost process", l.Name(), err, patience)
 		}
 		time.Sleep(pause)
 	}
 }
 
-// Release drops the lock. Closing alone would not, while a child that is being
-// started shares the descriptor.
+// Drop drops the lock, and keeps its file open.
+func (l Lock) Drop() { unlock(l.File) }
+
+// Release drops the lock and closes its file. Closing alone would not drop it
+// while a child that is being started shares the descriptor.
 func (l Lock) Release() {
-	unlock(l.File)
+	l.Drop()
 	_ = l.Close()
 }

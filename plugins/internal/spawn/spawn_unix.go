@@ -22,7 +22,7 @@ func Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, err
 	if err != nil {
 		return sdk.Exit{}, err
 	}
-	pipes, err := NewPipes(streams.Stdin != nil)
+	pipes, err := takePipes(streams.Stdin != nil)
 	if err != nil {
 		return sdk.Exit{}, err
 	}
@@ -35,6 +35,9 @@ func Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, err
 	}
 	streams.Started(pid)
 	pipes.Carry(streams)
+	if spare == nil {
+		spare, _ = NewPipes(false)
+	}
 
 	root := &root{target: pid}
 	if spec.ProcessTree {
@@ -47,6 +50,18 @@ func Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, err
 		killDescendants(pid)
 	}
 	return sdk.ExitOf(status), err
+}
+
+// spare holds the next call's pipes, which are made while this call's program runs.
+var spare *Pipes
+
+func takePipes(stdin bool) (*Pipes, error) {
+	if stdin || spare == nil {
+		return NewPipes(stdin)
+	}
+	pipes := spare
+	spare = nil
+	return pipes, nil
 }
 
 // Argv returns the argument vector for spec, argv[0] included.
