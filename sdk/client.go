@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-plugin"
@@ -22,6 +23,8 @@ type Client struct {
 	process *process
 	plugin  *plugin.Client
 	service proto.BackendClient
+	// next is the stream for the next run, opened ahead to shorten its start.
+	next atomic.Pointer[clientRun]
 }
 
 // Alive reports whether the plugin process still runs.
@@ -36,6 +39,9 @@ func (c *Client) Alive() bool {
 
 // Close ends the plugin process and waits for it.
 func (c *Client) Close() {
+	if r := c.next.Swap(nil); r != nil {
+		r.abandon(nil)
+	}
 	c.process.end()
 	c.plugin.Kill()
 }
@@ -56,37 +62,38 @@ func (c *Client) Describe(ctx context.Context, setup Setup) (Description, error)
 // Run implements Backend. After any error but a *LaunchError the plugin is dead.
 // It calls Started and the two writers from the caller's goroutine.
 func (c *Client) Run(ctx context.Context, spec Spec, streams Streams) (Exit, error) {
-	// The stream outlives ctx, since a stopped program still has an end to report.
-	streamCtx, abandon := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer abandon(nil)
-	r := &clientRun{streams: streams, taken: make(chan struct{}, 1)}
-	opened := make(chan struct{})
+	r := c.next.Swap(nil)
+	if r == nil {
+		r = c.open()
+	}
+	defer r.abandon(nil)
+	r.streams = streams
+	specSent := make(chan struct{})
 	defer context.AfterFunc(ctx, func() {
-		patience := time.AfterFunc(2*StopGrace, func() { abandon(errors.New("the plugin did not answer when told to stop")) })
+		patience := time.AfterFunc(2*StopGrace, func() { r.abandon(errors.New("the plugin did not answer when told to stop")) })
 		defer patience.Stop()
-		<-opened
-		if r.stream != nil {
-			_ = r.send(&proto.RunRequest{Request: &proto.RunRequest_Cancel{Cancel: true}})
-		}
-		<-streamCtx.Done()
+		<-specSent
+		_ = r.send(&proto.RunRequest{Request: &proto.RunRequest_Cancel{Cancel: true}})
+		<-r.ctx.Done()
 	})()
 
-	r.unstarted = time.AfterFunc(startTimeout, func() { abandon(errors.New("the plugin did not start the program in time")) })
+	r.unstarted = time.AfterFunc(startTimeout, func() { r.abandon(errors.New("the plugin did not start the program in time")) })
 	defer r.unstarted.Stop()
 
 	var exit Exit
-	err := r.open(streamCtx, c.service, spec)
-	close(opened)
+	err := r.begin(spec)
+	close(specSent)
 	if err == nil {
 		exit, err = r.receive()
 	}
 	if _, launch := errors.AsType[*LaunchError](err); err == nil || launch {
+		c.next.Store(c.open())
 		return exit, err
 	}
 	c.process.kill()
 	<-c.process.exited
 	killOrphans(c.process.cmd.Process.Pid, r.pid, spec.ProcessTree)
-	if cause := context.Cause(streamCtx); cause != nil {
+	if cause := context.Cause(r.ctx); cause != nil {
 		return Exit{}, cause
 	}
 	return Exit{}, plainError(err)
@@ -94,8 +101,14 @@ func (c *Client) Run(ctx context.Context, spec Spec, streams Streams) (Exit, err
 
 // clientRun is the host's end of one Run stream.
 type clientRun struct {
-	sending sync.Mutex
+	// ctx outlives the call's own, since a stopped program still has an end to report.
+	ctx     context.Context
+	abandon context.CancelCauseFunc
+
+	sending sync.Mutex // is also held while stream and openErr are being set
 	stream  proto.Backend_RunClient
+	openErr error
+
 	streams Streams
 	taken   chan struct{}
 	// unstarted gives up on a plugin that stalls before the launch.
@@ -104,17 +117,26 @@ type clientRun struct {
 	pid       int
 }
 
-func (r *clientRun) open(ctx context.Context, service proto.BackendClient, spec Spec) (err error) {
-	if r.stream, err = service.Run(ctx, grpc.ForceCodecV2(newEventCodec())); err != nil {
-		return err
-	}
-	// If the stream broke, receive learns why.
-	err = r.send(&proto.RunRequest{Request: &proto.RunRequest_Spec{Spec: encodeSpec(spec, r.streams.Stdin != nil)}})
-	if err != nil && !errors.Is(err, io.EOF) {
+// open begins to open a stream.
+func (c *Client) open() *clientRun {
+	r := &clientRun{taken: make(chan struct{}, 1)}
+	r.ctx, r.abandon = context.WithCancelCause(context.Background())
+	r.sending.Lock()
+	go func() {
+		defer r.sending.Unlock()
+		r.stream, r.openErr = c.service.Run(r.ctx, grpc.ForceCodecV2(newEventCodec()))
+	}()
+	return r
+}
+
+func (r *clientRun) begin(spec Spec) error {
+	// If the stream broke after it was opened, receive learns why.
+	err := r.send(&proto.RunRequest{Request: &proto.RunRequest_Spec{Spec: encodeSpec(spec, r.streams.Stdin != nil)}})
+	if r.openErr != nil || (err != nil && !errors.Is(err, io.EOF)) {
 		return err
 	}
 	if r.streams.Stdin != nil {
-		go r.feed(ctx)
+		go r.feed()
 	}
 	return nil
 }
@@ -122,10 +144,13 @@ func (r *clientRun) open(ctx context.Context, service proto.BackendClient, spec 
 func (r *clientRun) send(request *proto.RunRequest) error {
 	r.sending.Lock()
 	defer r.sending.Unlock()
+	if r.openErr != nil {
+		return r.openErr
+	}
 	return r.stream.Send(request)
 }
 
-func (r *clientRun) feed(ctx context.Context) {
+func (r *clientRun) feed() {
 	buffer := make([]byte, stdinChunkBytes)
 	for {
 		n, err := r.streams.Stdin.Read(buffer)
@@ -133,7 +158,7 @@ func (r *clientRun) feed(ctx context.Context) {
 			_ = r.send(&proto.RunRequest{Request: &proto.RunRequest_Stdin{Stdin: buffer[:n]}})
 			select {
 			case <-r.taken:
-			case <-ctx.Done():
+			case <-r.ctx.Done():
 				return
 			}
 		}
