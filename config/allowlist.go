@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,7 +12,8 @@ import (
 )
 
 func (v *validator) checkExecutables() {
-	self, files := ownBinary(), v.workspace()
+	self, _ := os.Executable()
+	files := v.workspace()
 	labels := map[string]string{}
 	for i := range v.Executables {
 		k, entry := key("executable").at(i), &v.Executables[i]
@@ -65,28 +67,17 @@ func (v *validator) checkProgram(k key, path string) bool {
 
 func isBare(path string) bool { return path != "" && filepath.Base(path) == path }
 
-// ownBinary returns nil if the running binary cannot be found.
-func ownBinary() os.FileInfo {
-	path, _ := os.Executable()
-	info, _ := os.Stat(path)
-	return info
-}
-
-func isToolhost(entry governance.Executable, files *workspace.Workspace, self os.FileInfo) bool {
+func isToolhost(entry governance.Executable, files *workspace.Workspace, self string) bool {
 	names := []string{entry.Label, entry.Path}
-	if file, err := files.File(entry); err == nil {
-		if info, err := os.Stat(file); err == nil && os.SameFile(info, self) {
-			return true
-		}
-		target, _ := workspace.Resolve(filepath.Dir(file), filepath.Base(file))
-		names = append(names, target)
+	if slices.ContainsFunc(names, func(name string) bool { return workspace.CommandName(name) == "toolhost" }) {
+		return true
 	}
-	for _, name := range names {
-		if workspace.CommandName(name) == "toolhost" {
-			return true
-		}
+	// Searching for every bare name would slow each start. The host checks each call.
+	if isBare(cmp.Or(entry.Path, entry.Label)) {
+		return false
 	}
-	return false
+	file, err := files.File(entry)
+	return err == nil && workspace.IsToolhost(file, self)
 }
 
 func (v *validator) checkRules(k key, entry governance.Executable, files *workspace.Workspace) {

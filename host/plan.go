@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/toolhost/toolhost/governance"
@@ -229,15 +228,14 @@ func (h *Host) planCommand(p plan, path []string) plan {
 	return h.checkFiles(p)
 }
 
-// checkFiles refuses a program that is not the one pinned, or is toolhost itself,
-// through which a model could approve its own calls.
+// checkFiles refuses a program that is not the one pinned, or is toolhost itself.
 func (h *Host) checkFiles(p plan) plan {
 	for _, use := range p.uses {
 		if use.Entry < 0 || use.File == "" {
 			continue
 		}
 		entry := h.policy.Executables[use.Entry]
-		if sameFile(use.File, h.backends.binary) {
+		if workspace.IsToolhost(use.File, h.backends.binary) {
 			return p.refuse(&refusal{evidence.CodeExecutableNotAllowed, "executable." + entry.Label, "the toolhost binary cannot be allowlisted"})
 		}
 		if err := fileid.CheckPin(use.File, entry.SHA256); err != nil {
@@ -245,10 +243,4 @@ func (h *Host) checkFiles(p plan) plan {
 		}
 	}
 	return p
-}
-
-func sameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }

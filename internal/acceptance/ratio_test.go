@@ -53,6 +53,20 @@ func (c contest) run(b *testing.B, ours, theirs func()) {
 
 const allowTrue = `executable "/bin/true" { allow_untrusted = true }`
 
+// starterProject is a git repository under the sandbox policy that init writes.
+func starterProject(b *testing.B) project {
+	needSandbox(b)
+	b.Setenv("XDG_STATE_HOME", b.TempDir())
+	root := b.TempDir()
+	p := project{b, root, filepath.Join(root, "toolhost.hcl")}
+	must(b, exec.Command("git", "init", root).Run())
+	must(b, p.command("init").Run())
+	policy, err := os.ReadFile(p.file)
+	must(b, err)
+	must(b, os.WriteFile(p.file, append(policy, allowTrue...), 0o644))
+	return p
+}
+
 func (p project) callByAPI(arguments ...string) func() {
 	h := p.open()
 	return func() {
@@ -123,17 +137,17 @@ func BenchmarkRatioMCPToExec(b *testing.B) {
 }
 
 func BenchmarkRatioPacedSandboxToBubblewrap(b *testing.B) {
-	p := newProject(b, config.LinuxSandbox, allowTrue)
+	p := starterProject(b)
 	contest{rounds: 10, calls: 20, pause: 20 * time.Millisecond, target: 0.5}.run(b, p.callByMCP(), p.bubblewrap())
 }
 
 func BenchmarkRatioBusySandboxToBubblewrap(b *testing.B) {
-	p := newProject(b, config.LinuxSandbox, allowTrue)
+	p := starterProject(b)
 	contest{rounds: 8, calls: 60, target: 1.1}.run(b, p.callByMCP(), p.bubblewrap())
 }
 
 func BenchmarkRatioColdSandboxToBubblewrap(b *testing.B) {
-	p := newProject(b, config.LinuxSandbox, allowTrue)
+	p := starterProject(b)
 	contest{rounds: 10, calls: 10, target: 5}.run(b, withPipes(b, func() *exec.Cmd { return p.command("run", "--", "true") }), p.bubblewrap())
 }
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // maxEntries bounds the search for repositories within the project.
@@ -16,10 +17,10 @@ const maxEntries = 500_000
 var (
 	// onRead are the settings by which status, diff or log runs a program or
 	// leaves the project.
-	onRead = regexp.MustCompile(`^(diff\.external|diff\..*\.(command|textconv)|filter\..*\.(clean|smudge|process)|gpg\.(.*\.)?program|merge\..*\.driver|hook\..*\.command)$`)
+	onRead = lazyRegexp(`^(diff\.external|diff\..*\.(command|textconv)|filter\..*\.(clean|smudge|process)|gpg\.(.*\.)?program|merge\..*\.driver|hook\..*\.command)$`)
 	// onFetch are those that matter in a partial clone, where reading fetches.
-	onFetch = regexp.MustCompile(`^(core\.(sshcommand|gitproxy|askpass)|remote\..*\.(uploadpack|vcs)|credential\.(.*\.)?helper|protocol\.(.*\.)?allow)$`)
-	lfs     = regexp.MustCompile(`^git-lfs (clean|smudge|filter-process)( --skip)?( -- %f)?$`)
+	onFetch = lazyRegexp(`^(core\.(sshcommand|gitproxy|askpass)|remote\..*\.(uploadpack|vcs)|credential\.(.*\.)?helper|protocol\.(.*\.)?allow)$`)
+	lfs     = lazyRegexp(`^git-lfs (clean|smudge|filter-process)( --skip)?( -- %f)?$`)
 )
 
 // gitHazard says why git commands that only read cannot go unasked, or "".
@@ -69,9 +70,9 @@ func (m machine) repositoryHazard(gitDir string) string {
 		key, value, _ := strings.Cut(fields[1], "\n")
 		switch {
 		case fields[0] != "local" && fields[0] != "worktree":
-		case onRead.MatchString(key) && !lfs.MatchString(value):
+		case onRead().MatchString(key) && !lfs().MatchString(value):
 			return fmt.Sprintf("%q in %q names a program that reading could run", key, where)
-		case onFetch.MatchString(key):
+		case onFetch().MatchString(key):
 			fetcher = key
 		case strings.HasSuffix(key, ".promisor") || key == "extensions.partialclone":
 			partial = true
@@ -92,4 +93,9 @@ func (m machine) gitIdentity() (name, email string) {
 	name, _ = m.ask("git", "-C", m.dir, "config", "--get", "user.name")
 	email, _ = m.ask("git", "-C", m.dir, "config", "--get", "user.email")
 	return cmp.Or(os.Getenv("GIT_AUTHOR_NAME"), name), cmp.Or(os.Getenv("GIT_AUTHOR_EMAIL"), email, os.Getenv("EMAIL"))
+}
+
+// lazyRegexp spares every start of the binary what only init needs.
+func lazyRegexp(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -48,14 +47,14 @@ func mightBeShim(file string) bool {
 	return err != nil || string(start[:]) == "#!" || !sameName || strings.Trim(suffix, ".0123456789") != "" || filepath.Base(filepath.Dir(target)) == "shims"
 }
 
-var wantedGo = regexp.MustCompile(`(?m)^\s*(?:go\s+|toolchain\s+go)(\S+)`)
+var wantedGo = lazyRegexp(`(?m)^\s*(?:go\s+|toolchain\s+go)(\S+)`)
 
 // goSuffices reports whether the project builds without fetching another Go.
 func (m machine) goSuffices() bool {
 	installed, err := m.ask("go", "env", "GOVERSION")
 	for _, name := range []string{"go.mod", "go.work"} {
 		text, _ := os.ReadFile(filepath.Join(m.dir, name))
-		for _, wanted := range wantedGo.FindAllStringSubmatch(string(text), -1) {
+		for _, wanted := range wantedGo().FindAllStringSubmatch(string(text), -1) {
 			if version.Compare(installed, "go"+wanted[1]) < 0 {
 				return false
 			}
