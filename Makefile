@@ -9,8 +9,9 @@ build:
 install:
 	CGO_ENABLED=0 go install -trimpath ./cmd/toolhost
 
+# Tests build and run the binaries, which the test cache cannot see.
 test:
-	go test -race ./...
+	go test -race -count 1 ./...
 
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }

@@ -25,7 +25,7 @@ type Policy struct {
 	// File is where the policy was loaded from; empty for one built in code.
 	File     string
 	StateDir string
-	// SharedState says that the deployment has no disk of its own.
+	// SharedState turns off the process tools, for a host without a private disk.
 	SharedState bool
 
 	Process Process

@@ -72,9 +72,7 @@ func newProject(t testing.TB) project {
 		must(t, os.MkdirAll(filepath.Join(top, dir), 0o755))
 	}
 	for link, target := range map[string]string{"out": "../outside/inner", "sub/exit": "../../outside", "deep": "sub/deep", "dangling": "../outside/new"} {
-		if err := os.Symlink(target, filepath.Join(p.root, link)); err != nil {
-			t.Skip("cannot make links:", err)
-		}
+		must(t, os.Symlink(target, filepath.Join(p.root, link)))
 	}
 	// A stub reports its name, folder and arguments on descriptor 3.
 	const stub = "#!/bin/sh\ncd -P .\nprintf '%s\\0' \"${0##*/}\" \"$PWD\" \"$@\" END >&3\n"

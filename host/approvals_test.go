@@ -148,7 +148,9 @@ func TestATurnIsUntrustedOnceItHasSeenEvidence(t *testing.T) {
 func TestEachWayOfNamingAScriptIsWatched(t *testing.T) {
 	withStdin := sh("sh")
 	withStdin.Stdin = []byte("sh sub/go.sh")
-	for _, request := range []host.Request{sh("cd sub && sh go.sh"), sh("sh 'sub/a b'"), sh(`sh sub/a\ b`), sh("sh s*/g?.sh"), withStdin} {
+	for _, request := range []host.Request{
+		sh("cd sub && sh go.sh"), sh("sh 'sub/a b'"), sh(`sh sub/a\ b`), sh("sh s*/g?.sh"), sh("sh sub/../s*/g?.sh"), sh(`sh "$PWD/sub/go.sh"`), withStdin,
+	} {
 		policy := askingPolicy(t)
 		write := func(content string) {
 			must(t, os.MkdirAll(filepath.Join(policy.Process.Root, "sub"), 0o700))

@@ -24,6 +24,8 @@ const (
 	maxNamingStdinBytes = 64 << 10
 	// maxFolders is how many of the folders that a call names are looked in.
 	maxFolders = 8
+	// maxListings is how many folders the globs in a call may list.
+	maxListings = 1000
 )
 
 // fingerprint digests the programs that a plan runs and the files under the root
@@ -34,7 +36,7 @@ func (h *Host) fingerprint(p plan) string {
 	if len(p.target.Stdin) <= maxNamingStdinBytes {
 		whole.Arguments = append(whole.Arguments, string(p.target.Stdin))
 	}
-	files := map[string]bool{}
+	files, root := map[string]bool{}, &boundedFS{FS: os.DirFS(h.policy.Process.Root)}
 	for _, use := range append([]governance.Use{whole}, p.uses...) {
 		files[use.File] = true
 		var names []string
@@ -42,7 +44,7 @@ func (h *Host) fingerprint(p plan) string {
 			names = append(names, namesIn(argument)...)
 		}
 		slices.Sort(names)
-		h.findFiles(files, use.Dir, slices.Compact(names))
+		h.findFiles(files, root, use.Dir, slices.Compact(names))
 	}
 	sum, budget := sha256.New(), int64(maxHashedBytes)
 	for _, path := range slices.Sorted(maps.Keys(files)) {
@@ -52,26 +54,40 @@ func (h *Host) fingerprint(p plan) string {
 }
 
 // findFiles adds what names lead to from dir, and from the folders among them,
-// as in "cd sub && sh s.sh".
-func (h *Host) findFiles(files map[string]bool, dir string, names []string) {
-	for dirs, next := []string{dir}, 0; next < min(len(dirs), maxFolders); next++ {
+// as in "cd sub && sh s.sh". Globs add files, but no folders to look in.
+func (h *Host) findFiles(files map[string]bool, root fs.FS, dir string, names []string) {
+	for dirs, next := []string{dir}, 0; next < len(dirs); next++ {
 		for _, name := range names {
-			matches := []string{name}
-			if strings.ContainsAny(name, "*?[") && filepath.IsLocal(name) {
-				found, _ := fs.Glob(os.DirFS(dirs[next]), filepath.ToSlash(filepath.Clean(name)))
-				matches = append(matches, found...)
+			path, within := h.workspace.Within(dirs[next], name)
+			if !within {
+				continue
 			}
-			for _, match := range matches {
-				path, within := h.workspace.Within(dirs[next], match)
-				if !within {
-					continue
-				}
-				if files[path] = true; h.workspace.IsDir(path) && len(dirs) < maxFolders && !slices.Contains(dirs, path) {
-					dirs = append(dirs, path)
+			if files[path] = true; len(dirs) < maxFolders && h.workspace.IsDir(path) && !slices.Contains(dirs, path) {
+				dirs = append(dirs, path)
+			}
+			if pattern, err := filepath.Rel(h.policy.Process.Root, path); err == nil && strings.ContainsAny(name, "*?[") {
+				matches, _ := fs.Glob(root, filepath.ToSlash(pattern))
+				for _, match := range matches {
+					if path, within := h.workspace.Within(h.policy.Process.Root, match); within {
+						files[path] = true
+					}
 				}
 			}
 		}
 	}
+}
+
+// boundedFS lists only so many folders, since links can make a glob endless.
+type boundedFS struct {
+	fs.FS
+	listings int
+}
+
+func (b *boundedFS) ReadDir(name string) ([]fs.DirEntry, error) {
+	if b.listings++; b.listings > maxListings {
+		return nil, fs.ErrNotExist
+	}
+	return fs.ReadDir(b.FS, name)
 }
 
 // namesIn returns what an argument could name: itself, the value of an option
@@ -83,7 +99,11 @@ func namesIn(argument string) []string {
 	})
 	names := slices.Concat(strings.Split(argument, "'"), strings.Split(argument, `"`), []string{argument})
 	for _, word := range words {
-		names = append(names, strings.ReplaceAll(word, "\x00", " "))
+		word = strings.ReplaceAll(word, "\x00", " ")
+		names = append(names, word)
+		if _, rest, ok := strings.Cut(word, "/"); ok && word[0] == '$' { // as in $PWD/s.sh
+			names = append(names, rest)
+		}
 	}
 	if _, value, ok := strings.Cut(argument, "="); ok {
 		names = append(names, value)

@@ -17,8 +17,8 @@ import (
 const maxAttempts = 4
 
 // Run runs a program, or with Request.Command the shell, and waits for its end.
-// The result's Error is nil if the program ran to its own end, whatever its exit
-// code. Cancelling ctx stops the program and keeps the output so far.
+// A non-zero exit code leaves the result's Error nil. Cancelling ctx stops the
+// program and keeps the output so far.
 func (h *Host) Run(ctx context.Context, r Request) evidence.Envelope {
 	return h.run(ctx, newCall(r.tool(), r.Provenance), r)
 }
@@ -42,14 +42,18 @@ func (h *Host) run(ctx context.Context, c call, r Request) evidence.Envelope {
 	result = h.sanitizer.Sanitize(result)
 
 	// The result is stored while the audit log waits for the disk.
+	record := h.record(result)
 	var storing sync.WaitGroup
-	defer storing.Wait()
 	storing.Go(func() {
-		record := h.record(result)
 		output.Close(&record)
 		h.save(record)
 	})
-	return h.finish(start, result)
+	result = h.finish(start, result)
+	if storing.Wait(); result.Error != nil && result.Error.Code == evidence.CodeAuditFailed {
+		record.Evidence.Error = result.Error
+		h.save(record)
+	}
+	return result
 }
 
 // admit takes a call through decision, approval and the wait for a free slot.

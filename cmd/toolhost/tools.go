@@ -31,7 +31,7 @@ func (c *cli) toolsCommand() *cobra.Command {
 func (c *cli) callCommand() *cobra.Command {
 	var provenance governance.Provenance
 	cmd := c.reporting(&cobra.Command{
-		Use: "call NAME", Short: "Make a model's tool call: JSON arguments on stdin, the result on stdout",
+		Use: "call NAME", Short: "Call a tool as a model would, reading its arguments as JSON from stdin",
 		Example: `  echo '{"executable": "ls"}' | toolhost call run_process`,
 		Args:    needs(cobra.ExactArgs(1)),
 		RunE: func(_ *cobra.Command, args []string) error {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/toolhost/toolhost/host/internal/filelock"
 	"github.com/toolhost/toolhost/host/internal/statefile"
@@ -23,10 +24,11 @@ type openFile struct {
 }
 
 func open(path string, flag int) (*openFile, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|flag, 0o600)
+	opened, err := filelock.Open(path, flag)
 	if err != nil {
 		return nil, err
 	}
+	file := opened.File
 	info, err := file.Stat()
 	if err != nil {
 		_ = file.Close()
@@ -64,9 +66,9 @@ func (l *Log) numbers() (numbers []int, err error) {
 
 // lockNewest takes the log's lock, with the file to append to open, and returns
 // that file's size. Only a full file has a successor.
-func (l *Log) lockNewest() (size int64, err error) {
+func (l *Log) lockNewest(deadline time.Time) (size int64, err error) {
 	if l.newest != nil {
-		if err := l.head.lock().Take(); err != nil {
+		if err := l.head.lock().Take(deadline); err != nil {
 			return 0, err
 		}
 		_, headInPlace := l.head.size()
@@ -83,7 +85,7 @@ func (l *Log) lockNewest() (size int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if err = head.lock().Take(); err == nil {
+	if err = head.lock().Take(deadline); err == nil {
 		l.newest, err = l.openNewest()
 	}
 	if err != nil {

@@ -8,9 +8,15 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
+
+	"github.com/toolhost/toolhost/host/internal/filelock"
 )
 
-const defaultFileBytes = 16 << 20
+const (
+	defaultFileBytes = 16 << 20
+	headPatience     = 100 * time.Millisecond
+)
 
 // Log is the default Sink. Several processes may append to one log at once.
 type Log struct {
@@ -27,6 +33,7 @@ type Log struct {
 }
 
 // NewLog returns the log of a state folder. The first record creates it.
+// Close a log that has been written to.
 func NewLog(stateDir string) *Log {
 	return &Log{dir: filepath.Join(stateDir, "audit"), fileBytes: defaultFileBytes}
 }
@@ -59,9 +66,10 @@ func (l *Log) Close() {
 }
 
 func (l *Log) append(event Event) (_ *openFile, sequence int64, _ error) {
+	deadline := time.Now().Add(filelock.Patience) // The wait for l.mu counts too.
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	size, err := l.lockNewest()
+	size, err := l.lockNewest(deadline)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -115,7 +123,7 @@ func readHead(head *os.File) int64 {
 func (l *Log) advanceHead(synced *openFile, sequence int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.newest == synced && l.head.lock().Take() == nil {
+	if l.newest == synced && l.head.lock().Take(time.Now().Add(headPatience)) == nil {
 		if sequence > readHead(l.head.File) {
 			_, _ = l.head.WriteAt(fmt.Appendf(nil, "%19d\n", sequence), 0)
 		}

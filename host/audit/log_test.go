@@ -158,9 +158,7 @@ func FuzzAppend(f *testing.F) {
 		defer log.Close()
 		must(t, os.MkdirAll(log.dir, 0o700))
 		must(t, os.WriteFile(log.path(1), content, 0o600))
-		if log.Record(Event{Kind: Started, Tool: "added"}) != nil {
-			return
-		}
+		must(t, log.Record(Event{Kind: Started, Tool: "added"}))
 		var last Record
 		must(t, log.Read(func(record Record) { last = record }))
 		if verify(t, log); last.Tool != "added" {

@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/toolhost/toolhost/host/internal/filelock"
 )
@@ -126,11 +127,17 @@ type extent struct {
 // snapshot measures the files under the lock, so that an append in progress is
 // not taken for a torn line.
 func (l *Log) snapshot() (files []extent, head int64, err error) {
-	lock, err := filelock.Wait(l.headPath())
-	if err != nil {
+	// Read-only, so that an archived copy can be verified.
+	if file, err := os.Open(l.headPath()); err == nil {
+		lock := filelock.Lock{File: file}
+		defer lock.Release()
+		if err := lock.Take(time.Now().Add(filelock.Patience)); err != nil {
+			return nil, 0, err
+		}
+		head = readHead(file)
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, 0, err
 	}
-	defer lock.Release()
 	numbers, err := l.numbers()
 	for _, number := range numbers {
 		info, err := os.Stat(l.path(number))
@@ -139,7 +146,7 @@ func (l *Log) snapshot() (files []extent, head int64, err error) {
 		}
 		files = append(files, extent{l.path(number), info.Size()})
 	}
-	return files, readHead(lock.File), err
+	return files, head, err
 }
 
 func (e extent) scan(visit func(line) bool) (more bool, err error) {

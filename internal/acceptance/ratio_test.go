@@ -188,6 +188,7 @@ func BenchmarkRatioLargeStateToEmpty(b *testing.B) {
 		call()
 	}
 	log := audit.NewLog(large.state())
+	defer log.Close()
 	for range 80_000 {
 		must(b, log.Record(audit.Event{Time: time.Now(), Kind: audit.Started, Command: strings.Repeat("filler ", 60)}))
 	}

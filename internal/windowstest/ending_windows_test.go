@@ -148,12 +148,16 @@ func TestHostsShareOneLog(t *testing.T) {
 	p := newProject(t)
 	var hosts []*exec.Cmd
 	for range 6 {
-		host := p.command("run", "child", "x")
+		host := p.command("run", "--json", "--max-stdout", "4", "child", "in the store")
+		host.Stdout = new(strings.Builder)
 		p.must(host.Start())
 		hosts = append(hosts, host)
 	}
 	for _, host := range hosts {
 		p.must(host.Wait())
+		id := decode[evidence.Envelope](p, host.Stdout.(*strings.Builder).String()).OperationID
+		p.expect(p.toolhost(0, "evidence", "show", id), id, `"stdout_truncated": true`)
+		p.expect(p.toolhost(0, "jobs", "logs", id), "in the store")
 	}
-	p.expect(p.toolhost(0, "audit", "verify"), "12")
+	p.expect(p.toolhost(0, "audit", "verify"), "12 records")
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/toolhost/toolhost/host/internal/busy"
 )
 
-const patience = 10 * time.Second
+// Patience is how long a lock is waited for.
+const Patience = 10 * time.Second
 
 // ErrHeld says that someone else has the lock.
 var ErrHeld = errors.New("another process holds the lock")
@@ -34,7 +35,9 @@ func Try(path string, flag int) (Lock, error) {
 }
 
 // Wait takes the lock at path, creating the file if need be.
-func Wait(path string) (Lock, error) { return openAnd(path, os.O_CREATE, Lock.Take) }
+func Wait(path string) (Lock, error) {
+	return openAnd(path, os.O_CREATE, func(l Lock) error { return l.Take(time.Now().Add(Patience)) })
+}
 
 func openAnd(path string, flag int, take func(Lock) error) (Lock, error) {
 	l, err := Open(path, flag)
@@ -48,16 +51,15 @@ func openAnd(path string, flag int, take func(Lock) error) (Lock, error) {
 	return l, nil
 }
 
-// Take waits for the lock.
-func (l Lock) Take() error {
-	deadline := time.Now().Add(patience)
+// Take waits for the lock until deadline, and tries at least once.
+func (l Lock) Take(deadline time.Time) error {
 	for pause := 20 * time.Microsecond; ; pause = min(2*pause, 5*time.Millisecond) {
 		err := lock(l.File)
 		if !errors.Is(err, ErrHeld) {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("%s: %w after %s; resume or end any suspended toolhost process", l.Name(), err, patience)
+			return fmt.Errorf("%s: %w; resume or end any suspended toolhost process", l.Name(), err)
 		}
 		time.Sleep(pause)
 	}

@@ -39,6 +39,7 @@ func supervise() {
 	s := supervisor{running: func() { reply(evidence.Error{}) }}
 	err := gob.NewDecoder(os.Stdin).Decode(&s.Order)
 	if err == nil {
+		s.Store = store.New(s.Store.Dir, s.Store.OperationBytes, s.Store.RetentionBytes) // gob has only its settings
 		err = s.run(ctx)
 	}
 	switch {
@@ -97,7 +98,9 @@ func (s *supervisor) run(ctx context.Context) (err error) {
 	}
 	slot.Release()
 
-	if !s.Record.Job.OwnSink && audit.NewLog(s.Store.Dir).Record(audit.End(s.Record.Job.Start, s.Record.Evidence)) == nil {
+	log := audit.NewLog(s.Store.Dir)
+	defer log.Close()
+	if !s.Record.Job.OwnSink && log.Record(audit.End(s.Record.Job.Start, s.Record.Evidence)) == nil {
 		owner.Finish()
 	} else {
 		owner.Abandon() // The next host to see the job records its end.

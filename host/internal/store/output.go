@@ -24,7 +24,7 @@ func (s Stream) String() string { return [...]string{"stdout", "stderr"}[s] }
 // piecesPerBudget sets how much goes at once when the oldest output is dropped.
 const piecesPerBudget = 8
 
-// maxHeldBytes is the largest budget that a call's output is held in memory for.
+// maxHeldBytes is how much of a call's output is held in memory before it moves to disk.
 const maxHeldBytes = 16 << 20
 
 // Output stores the newest of what one operation prints. Writing never fails:

@@ -16,8 +16,8 @@ import (
 	"github.com/toolhost/toolhost/host/internal/statefile"
 )
 
-// Results share files, because making a file for each call would triple what
-// the audit log's sync costs.
+// Results share files, because making a file for each call would make the audit
+// log's next sync much slower.
 const (
 	maxResultsFileBytes = 1 << 20
 	filesPerRetention   = 32
@@ -84,7 +84,7 @@ func (s Store) resultsNumbers() (numbers []int64) {
 	return numbers
 }
 
-// findResult looks in the newest files first, where most wanted results are.
+// findResult returns the last whole line for id, which corrects any before it.
 func (s Store) findResult(id string) (Record, error) {
 	start := []byte(`{"id":"` + id + `"`)
 	for _, number := range slices.Backward(s.resultsNumbers()) {
@@ -92,8 +92,8 @@ func (s Store) findResult(id string) (Record, error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return Record{}, err
 		}
-		for line := range bytes.Lines(data) {
-			if bytes.HasPrefix(line, start) {
+		for _, line := range slices.Backward(bytes.Split(data, []byte{'\n'})) {
+			if bytes.HasPrefix(line, start) && json.Valid(line) {
 				return statefile.Decode[Record](line, formatVersion)
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolhost/toolhost/internal/testbin"
 	"github.com/toolhost/toolhost/sdk"
 	"github.com/toolhost/toolhost/sdk/probe"
 )
@@ -61,14 +62,6 @@ func self(t testing.TB) string {
 	path, err := os.Executable()
 	must(t, err)
 	return path
-}
-
-func lacking(t testing.TB, what string) {
-	t.Helper()
-	if os.Getenv("CI") == "true" {
-		t.Fatal(what)
-	}
-	t.Skip(what)
 }
 
 // world is a user's home, with a project and the state folder in it.
@@ -130,7 +123,7 @@ func (w *world) start() *plugin {
 	w.Helper()
 	p := w.describe()
 	if p.Unavailable != "" {
-		lacking(w, p.Unavailable)
+		testbin.Skip(w, p.Unavailable)
 	}
 	return p
 }

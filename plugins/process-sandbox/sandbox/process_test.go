@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/toolhost/toolhost/internal/testbin"
 	"github.com/toolhost/toolhost/sdk"
 	"github.com/toolhost/toolhost/sdk/probe"
 	"github.com/toolhost/toolhost/sdk/sdktest"
@@ -37,7 +38,7 @@ func TestProbeConfirmsTheClaim(t *testing.T) {
 		must(t, err)
 		t.Log(finding.Notes)
 		if p.Enforcement.Filesystem == sdk.Partial {
-			lacking(t, "no Landlock")
+			testbin.Skip(t, "no Landlock")
 		}
 		equal(t, finding.Enforcement, p.Enforcement)
 		equal(t, finding.Enforcement.Network == sdk.Enforced, !w.setup.Sandbox.HostNetwork)

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/toolhost/toolhost/internal/testbin"
 )
 
 // calls have harmless arguments. The filter must answer each with refusal.
@@ -52,13 +54,13 @@ func TestFilter(t *testing.T) {
 
 func TestForeignABIIsRefused(t *testing.T) {
 	if _, err := exec.LookPath("/usr/bin/gcc"); err != nil || runtime.GOARCH != "amd64" {
-		t.Skip("this makes a 32-bit call of x86, with gcc")
+		testbin.Skip(t, "this makes a 32-bit call of x86, with gcc")
 	}
 	w := newWorld(t)
 	p := w.start()
 	w.outside(`echo 'int main(void) { int r = 20; __asm__ volatile("int $0x80" : "+a"(r)); return r < 0; }' | gcc -x c -o getpid32 -`)
 	if exec.Command(w.setup.Root+"/getpid32").Run() != nil {
-		t.Skip("this kernel has no 32-bit calls")
+		testbin.Skip(t, "this kernel has no 32-bit calls")
 	}
 	_, exit, _ := p.try(`exec ./getpid32`)
 	equal(t, exit.Signal, "SIGSYS")

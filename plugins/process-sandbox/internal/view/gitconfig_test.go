@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/toolhost/toolhost/internal/testbin"
 )
 
 var configSamples = []string{
@@ -19,7 +21,7 @@ var configSamples = []string{
 // FuzzParseConfig holds the parser to git's own reading of any file that it accepts.
 func FuzzParseConfig(f *testing.F) {
 	if _, err := exec.LookPath("git"); err != nil {
-		f.Skip(err)
+		testbin.Skip(f, "git is not installed")
 	}
 	for _, sample := range configSamples {
 		f.Add(sample)
