@@ -130,6 +130,7 @@ func TestAnExpansionIsDeniedIfAnyValueWouldBe(t *testing.T) {
 func FuzzCommand(f *testing.F) {
 	f.Add("-C PATH", "-a, -n VALUE, --color=VALUE, -NUMBER", "log", "-C . log -an5 --color=x -3")
 	f.Add("", "*, -exec PATH", "stash list", "stash list -- -exec=x")
+	f.Add("", "*", "", "-=")
 	p := newProject(f)
 	f.Fuzz(func(t *testing.T, leading, flags, subcommands, line string) {
 		allow := g.Rule{Name: "allow", Decision: g.Allow, Flags: list(flags), Subcommands: list(subcommands), Operands: g.PathOperands, Match: []string{"git " + line}}

@@ -121,7 +121,7 @@ func mightNotBeOperand(w word) bool { return w.open || isOption(w.text) }
 // option reports whether the line meets r's flags, and by which of them.
 func (s *search) option(r *rule) (string, bool) {
 	if r.options.any {
-		return "", len(r.Subcommands) > 0 || len(s.spellings) > 0
+		return "", len(r.Subcommands) > 0 || len(s.spellings) > 0 || slices.ContainsFunc(s.words, func(w word) bool { return isOption(w.text) })
 	}
 	for _, o := range r.options.list {
 		if slices.ContainsFunc(s.spellings, o.mightBe) {

@@ -10,7 +10,7 @@ type setting struct{ section, key, value string }
 
 // parseConfig reads the syntax of git-config(1). It skips what git would refuse.
 func parseConfig(text string) (settings []setting) {
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
+	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n") + "\n" // as git reads the end
 	section := ""
 	for {
 		if text = strings.TrimLeft(text, " \t\r\n"); text == "" {

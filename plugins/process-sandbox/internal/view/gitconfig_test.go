@@ -16,6 +16,7 @@ var configSamples = []string{
 	"\ufeff[CORE]\r\nHooksPath=\" a#b \"c ; comment\r\n",
 	"[core] hookspath = a\\\nb\\t\\\"\\\\ # c\n; [x]\n#y = 1\n",
 	"[includeIf \"gitdir:/a]b\\\"#/\"] path = ../x\n[include.old]path=y",
+	"a=\\",
 }
 
 // FuzzParseConfig holds the parser to git's own reading of any file that it accepts.
