@@ -141,8 +141,15 @@ func (h *Host) schema(id string, arguments []string) json.RawMessage {
 	for _, key := range h.policy.Environment.Overrides {
 		overrides.Properties[key] = text("")
 	}
+	// Some clients cut a long description short, so the names stand here too.
+	var programs []string
+	for _, entry := range h.policy.Executables {
+		if entry.Decision != governance.Deny || len(entry.Rules) > 0 {
+			programs = append(programs, h.Sanitize(entry.Name()))
+		}
+	}
 	all := map[string]schema{
-		"executable": text("The name of one of the programs in this tool's description."),
+		"executable": text("One of these names: " + joinSome(programs, ", ") + "."),
 		"arguments": {Type: "array", Items: &schema{Type: "string"}, Description: fmt.Sprintf(
 			"Its arguments, one to an item and unquoted: at most %d, and %d bytes in all.", limits.ArgumentCount, limits.ArgumentBytes)},
 		"command":          text("The command text."),
