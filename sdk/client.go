@@ -44,6 +44,7 @@ func (c *Client) Close() {
 	}
 	c.process.end()
 	c.plugin.Kill()
+	c.process.closeStdout()
 }
 
 // Describe implements Backend.

@@ -51,19 +51,24 @@ func (p *process) start(handshakeEnv []string, socketDir string) (err error) {
 	if p.lifeline, err = cmd.StdinPipe(); err != nil {
 		return err
 	}
-	// Wait closes this pipe, whoever else holds its other end.
-	if p.stdout, err = cmd.StdoutPipe(); err != nil {
+	// Not StdoutPipe, which Wait would close before the last words have been read.
+	stdout, childStdout, err := os.Pipe()
+	if err != nil {
 		return err
 	}
+	defer childStdout.Close()
+	cmd.Stdout = childStdout
 	if err := cmd.Start(); err != nil {
+		_ = stdout.Close()
 		return err
 	}
-	p.cmd = cmd
+	p.cmd, p.stdout = cmd, stdout
 	_, _ = io.WriteString(p.lifeline, p.token+"\n")
 	close(p.started)
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait()
+		time.AfterFunc(cmd.WaitDelay, p.closeStdout) // A grandchild may hold it open.
 	}()
 	return nil
 }
@@ -79,6 +84,12 @@ func (p *process) end() {
 	case <-time.After(2 * StopGrace):
 		p.kill()
 		<-p.exited
+	}
+}
+
+func (p *process) closeStdout() {
+	if p.ID() != "" {
+		_ = p.stdout.Close()
 	}
 }
 
