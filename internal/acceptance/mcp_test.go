@@ -62,7 +62,13 @@ func TestMCPCallEndsWithItsClient(t *testing.T) {
 		if transport == "stdio" {
 			endings["stop reading"] = func(c *mcpClient, _ int) {
 				must(t, c.stdout.Close())
-				c.request("tools/list", object{})
+				// Another test's fork can hold the pipe open for a moment, so one reply may get through.
+				id := 1000
+				soon(func() bool {
+					id++
+					_, err := fmt.Fprintf(c.stdin, `{"jsonrpc":"2.0","id":%d,"method":"tools/list","params":{}}`+"\n", id)
+					return err != nil
+				})
 				_ = c.server.Wait()
 			}
 		} else if version != mcp2026 {
