@@ -90,6 +90,7 @@ func TestScriptsAsOrdinaryUser(t *testing.T) {
 	params(t, scripts)
 	programs := filepath.Dir(testbin.Path(t, "cmd/toolhost"))
 	checkout := filepath.Join(programs, "checkout")
+	defer os.RemoveAll(checkout)
 	dir := filepath.Join(checkout, "internal/acceptance")
 	must(t, os.CopyFS(filepath.Join(dir, scripts), os.DirFS(scripts)))
 	must(t, os.MkdirAll(dir, 0o755))
