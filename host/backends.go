@@ -57,10 +57,10 @@ func (h *Host) newBackends(options Options, policyDigest string) (backends, erro
 		}
 		if own, ok := h.policy.Backends[name]; ok {
 			backend.Plugin.Path, backend.Plugin.Args, backend.SHA256 = own.Path, own.Args, own.SHA256
-		} else if backend.Plugin.Path == "" {
-			backend.Plugin.Path, backend.Plugin.Args = b.binary, []string{builtinRoles[name].Argument()}
-		}
-		if _, own := h.policy.Backends[name]; !own {
+		} else {
+			if backend.Plugin.Path == "" {
+				backend.Plugin.Path, backend.Plugin.Args = b.binary, []string{builtinRoles[name].Argument()}
+			}
 			// A built-in backend mostly waits, and one thread wakes sooner than several.
 			backend.Plugin.Env = append(backend.Plugin.Env, "GOMAXPROCS=1")
 		}

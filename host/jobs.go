@@ -30,22 +30,17 @@ func (h *Host) Start(ctx context.Context, r Request) evidence.Envelope {
 func (h *Host) start(ctx context.Context, c call, r Request) evidence.Envelope {
 	ctx, leave := h.enter(ctx)
 	defer leave()
-	p := h.admit(ctx, func() plan {
+	resolve := func() plan {
 		p := h.planProcess(ctx, c, r)
 		if p.refused == nil && errors.Is(h.jobs.CheckRoom(h.policy.Limits.JobCount), jobs.ErrFull) {
 			return p.refuse(&refusal{evidence.CodeLimitExceeded, "limits.job_count", jobs.ErrFull.Error()})
 		}
 		return p
-	})
-	if p.refused != nil {
-		return h.refuse(p)
 	}
-	defer h.vacate()
+	return h.govern(ctx, resolve, func(p plan, start audit.Event) evidence.Envelope { return h.launchJob(ctx, p, start) })
+}
 
-	start := h.event(audit.Started, p)
-	if err := h.auditor.record(start); err != nil {
-		return h.unrecorded(p, err)
-	}
+func (h *Host) launchJob(ctx context.Context, p plan, start audit.Event) evidence.Envelope {
 	running := p.envelope()
 	running.TerminationReason = evidence.Running
 	record := h.record(h.sanitizer.Sanitize(running))
@@ -55,7 +50,7 @@ func (h *Host) start(ctx context.Context, c call, r Request) evidence.Envelope {
 	result, recorded := h.jobs.Start(ctx, h.backends.binary, jobs.Order{
 		Store: h.store, Record: record, Count: h.policy.Limits.JobCount, Backend: p.backend.Backend,
 		Spec: p.spec, Stdin: p.target.Stdin, HasStdin: p.target.Stdin != nil,
-		TakesInput: h.exposure.Judge(builtin(governance.ToolInput), c.forModel).Decision == governance.Allow,
+		TakesInput: h.exposure.Judge(builtin(governance.ToolInput), p.forModel).Decision == governance.Allow,
 		Secrets:    h.secrets, Patterns: h.policy.Patterns,
 	})
 	if result = h.sanitizer.Sanitize(result); !recorded {

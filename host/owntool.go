@@ -32,7 +32,7 @@ func (h *Host) serveOwn(ctx context.Context, c call, exposed governance.Tool, t 
 	output := h.sanitizer.Output(raw)
 	if output.Forensic != nil {
 		result = execute.Fail(result, output.Envelope.Error.Code, output.Envelope.Error.Message)
-	} else if !evidence.Claims(raw) {
+	} else if output.Envelope == nil {
 		result.Stdout = string(raw)
 	}
 	result = h.finish(start, h.sanitizer.Sanitize(result))

@@ -26,20 +26,28 @@ func (h *Host) Run(ctx context.Context, r Request) evidence.Envelope {
 func (h *Host) run(ctx context.Context, c call, r Request) evidence.Envelope {
 	ctx, leave := h.enter(ctx)
 	defer leave()
-	p := h.admit(ctx, func() plan { return h.planProcess(ctx, c, r) })
+	return h.govern(ctx, func() plan { return h.planProcess(ctx, c, r) }, func(p plan, start audit.Event) evidence.Envelope {
+		return h.runToEnd(ctx, p, start, [2]io.Writer{r.Stdout, r.Stderr})
+	})
+}
+
+// govern calls launch only for a plan that is admitted and whose start is audited.
+func (h *Host) govern(ctx context.Context, resolve func() plan, launch func(plan, audit.Event) evidence.Envelope) evidence.Envelope {
+	p := h.admit(ctx, resolve)
 	if p.refused != nil {
 		return h.refuse(p)
 	}
 	defer h.vacate()
-
 	start := h.event(audit.Started, p)
 	if err := h.auditor.record(start); err != nil {
 		return h.unrecorded(p, err)
 	}
+	return launch(p, start)
+}
+
+func (h *Host) runToEnd(ctx context.Context, p plan, start audit.Event, live [2]io.Writer) evidence.Envelope {
 	output := h.store.CallOutput(p.id)
-	result := h.execute(ctx, p, output, [2]io.Writer{r.Stdout, r.Stderr})
-	result.DroppedBytes = output.Dropped()
-	result = h.sanitizer.Sanitize(result)
+	result := h.sanitizer.Sanitize(h.execute(ctx, p, output, live))
 
 	// The result is stored while the audit log waits for the disk.
 	record := h.record(result)

@@ -93,7 +93,7 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, result evidence
 	result.ElapsedMS = elapsed.Milliseconds()
 	result.Stdout, result.StdoutTruncated, result.StdoutBinary = stdout.close(&result)
 	result.Stderr, result.StderrTruncated, result.StderrBinary = stderr.close(&result)
-	result.StdoutBytes, result.StderrBytes = stdout.written, stderr.written
+	result.StdoutBytes, result.StderrBytes, result.DroppedBytes = stdout.written, stderr.written, op.Output.Dropped()
 	if lost := live.flush(ctx, max(timeout, leastPatience)); interrupted == nil {
 		interrupted = lost
 	}

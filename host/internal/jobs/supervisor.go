@@ -88,7 +88,6 @@ func (s *supervisor) run(ctx context.Context) (err error) {
 	output := s.Store.JobOutput(id)
 	result := s.execute(ctx, stdin, output)
 	result.Stdout, result.Stderr, result.StdoutTruncated, result.StderrTruncated = "", "", false, false
-	result.DroppedBytes = output.Dropped()
 	output.Close(&s.Record)
 	s.Record.Job.Network, s.Record.Job.Address, s.Record.Job.Token = "", "", ""
 	// The exit status is held until the disk takes it.
