@@ -29,6 +29,9 @@ const (
 type Script struct {
 	steps    []*Step
 	children []*Script
+	// origin is the clone that Start made. The child begins by reading that step,
+	// which can be long after Start has returned.
+	origin *Step
 }
 
 // Step is one system call. If its result is that of one of the cases, it leads
@@ -145,6 +148,7 @@ func (s *Script) Start(what string, flags int) (pid int, err error) {
 	everything, before := Ptr(new(^uint64(0))), Ptr(new(uint64))
 	block := parent.Call(what, unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), everything, before, Int(sigsetBytes))
 	clone := parent.Fork(what, flags, s, nil)
+	s.origin = clone
 	restore := parent.Call(what, unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), before, Int(0), Int(sigsetBytes))
 	block.failed, clone.failed, restore.failed = nil, restore, nil
 	run(parent.link(nil))
