@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/environ"
 	"github.com/toolhost/toolhost/host/internal/launcher"
 	"github.com/toolhost/toolhost/internal/reexec"
 	"github.com/toolhost/toolhost/sdk"
@@ -53,7 +54,7 @@ func (h *Host) newBackends(options Options, policyDigest string) (backends, erro
 			Name: name, Setup: newSetup(h.policy, name, b.binary, binaries),
 			Unconfined: name == config.LocalSpawn || name == localShell,
 			Probe:      b.binary, ProbeCache: filepath.Join(h.policy.StateDir, "probe.json"), PolicyDigest: policyDigest,
-			Plugin: sdk.Plugin{Path: options.Plugins[name], Dir: h.policy.Process.Root, Env: []string{"PATH=" + searchPath(h.policy.Process.SearchPaths)}},
+			Plugin: sdk.Plugin{Path: options.Plugins[name], Dir: h.policy.Process.Root, Env: []string{"PATH=" + environ.SearchPath(h.policy.Process.SearchPaths)}},
 		}
 		if own, ok := h.policy.Backends[name]; ok {
 			backend.Plugin.Path, backend.Plugin.Args, backend.SHA256 = own.Path, own.Args, own.SHA256
@@ -87,7 +88,7 @@ func newSetup(policy *config.Policy, name, probe string, binaries []string) sdk.
 		return slices.Compact(slices.DeleteFunc(paths, func(path string) bool { return path == "" }))
 	}
 	// Some accounts have "/" for a home, which is nobody's own.
-	homes := slices.DeleteFunc(userHomes(), func(home string) bool { return filepath.Dir(home) == home })
+	homes := slices.DeleteFunc(environ.UserHomes(), func(home string) bool { return filepath.Dir(home) == home })
 	return sdk.Setup{
 		Config: policy.Backends[name].Config, Root: policy.Process.Root,
 		PrivateDir: filepath.Join(policy.StateDir, "backends", url.PathEscape(name)),

@@ -32,6 +32,7 @@ import (
 	"github.com/toolhost/toolhost/host/approval"
 	"github.com/toolhost/toolhost/host/audit"
 	"github.com/toolhost/toolhost/host/internal/approvals"
+	"github.com/toolhost/toolhost/host/internal/environ"
 	"github.com/toolhost/toolhost/host/internal/jobs"
 	"github.com/toolhost/toolhost/host/internal/store"
 	"github.com/toolhost/toolhost/internal/workspace"
@@ -71,7 +72,7 @@ type Host struct {
 	exposure    governance.Exposure
 	workspace   *workspace.Workspace
 	judge       *governance.Judge
-	environment environment
+	environment environ.Environment
 	tools       []tool
 	backends    backends
 	secrets     []redaction.Secret
@@ -110,7 +111,7 @@ func Open(policy *config.Policy, options Options) (*Host, error) {
 			SharedState: policy.SharedState, Executables: len(policy.Executables), Shell: policy.Shell,
 		},
 		workspace:   workspace.New(policy.Process.Root, policy.Process.SearchPaths, policy.Executables, policy.File, policy.StateDir),
-		environment: newEnvironment(policy),
+		environment: environ.New(policy),
 		secrets:     append(Secrets(policy), options.Secrets...),
 		store:       store.New(policy.StateDir, policy.Limits.StoredOutputBytes, policy.Limits.RetentionBytes),
 		logger:      cmp.Or(options.Logger, hclog.NewNullLogger()),
@@ -151,7 +152,7 @@ func Open(policy *config.Policy, options Options) (*Host, error) {
 
 // TokenVariable names the bearer token of MCP over HTTP. Whoever holds it can
 // answer approvals, so a host always masks it and never gives it to a program.
-const TokenVariable = "TOOLHOST_TOKEN"
+const TokenVariable = environ.TokenVariable
 
 // keepOutOfGit makes a state folder under the root ignore itself. A folder that
 // exists already may hold the user's own files, and is left alone.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/audit"
+	"github.com/toolhost/toolhost/host/internal/environ"
 	"github.com/toolhost/toolhost/host/internal/fileid"
 	"github.com/toolhost/toolhost/host/internal/launcher"
 	"github.com/toolhost/toolhost/host/internal/store"
@@ -157,12 +158,12 @@ func (h *Host) planProcess(ctx context.Context, c call, r Request) plan {
 	}
 	p.target.Workdir, p.dir = workdir, workdir
 	for _, key := range slices.Sorted(maps.Keys(p.target.Overrides)) {
-		if !slices.ContainsFunc(h.policy.Environment.Overrides, func(allowed string) bool { return foldKey(allowed) == foldKey(key) }) {
+		if !slices.ContainsFunc(h.policy.Environment.Overrides, func(allowed string) bool { return environ.FoldKey(allowed) == environ.FoldKey(key) }) {
 			return p.refuse(&refusal{evidence.CodeEnvironmentNotAllowed, "environment.overrides", "a request may not set " + h.redactor.Quote(key)})
 		}
 	}
 	var path []string
-	p.spec.Environment, path = h.environment.build(backend.Description, p.target.Overrides, c.tool == governance.ToolShell)
+	p.spec.Environment, path = h.environment.Build(backend.Description, p.target.Overrides, c.tool == governance.ToolShell)
 
 	if c.tool == governance.ToolShell {
 		p = h.planCommand(p, path)
@@ -213,7 +214,7 @@ func (h *Host) planCommand(p plan, path []string) plan {
 	target.Arguments = []string{p.spec.Command}
 	p.matchTarget = target.String()
 
-	verdict, uses, tooComplex := h.judge.Shell(p.spec.Command, p.target.Workdir, path, h.environment.judged(p.target.Overrides))
+	verdict, uses, tooComplex := h.judge.Shell(p.spec.Command, p.target.Workdir, path, h.environment.Judged(p.target.Overrides))
 	if tooComplex != nil {
 		return p.refuse(&refusal{evidence.CodeLimitExceeded, "shell", tooComplex.Error()})
 	}

@@ -2,42 +2,7 @@
 
 package host
 
-import (
-	"os"
-	"os/user"
-	"path/filepath"
-	"runtime"
-
-	"github.com/toolhost/toolhost/sdk"
-)
-
-func foldKey(key string) string { return key }
+import "github.com/toolhost/toolhost/sdk"
 
 // checkPlatform refuses nothing: argv and the environment are passed as they are.
 func checkPlatform(sdk.Spec) *refusal { return nil }
-
-func setPlatformBase(base variables) {
-	if homes := userHomes(); len(homes) > 0 {
-		base.set("HOME", homes[0])
-	}
-	temp := os.TempDir()
-	if info, err := os.Stat(temp); err != nil || !info.IsDir() || !filepath.IsAbs(temp) {
-		temp = "/tmp"
-	}
-	base.set("TMPDIR", temp)
-	base.set("LANG", "C.UTF-8")
-	if runtime.GOOS == "darwin" {
-		base.set("LANG", "en_US.UTF-8")
-	}
-}
-
-// userHomes returns $HOME and the account's home, as far as they are known.
-func userHomes() (homes []string) {
-	if home := os.Getenv("HOME"); filepath.IsAbs(home) {
-		homes = append(homes, home)
-	}
-	if account, err := user.Current(); err == nil && filepath.IsAbs(account.HomeDir) {
-		homes = append(homes, account.HomeDir)
-	}
-	return homes
-}

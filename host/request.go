@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/environ"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
@@ -115,10 +116,10 @@ func (r Request) check(tool string, limits Limits, base map[string]string) *refu
 	for key, value := range r.Environment {
 		if key == "" || strings.Contains(key, "=") {
 			return invalid(`an environment key is empty or holds "="`)
-		} else if keys[foldKey(key)] {
+		} else if keys[environ.FoldKey(key)] {
 			return invalid("two environment keys differ only in case, and on Windows they are one variable")
 		}
-		keys[foldKey(key)] = true
+		keys[environ.FoldKey(key)] = true
 		texts = append(texts, key, value)
 	}
 	for _, text := range texts {

@@ -1,4 +1,5 @@
-package host
+// Package environ decides which variables a program is started with.
+package environ
 
 import (
 	"maps"
@@ -12,8 +13,11 @@ import (
 	"github.com/toolhost/toolhost/sdk"
 )
 
-// environment holds the layers of a program's environment that every call shares.
-type environment struct {
+// TokenVariable names the bearer token of MCP over HTTP, which no program gets.
+const TokenVariable = "TOOLHOST_TOKEN"
+
+// Environment holds the layers of a program's environment that every call shares.
+type Environment struct {
 	// under lies below the backend's home and temp folder, and over above them.
 	under, over variables
 }
@@ -21,10 +25,11 @@ type environment struct {
 // variables maps a key, as the platform compares it, to KEY=VALUE.
 type variables map[string]string
 
-func (v variables) set(key, value string) { v[foldKey(key)] = key + "=" + value }
+func (v variables) set(key, value string) { v[FoldKey(key)] = key + "=" + value }
 
-func newEnvironment(policy *config.Policy) environment {
-	e := environment{variables{}, variables{}}
+// New reads this process's environment, and keeps what policy lets programs have.
+func New(policy *config.Policy) Environment {
+	e := Environment{variables{}, variables{}}
 	if policy.Environment.Inherit {
 		for _, variable := range os.Environ() {
 			if key, value, _ := strings.Cut(variable, "="); key != "" {
@@ -41,7 +46,7 @@ func newEnvironment(policy *config.Policy) environment {
 	} {
 		e.under.set(key, value)
 	}
-	e.under.set("PATH", searchPath(policy.Process.SearchPaths))
+	e.under.set("PATH", SearchPath(policy.Process.SearchPaths))
 	setPlatformBase(e.under)
 
 	for key, value := range policy.Environment.Base {
@@ -52,13 +57,13 @@ func newEnvironment(policy *config.Policy) environment {
 			e.over.set(key, value)
 		}
 	}
-	delete(e.under, foldKey(TokenVariable))
-	delete(e.over, foldKey(TokenVariable))
+	delete(e.under, FoldKey(TokenVariable))
+	delete(e.over, FoldKey(TokenVariable))
 	return e
 }
 
-// searchPath is never empty, which would mean the working directory.
-func searchPath(dirs []string) string {
+// SearchPath returns a value for PATH. It is never empty, which would mean the working directory.
+func SearchPath(dirs []string) string {
 	if len(dirs) == 0 {
 		return os.DevNull
 	}
@@ -69,9 +74,9 @@ func searchPath(dirs []string) string {
 // than what was judged. The judge is told of PATH itself.
 func steersShell(key string) bool { return key != "PATH" && governance.SteersShell(key) }
 
-// judged returns the variables that the shell judge must take into account: a
+// Judged returns the variables that the shell judge must take into account: a
 // request's overrides, and those of the policy's own that steer a shell.
-func (e environment) judged(overrides map[string]string) map[string]string {
+func (e Environment) Judged(overrides map[string]string) map[string]string {
 	all := map[string]string{}
 	for key, variable := range e.over {
 		if steersShell(key) {
@@ -82,8 +87,8 @@ func (e environment) judged(overrides map[string]string) map[string]string {
 	return all
 }
 
-// build returns a program's whole environment, and the folders of its PATH.
-func (e environment) build(backend sdk.Description, overrides map[string]string, forShell bool) (list, path []string) {
+// Build returns a program's whole environment, and the folders of its PATH.
+func (e Environment) Build(backend sdk.Description, overrides map[string]string, forShell bool) (list, path []string) {
 	all := maps.Clone(e.under)
 	if forShell {
 		maps.DeleteFunc(all, func(key, _ string) bool { return steersShell(key) })
