@@ -39,8 +39,10 @@ func buildLog() []byte {
 	return log
 }
 
-func tenSecrets() (secrets []Secret) {
-	for i := range uint64(10) {
+func tenSecrets() []Secret { return someSecrets(10) }
+
+func someSecrets(n uint64) (secrets []Secret) {
+	for i := range n {
 		secrets = append(secrets, Secret{fmt.Sprint("SECRET_", i), madeUp(i, 40, alnumChars)})
 	}
 	return secrets
@@ -158,7 +160,7 @@ func BenchmarkRatioWorstCase(b *testing.B) {
 }
 
 func BenchmarkNew(b *testing.B) {
-	for name, secrets := range map[string][]Secret{"no secrets": nil, "ten secrets": tenSecrets()} {
+	for name, secrets := range map[string][]Secret{"no secrets": nil, "ten secrets": tenSecrets(), "fifty secrets": someSecrets(50)} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				mustNew(b, secrets, nil)

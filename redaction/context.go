@@ -138,7 +138,7 @@ func isVariable(p []byte) bool {
 	case '[':
 		return last == ']'
 	case '%':
-		return len(p) == 2 || last == '%' || p[1] == '(' || p[1] == '['
+		return len(p) <= 2 || last == '%' || p[1] == '(' || p[1] == '[' || len(p) <= 4 && !hexDigit.has(p[1])
 	case '*', '.':
 		return len(bytes.Trim(p, "*.")) == 0
 	}
@@ -249,32 +249,4 @@ func isScheme(text []byte) bool {
 		return true
 	}
 	return false
-}
-
-// looksIssued tells a credential with no known scheme from prose or code.
-func looksIssued(value []byte) bool {
-	c := classOf(value)
-	return len(value) >= 16 && c&digit != 0 && c&letter != 0 && (c&dot == 0 || len(value) >= 40)
-}
-
-// isPlaceholder recognizes YOUR_API_KEY, xxxx and the words of a sentence about the header.
-func isPlaceholder(value []byte) bool {
-	if value[0] == '%' && (value[len(value)-1] == '%' || !hexDigit.has(value[1])) {
-		return true
-	}
-	if len(value) > 48 || !(letter | hyphen | underscore).all(value) {
-		return false
-	}
-	if (upper | underscore).all(value) && bytes.Contains(value, []byte("_")) {
-		return true
-	}
-	for part := range bytes.FieldsFuncSeq(bytes.ToLower(value), func(r rune) bool { return r == '-' || r == '_' }) {
-		switch string(bytes.Trim(part, "x")) {
-		case "", "your", "api", "access", "auth", "key", "token", "tokens", "here", "credentials", "header", "headers",
-			"scheme", "authentication", "value", "with", "null", "undefined", "none", "redacted":
-		default:
-			return false
-		}
-	}
-	return true
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"slices"
+	"strings"
 )
 
 // A needle is one form of a secret to look for.
@@ -14,6 +15,7 @@ type needle struct {
 	readings []reading // to try besides the literal one
 	encoded  bool      // base64 or hex, which tools wrap into lines
 	solid    bool      // hex, in which nothing but a line break is skipped: its few digits would trigger everywhere
+	found    bool      // in a file that a program could have written
 	ragged   bool      // base64 whose next character still has bits of the secret
 }
 
@@ -26,21 +28,24 @@ type needles struct {
 func needleSlot(a, b byte) int { return (int(a)*75 + int(b)) & (1<<10 - 1) }
 
 func (r *Redactor) addSecrets(secrets []Secret) {
-	seen := map[string]bool{}
+	seen := make(map[string]*needle, 6*len(secrets))
 	for _, secret := range secrets {
-		name := maskName(secret.Name)
+		name, found := strings.CutPrefix(secret.Name, foundPrefix)
+		name = maskName(name)
 		r.names[name] = true
 		for _, n := range forms([]byte(secret.Value)) {
-			if len(n.text) > 0 && !seen[string(n.text)] {
-				seen[string(n.text)] = true
-				n.name = name
+			if same := seen[string(n.text)]; same != nil {
+				same.found = same.found && found
+			} else if len(n.text) > 0 {
+				seen[string(n.text)] = &n
+				n.name, n.found = name, found
 				r.addNeedle(&n)
 			}
 		}
 	}
 	if len(seen) > 0 {
 		for _, b := range []byte("+\r\n" + joinerStarts) {
-			r.triggers.addAfter(b, valueBit<<thirdPair)
+			r.triggers.addAfter(b, valueBit<<secondPair|valueBit<<thirdPair)
 		}
 	}
 }
@@ -82,7 +87,8 @@ func (r *Redactor) addNeedle(n *needle) {
 	}
 	r.triggers.add(head, valueBit)
 	for i := 1; i < len(head); i++ {
-		interruptions := escapeHeads(head[i])
+		var room [32]string
+		interruptions := append(room[:0], escapeHeads(head[i])...)
 		if !n.solid {
 			interruptions = append(interruptions, markHeads...)
 		}

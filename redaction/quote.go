@@ -19,13 +19,14 @@ const maxPlainSpaces = 32
 // What has the place of a secret but could be a command is shown, not masked.
 func (r *Redactor) Quote(s string) string { return r.quote(s, true) }
 
-// QuoteForRecord is Quote for text that is kept: every secret is masked whole.
+// QuoteForRecord is Quote for text that is kept: every secret is masked whole,
+// but for those of [FileSecrets].
 func (r *Redactor) QuoteForRecord(s string) string { return r.quote(s, false) }
 
 func (r *Redactor) quote(s string, narrow bool) string {
 	sc := r.scanner()
 	defer sc.release()
-	sc.quoting = narrow
+	sc.command, sc.quoting = true, narrow
 	sc.text = append(sc.text, s...)
 	sc.find(true)
 

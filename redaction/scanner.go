@@ -16,6 +16,7 @@ type scanner struct {
 	*Redactor
 	cleaner cleaner
 	counts  Counts
+	command bool // the text is what a call asks for, not what a program wrote
 	quoting bool // a mask must not be able to hide a command
 
 	raw, text, out []byte

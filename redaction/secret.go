@@ -6,6 +6,7 @@ import (
 )
 
 // Secret is a value to mask as [REDACTED:Name]. An empty value is ignored.
+// See [FileSecrets] for names that start with "file:".
 type Secret struct{ Name, Value string }
 
 // ShortSecret is the length in bytes under which a secret is likely to occur
@@ -13,23 +14,21 @@ type Secret struct{ Name, Value string }
 const ShortSecret = 8
 
 // EnvironmentSecrets picks from environ, in the form of [os.Environ], the values
-// of 16 characters or more that are not paths and whose names end in TOKEN,
-// SECRET, PASSWORD or _KEY.
+// of 16 characters or more that are not paths and whose names speak of a secret,
+// such as those that end in TOKEN, SECRET, PASSWORD or _KEY.
 func EnvironmentSecrets(environ []string) []Secret {
 	var secrets []Secret
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
-		if hasSecretName(name) && len([]rune(value)) >= 16 && !isPath(value) {
+		if len([]rune(value)) < 16 || isPath(value) || name == "PWD" {
+			continue
+		}
+		verdict := secrecyOf([]byte(name))
+		if verdict == secretName || verdict == maybeSecret && (hasSuffixAnyCase([]byte(name), "_key") || isIssuedWord([]byte(value))) {
 			secrets = append(secrets, Secret{name, value})
 		}
 	}
 	return secrets
-}
-
-func hasSecretName(name string) bool {
-	name = strings.ToUpper(name)
-	return strings.HasSuffix(name, "TOKEN") || strings.HasSuffix(name, "SECRET") ||
-		strings.HasSuffix(name, "PASSWORD") || strings.HasSuffix(name, "_KEY")
 }
 
 func isPath(value string) bool {

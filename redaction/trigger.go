@@ -20,14 +20,13 @@ const (
 
 func pair(a, b byte) uint16 { return uint16(a) | uint16(b)<<8 }
 
-// add makes prefix a trigger. One of three bytes also needs addAfter or shortBit.
+// add makes prefix a trigger. One of two bytes also needs addAfter, and one of three that or shortBit.
 func (t *triggers) add(prefix []byte, bit uint8) {
 	for i, shift := range []int{0, secondPair, thirdPair}[:len(prefix)-1] {
 		t[pair(prefix[i], prefix[i+1])] |= bit << shift
 	}
 	if len(prefix) == 2 {
 		t[pair(prefix[0], prefix[1])] |= shortBit
-		t.addAfter(prefix[1], bit<<secondPair)
 	}
 }
 

@@ -78,6 +78,10 @@ func (s *scanner) matchValue(n *needle, i int) {
 	if n.ragged {
 		end = s.skip(s.skip(end, base64Any, 1), equals, 2)
 	}
+	if n.found && s.command {
+		s.addFound(i, end, n.name)
+		return
+	}
 	s.add(i, end, knownValue, n.name)
 }
 

@@ -1,0 +1,149 @@
+package redaction
+
+import (
+	"bytes"
+	"net/url"
+	"strings"
+	"sync"
+)
+
+// foundPrefix starts the name of a secret that nobody declared. It is left out of the mask.
+const foundPrefix = "file:"
+
+// FileSecrets picks the secrets from the settings of a file such as .env: the
+// values whose names speak of a secret, and the credentials inside URLs and
+// connection strings. It leaves out placeholders and what could be ordinary text.
+//
+// A program may have written the file, so each name gets the prefix "file:". Such
+// a secret is masked in output like any other, but [Redactor.Quote] and
+// [Redactor.QuoteForRecord] show the parts of it that could be a command.
+func FileSecrets(settings []Secret) []Secret {
+	var secrets []Secret
+	public := map[string]bool{}
+	for _, setting := range settings {
+		value := bytes.TrimSpace([]byte(setting.Value))
+		verdict := secrecyOf([]byte(setting.Name))
+		if verdict == secretName && !isAddress(value) || verdict == maybeSecret && isIssuedWord(value) {
+			secrets = append(secrets, Secret{foundPrefix + setting.Name, string(value)})
+		} else if (letter | hyphen | underscore).all(value) && namesAccount(setting.Name) {
+			public[string(value)] = true
+		}
+		for _, inner := range credentialsIn(value) {
+			secrets = append(secrets, Secret{foundPrefix + setting.Name, inner})
+		}
+	}
+	kept := secrets[:0]
+	for _, secret := range secrets {
+		if !public[secret.Value] && !isOrdinary([]byte(secret.Value)) && !repeatsItself(secret.Value) {
+			kept = append(kept, secret)
+		}
+	}
+	return kept
+}
+
+// namesAccount recognizes DB_USER and APP_NAME. A password that repeats one of them is all over the project.
+func namesAccount(name string) bool {
+	name = strings.ToUpper(name)
+	return strings.HasSuffix(name, "USER") || strings.HasSuffix(name, "NAME") || strings.HasSuffix(name, "DB") || strings.HasSuffix(name, "DATABASE")
+}
+
+// isAddress recognizes a URL, which is at most the place of a secret.
+func isAddress(value []byte) bool {
+	scheme, _, found := bytes.Cut(value, []byte("://"))
+	return found && (lower | digit | plus).all(scheme)
+}
+
+// isIssuedWord is looksIssued for a value whose end is known.
+func isIssuedWord(value []byte) bool {
+	if len(value) == 0 || isAddress(value) || value[0] == '{' {
+		return false
+	}
+	c := classOf(value)
+	return looksIssued(value) && c&blank == 0 || len(value) >= 20 && letter.all(value) && c&upper != 0 && c&lower != 0 ||
+		len(value) >= 40 && c&digit != 0 && c&letter != 0
+}
+
+// repeatsItself recognizes a long value that would be slow to seek, since it begins again and again.
+func repeatsItself(value string) bool {
+	return len(value) > 256 && strings.Count(value, value[:8]) > 8
+}
+
+var builtinOnly = sync.OnceValue(func() *Redactor {
+	r, _ := New(nil, nil) // Only a pattern can be refused.
+	return r
+})
+
+// credentialsIn returns what the filter knows for a secret by its place in value, as written and as a program reads it.
+func credentialsIn(value []byte) (credentials []string) {
+	if !bytes.ContainsAny(value, ":=") {
+		return nil
+	}
+	s := builtinOnly().scanner()
+	defer s.release()
+	s.text = append(s.text, value...)
+	s.find(true)
+	for _, sp := range s.spans {
+		if sp.kind != byContext {
+			continue
+		}
+		written := string(value[sp.start:sp.end])
+		if letter.all(value[sp.start:sp.end]) && bytes.Count(value, value[sp.start:sp.end]) > 1 {
+			continue // It is also the user's name, or the database's.
+		}
+		credentials = append(credentials, written)
+		if read, err := url.PathUnescape(written); err == nil && read != written {
+			credentials = append(credentials, read)
+		}
+	}
+	return credentials
+}
+
+// shellSyntax is what lets a shell find another word or a command.
+const shellSyntax = " \t\r\n;|&()<>$`'\"\\{},"
+
+// addFound masks a value from a file in the text of a call. It may have been
+// planted there to hide that text, so only the words that mean nothing are masked.
+func (s *scanner) addFound(start, end int, name string) {
+	const joins = alnum | dot | slash
+	before, after := s.at(start-1), s.at(end)
+	isOptionValue := s.at(start-2) == '-' && letter.has(before) // -pVALUE
+	if joins.has(before) && !isOptionValue || joins.has(after) && (after != '.' || alnum.has(s.at(end+1))) || before == '-' {
+		if !isOpaque(s.text[start:end]) {
+			return // It is a part of a name or a path.
+		}
+	}
+	for start < end {
+		size := bytes.IndexAny(s.text[start:end], shellSyntax)
+		if size < 0 {
+			size = end - start
+		}
+		if size > 0 && !couldAct(s.text[start:start+size]) {
+			s.add(start, start+size, knownValue, name)
+		}
+		start += size + 1
+	}
+}
+
+// isOpaque recognizes base64 that is too long to be a name.
+func isOpaque(text []byte) bool {
+	return len(text) >= 20 && looksEncoded(text) && classOf(text)&(digit|plus) != 0
+}
+
+// couldAct reports whether a word could be a command, an option, a file or a host.
+func couldAct(text []byte) bool {
+	c := classOf(text)
+	switch {
+	case isOpaque(text):
+		return false
+	case oneOf("-.~*", text[0]), c&slash != 0, c&letter == 0 && len(text) < ShortSecret:
+		return true
+	case c&dot != 0 && (word | hyphen | dot | colon).all(bytes.ReplaceAll(text, []byte("@"), nil)):
+		return len(text) < 40 || c&upper == 0
+	case !(word | hyphen | plus).all(text):
+		return false
+	case c&digit == 0:
+		return len(text) < 20
+	}
+	numbers := bytes.FieldsFunc(text, func(r rune) bool { return !digit.has(byte(r)) })
+	return len(text) < 12 && c&upper == 0 && c&lower != 0 && len(numbers) == 1 // as sha256sum
+}
