@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/toolhost/toolhost/host/internal/filelock"
-	"github.com/toolhost/toolhost/host/internal/statefile"
+	"github.com/toolhost/toolhost/internal/statefile"
 )
 
 // openFile is a file that can tell whether it is still at its path.

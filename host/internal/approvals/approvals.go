@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/toolhost/toolhost/host/approval"
-	"github.com/toolhost/toolhost/host/internal/busy"
 	"github.com/toolhost/toolhost/host/internal/filelock"
-	"github.com/toolhost/toolhost/host/internal/statefile"
+	"github.com/toolhost/toolhost/internal/busy"
+	"github.com/toolhost/toolhost/internal/statefile"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/toolhost/toolhost/host/internal/statefile"
+	"github.com/toolhost/toolhost/internal/statefile"
 )
 
 const (

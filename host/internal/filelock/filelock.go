@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/toolhost/toolhost/host/internal/busy"
+	"github.com/toolhost/toolhost/internal/busy"
 )
 
 // Patience is how long a lock is waited for.

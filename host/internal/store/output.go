@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/toolhost/toolhost/host/internal/statefile"
+	"github.com/toolhost/toolhost/internal/statefile"
 )
 
 // Stream is Stdout or Stderr.

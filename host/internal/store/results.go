@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/toolhost/toolhost/host/internal/statefile"
+	"github.com/toolhost/toolhost/internal/statefile"
 )
 
 // Results share files, because making a file for each call would make the audit

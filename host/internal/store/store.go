@@ -19,7 +19,7 @@ import (
 
 	"github.com/toolhost/toolhost/host/audit"
 	"github.com/toolhost/toolhost/host/internal/filelock"
-	"github.com/toolhost/toolhost/host/internal/statefile"
+	"github.com/toolhost/toolhost/internal/statefile"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
 

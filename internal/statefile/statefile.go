@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/toolhost/toolhost/host/internal/busy"
+	"github.com/toolhost/toolhost/internal/busy"
 )
 
 // Versioned is a record with the version of its format.
