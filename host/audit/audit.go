@@ -37,6 +37,9 @@ const (
 
 	// TornLine is the log's own note that a crash cut off the line before it.
 	TornLine Kind = "torn_line"
+	// HeadLost is its note that the head file was missing or damaged, so that
+	// records before this one could have been cut off unseen.
+	HeadLost Kind = "head_lost"
 )
 
 // Event is one thing that happened. Its text has been masked and escaped.
@@ -47,6 +50,7 @@ type Event struct {
 	Tool         string                `json:"tool,omitempty"`
 	Job          bool                  `json:"job,omitempty"`
 	Profile      string                `json:"profile,omitempty"`
+	Session      string                `json:"session,omitempty"`
 	Provenance   governance.Provenance `json:"provenance,omitempty"`
 	PolicySHA256 string                `json:"policy_sha256,omitempty"`
 
@@ -58,12 +62,14 @@ type Event struct {
 	By    string    `json:"by,omitempty"`
 	Until time.Time `json:"until,omitzero"`
 
-	Backend    string            `json:"backend,omitempty"`
-	Executable string            `json:"executable,omitempty"`
-	Arguments  []string          `json:"arguments,omitempty"`
-	Command    string            `json:"command,omitempty"`
-	Workdir    string            `json:"workdir,omitempty"`
-	Overrides  []string          `json:"overrides,omitempty"`
+	Backend    string   `json:"backend,omitempty"`
+	Executable string   `json:"executable,omitempty"`
+	Arguments  []string `json:"arguments,omitempty"`
+	Command    string   `json:"command,omitempty"`
+	Workdir    string   `json:"workdir,omitempty"`
+	Overrides  []string `json:"overrides,omitempty"`
+	// Stdin is the input, without its middle if it is long. StdinBytes counts all of it.
+	Stdin      string            `json:"stdin,omitempty"`
 	StdinBytes int               `json:"stdin_bytes,omitempty"`
 	Metadata   map[string]string `json:"metadata,omitempty"`
 
@@ -80,7 +86,7 @@ type Event struct {
 func End(start Event, result evidence.Envelope) Event {
 	return Event{
 		Time: time.Now().UTC(), Kind: Ended,
-		OperationID: start.OperationID, Tool: start.Tool, Job: start.Job, Profile: start.Profile,
+		OperationID: start.OperationID, Tool: start.Tool, Job: start.Job, Profile: start.Profile, Session: start.Session,
 		PolicySHA256: start.PolicySHA256, Gate: start.Gate, Backend: start.Backend, Executable: start.Executable,
 
 		TerminationReason: result.TerminationReason, ExitCode: result.ExitCode, Signal: result.Signal,

@@ -5,18 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/toolhost/toolhost/host/internal/filelock"
 )
 
-const (
-	defaultFileBytes = 16 << 20
-	headPatience     = 100 * time.Millisecond
-)
+const defaultFileBytes = 16 << 20
 
 // Log is the default Sink. Several processes may append to one log at once.
 type Log struct {
@@ -81,21 +76,33 @@ func (l *Log) append(event Event) (_ *openFile, sequence int64, _ error) {
 			return nil, 0, err
 		}
 	}
-	// If records were cut off the end, numbering on from the head keeps the gap in sight.
-	last := link{max(end.last.Sequence, readHead(l.head.File)), end.last.Hash}
+	head, headKnown := readHead(l.head.File)
+	if !headKnown && end.last.Sequence == 0 {
+		// A new log has its head before its first record.
+		if err := resetHead(l.head.File); err != nil {
+			return nil, 0, err
+		}
+		headKnown = true
+	}
+	var records []Record
+	if len(end.torn) > 0 {
+		records = append(records, Record{Event: Event{Time: event.Time, Kind: TornLine}, Torn: digest(end.torn)})
+	}
+	if !headKnown {
+		records = append(records, Record{Event: Event{Time: event.Time, Kind: HeadLost}})
+	}
+	records = append(records, Record{Event: event})
 
+	// If records were cut off the end, numbering on from the head keeps the gap in sight.
+	last := link{max(end.last.Sequence, head), end.last.Hash}
 	var lines []byte
 	if end.unterminated {
 		lines = []byte{'\n'}
 	}
-	if len(end.torn) > 0 {
-		note := Record{Event: Event{Time: event.Time, Kind: TornLine}, Torn: digest(end.torn)}
-		if lines, last, err = appendAfter(lines, last, note); err != nil {
+	for _, record := range records {
+		if lines, last, err = appendAfter(lines, last, record); err != nil {
 			return nil, 0, err
 		}
-	}
-	if lines, last, err = appendAfter(lines, last, Record{Event: event}); err != nil {
-		return nil, 0, err
 	}
 	if len(lines) >= maxLineBytes {
 		return nil, 0, fmt.Errorf("the record is over %d bytes", maxLineBytes)
@@ -104,29 +111,10 @@ func (l *Log) append(event Event) (_ *openFile, sequence int64, _ error) {
 		_ = l.newest.Truncate(size)
 		return nil, 0, err
 	}
+	if !headKnown {
+		// The loss is on record now. If this fails, it is recorded again.
+		_ = resetHead(l.head.File)
+	}
 	l.size, l.last = size+int64(len(lines)), last
 	return l.newest, last.Sequence, nil
-}
-
-// The head file is the log's lock, and holds the highest sequence number known
-// to be on disk.
-func (l *Log) headPath() string { return filepath.Join(l.dir, "head") }
-
-func readHead(head *os.File) int64 {
-	var text [20]byte
-	n, _ := head.ReadAt(text[:], 0)
-	sequence, _ := strconv.ParseInt(strings.TrimSpace(string(text[:n])), 10, 64)
-	return sequence
-}
-
-// advanceHead may do nothing, or fail unnoticed: the head is only a lower bound.
-func (l *Log) advanceHead(synced *openFile, sequence int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.newest == synced && l.head.lock().Take(time.Now().Add(headPatience)) == nil {
-		if sequence > readHead(l.head.File) {
-			_, _ = l.head.WriteAt(fmt.Appendf(nil, "%19d\n", sequence), 0)
-		}
-		l.head.lock().Drop()
-	}
 }

@@ -26,7 +26,17 @@ type Report struct {
 	Torn []string `json:"torn"`
 	// Broken, if set, says where and how the chain first breaks.
 	Broken string `json:"broken,omitempty"`
+	// Unproven, if set, says what a chain without a break still cannot show.
+	Unproven string `json:"unproven,omitempty"`
+	// Since is the time of the first record. The log says nothing of what came before.
+	Since time.Time `json:"since,omitzero"`
 }
+
+// Intact reports whether the log shows that none of its records was changed or removed.
+func (r Report) Intact() bool { return r.Broken == "" && r.Unproven == "" }
+
+// unknownHead stands for the sequence number of a missing or damaged head file.
+const unknownHead = -1
 
 // Verify checks the chain of the whole log. The error is for a log that cannot
 // be read, not for a broken one.
@@ -61,6 +71,12 @@ func (l *Log) Verify() (Report, error) {
 			torn.Reset()
 			tornAt = ""
 		}
+		if record.Sequence == 1 {
+			report.Since = record.Time
+		}
+		if record.Kind == HeadLost {
+			report.Unproven = fmt.Sprintf("%s: the head file had been lost, so records could have been cut off before this one", at.place())
+		}
 		last = link{record.Sequence, record.Hash}
 		return true
 	})
@@ -68,8 +84,13 @@ func (l *Log) Verify() (Report, error) {
 	if err != nil || report.Broken != "" {
 		return report, err
 	}
-	if head > last.Sequence {
+	switch {
+	case head > last.Sequence:
 		broken(l.dir, "the log ends at record %d, but %d were written: its end was removed or damaged", last.Sequence, head)
+	case last.Sequence == 0:
+		report.Unproven = l.dir + ": there is no log. Either nothing has been recorded yet, or it was removed"
+	case head == unknownHead:
+		report.Unproven = fmt.Sprintf("%s: the head file is missing or damaged, so records after %d could have been cut off", l.headPath(), last.Sequence)
 	}
 	if tornAt != "" {
 		report.Torn = append(report.Torn, tornAt)
@@ -127,6 +148,7 @@ type extent struct {
 // snapshot measures the files under the lock, so that an append in progress is
 // not taken for a torn line.
 func (l *Log) snapshot() (files []extent, head int64, err error) {
+	head = unknownHead
 	// Read-only, so that an archived copy can be verified.
 	if file, err := os.Open(l.headPath()); err == nil {
 		lock := filelock.Lock{File: file}
@@ -134,7 +156,9 @@ func (l *Log) snapshot() (files []extent, head int64, err error) {
 		if err := lock.Take(time.Now().Add(filelock.Patience)); err != nil {
 			return nil, 0, err
 		}
-		head = readHead(file)
+		if sequence, known := readHead(file); known {
+			head = sequence
+		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, 0, err
 	}
