@@ -111,7 +111,8 @@ type clientRun struct {
 	openErr error
 
 	streams Streams
-	taken   chan struct{}
+	// taken gets the answer to each stdin chunk: false if the program has closed its stdin.
+	taken chan bool
 	// unstarted gives up on a plugin that stalls before the launch.
 	unstarted *time.Timer
 	started   bool
@@ -120,7 +121,7 @@ type clientRun struct {
 
 // open begins to open a stream.
 func (c *Client) open() *clientRun {
-	r := &clientRun{taken: make(chan struct{}, 1)}
+	r := &clientRun{taken: make(chan bool, 1)}
 	r.ctx, r.abandon = context.WithCancelCause(context.Background())
 	r.sending.Lock()
 	go func() {
@@ -151,25 +152,6 @@ func (r *clientRun) send(request *proto.RunRequest) error {
 	return r.stream.Send(request)
 }
 
-func (r *clientRun) feed() {
-	buffer := make([]byte, stdinChunkBytes)
-	for {
-		n, err := r.streams.Stdin.Read(buffer)
-		if n > 0 {
-			_ = r.send(&proto.RunRequest{Request: &proto.RunRequest_Stdin{Stdin: buffer[:n]}})
-			select {
-			case <-r.taken:
-			case <-r.ctx.Done():
-				return
-			}
-		}
-		if err != nil {
-			_ = r.send(&proto.RunRequest{Request: &proto.RunRequest_CloseStdin{CloseStdin: true}})
-			return
-		}
-	}
-}
-
 func (r *clientRun) receive() (Exit, error) {
 	for {
 		event, err := r.stream.Recv()
@@ -179,9 +161,9 @@ func (r *clientRun) receive() (Exit, error) {
 			return Exit{}, err
 		}
 		switch end := event.GetEnd(); {
-		case event.GetStdinTaken():
+		case event.GetStdinTaken(), event.GetStdinClosed():
 			select {
-			case r.taken <- struct{}{}:
+			case r.taken <- event.GetStdinTaken():
 			default:
 			}
 		case event.GetStarted() != nil && !r.started:

@@ -115,7 +115,8 @@ type Spec struct {
 // Streams connects a program to the host. It is safe for concurrent use.
 type Streams struct {
 	// Stdin is nil if the program should read the null device. A job's stdin
-	// can stay open for ever, so Run must not wait for its end.
+	// can stay open for ever, so Run must not wait for its end. Pass it to
+	// io.Copy or exec.Cmd, and the host learns when the program closes its stdin.
 	Stdin  io.Reader
 	Stdout io.Writer
 	Stderr io.Writer

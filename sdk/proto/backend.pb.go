@@ -687,6 +687,7 @@ type RunEvent struct {
 	//	*RunEvent_Stderr
 	//	*RunEvent_StdinTaken
 	//	*RunEvent_End
+	//	*RunEvent_StdinClosed
 	Event         isRunEvent_Event `protobuf_oneof:"event"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -774,6 +775,15 @@ func (x *RunEvent) GetEnd() *End {
 	return nil
 }
 
+func (x *RunEvent) GetStdinClosed() bool {
+	if x != nil {
+		if x, ok := x.Event.(*RunEvent_StdinClosed); ok {
+			return x.StdinClosed
+		}
+	}
+	return false
+}
+
 type isRunEvent_Event interface {
 	isRunEvent_Event()
 }
@@ -798,6 +808,12 @@ type RunEvent_End struct {
 	End *End `protobuf:"bytes,5,opt,name=end,proto3,oneof"`
 }
 
+type RunEvent_StdinClosed struct {
+	// In place of a stdin_taken: the program has closed its stdin, and that
+	// chunk did not reach it. The host sends no more.
+	StdinClosed bool `protobuf:"varint,6,opt,name=stdin_closed,json=stdinClosed,proto3,oneof"`
+}
+
 func (*RunEvent_Started) isRunEvent_Event() {}
 
 func (*RunEvent_Stdout) isRunEvent_Event() {}
@@ -807,6 +823,8 @@ func (*RunEvent_Stderr) isRunEvent_Event() {}
 func (*RunEvent_StdinTaken) isRunEvent_Event() {}
 
 func (*RunEvent_End) isRunEvent_Event() {}
+
+func (*RunEvent_StdinClosed) isRunEvent_Event() {}
 
 type Started struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -991,14 +1009,15 @@ const file_backend_proto_rawDesc = "" +
 	"\thas_stdin\x18\x06 \x01(\bR\bhasStdin\x12\x1d\n" +
 	"\n" +
 	"timeout_ms\x18\a \x01(\x03R\ttimeoutMs\x12!\n" +
-	"\fprocess_tree\x18\b \x01(\bR\vprocessTree\"\xd2\x01\n" +
+	"\fprocess_tree\x18\b \x01(\bR\vprocessTree\"\xf7\x01\n" +
 	"\bRunEvent\x128\n" +
 	"\astarted\x18\x01 \x01(\v2\x1c.toolhost.backend.v1.StartedH\x00R\astarted\x12\x18\n" +
 	"\x06stdout\x18\x02 \x01(\fH\x00R\x06stdout\x12\x18\n" +
 	"\x06stderr\x18\x03 \x01(\fH\x00R\x06stderr\x12!\n" +
 	"\vstdin_taken\x18\x04 \x01(\bH\x00R\n" +
 	"stdinTaken\x12,\n" +
-	"\x03end\x18\x05 \x01(\v2\x18.toolhost.backend.v1.EndH\x00R\x03endB\a\n" +
+	"\x03end\x18\x05 \x01(\v2\x18.toolhost.backend.v1.EndH\x00R\x03end\x12#\n" +
+	"\fstdin_closed\x18\x06 \x01(\bH\x00R\vstdinClosedB\a\n" +
 	"\x05event\"(\n" +
 	"\aStarted\x12\x1d\n" +
 	"\n" +
@@ -1091,6 +1110,7 @@ func file_backend_proto_init() {
 		(*RunEvent_Stderr)(nil),
 		(*RunEvent_StdinTaken)(nil),
 		(*RunEvent_End)(nil),
+		(*RunEvent_StdinClosed)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
