@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -27,7 +26,7 @@ func Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, err
 		return sdk.Exit{}, err
 	}
 	defer pipes.Close()
-	pid, err := syscall.ForkExec(spec.Executable, Argv(spec), &syscall.ProcAttr{
+	pid, err := syscall.ForkExec(spec.Executable, spec.Argv(), &syscall.ProcAttr{
 		Dir: spec.Workdir, Env: spec.Environment, Files: pipes.Child(), Sys: attributes,
 	})
 	if err != nil {
@@ -64,25 +63,14 @@ func takePipes(stdin bool) (*Pipes, error) {
 	return pipes, nil
 }
 
-// Argv returns the argument vector for spec, argv[0] included.
-func Argv(spec sdk.Spec) []string {
-	switch {
-	case spec.Command == "":
-		return append([]string{spec.Executable}, spec.Arguments...)
-	case strings.HasPrefix(spec.Command, "-"), strings.HasPrefix(spec.Command, "+"):
-		// The space keeps the shell from reading the text as its own options.
-		return []string{spec.Executable, "-c", " " + spec.Command}
-	default:
-		return []string{spec.Executable, "-c", spec.Command}
-	}
-}
-
 // ExecError explains why executable did not start.
 func ExecError(executable string, err error) error {
 	hint := ""
 	switch {
 	case errors.Is(err, syscall.ENOEXEC):
 		hint = "; a script needs a #! line"
+	case errors.Is(err, syscall.E2BIG):
+		hint = "; together, the arguments and variables are more than the system takes, so pass the data on stdin or in a file"
 	case errors.Is(err, syscall.ENOENT):
 		if _, statErr := os.Stat(executable); statErr == nil {
 			hint = "; its interpreter is missing, or its #! line ends in a carriage return"

@@ -108,7 +108,7 @@ func awaitReady(channel *script.Channel, s *script.Script) (pid int, err error) 
 // launch returns once the program has started.
 func (c *cell) launch(spec sdk.Spec, stdin bool) error {
 	paths, err1 := syscall.SlicePtrFromStrings([]string{spec.Workdir, spec.Executable})
-	argv, err2 := syscall.SlicePtrFromStrings(spawn.Argv(spec))
+	argv, err2 := syscall.SlicePtrFromStrings(spec.Argv())
 	environment, err3 := syscall.SlicePtrFromStrings(spec.Environment)
 	if err := cmp.Or(err1, err2, err3); err != nil {
 		return spawn.ExecError(spec.Executable, err)
