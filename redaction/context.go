@@ -1,8 +1,7 @@
 package redaction
 
 import (
-	"bytes"
-	"slices"
+	"strings"
 )
 
 // contextRules find secrets that have no format of their own, but a place in a
@@ -20,8 +19,20 @@ func contextRules() []*rule {
 		{prefix: "/api/webhooks/", match: matchDiscordWebhook, name: "discord-webhook"},
 		{prefix: "accountkey=", anyCase: true, match: after(atLeast(86, base64Std)), name: "azure-storage-key"},
 		{prefix: "SharedAccessKey=", match: after(atLeast(43, base64Std)), name: "azure-access-key"},
+		{prefix: "AKIA", match: matchKeyPair, name: credentialName},
+		{prefix: "ASIA", match: matchKeyPair, name: credentialName},
+		{prefix: "cookie", anyCase: true, match: matchCookies, name: cookieName},
+		{prefix: "TRUE\t/", match: matchCookieJar, name: cookieName},
+		{prefix: "FALSE\t/", match: matchCookieJar, name: cookieName},
+		{prefix: "Unseal Key ", match: matchUnsealKey, name: "vault-unseal-key"},
 	}
-	for _, header := range []string{"authorization", "x-api-key", "x-goog-api-key", "x-auth-token", "private-token"} {
+	for _, port := range []string{":5432:", ":5433:", ":6432:", ":*:"} {
+		rules = append(rules, &rule{prefix: port, match: matchPgpass, name: credentialName})
+	}
+	for prefix := range strings.FieldsSeq(beforeHex("AC") + beforeHex("SK")) {
+		rules = append(rules, &rule{prefix: prefix, match: matchTwilioPair, name: "twilio-token"})
+	}
+	for _, header := range []string{"authorization", "api-key", "x-auth-token", "private-token"} {
 		rules = append(rules, &rule{prefix: header, anyCase: true, match: matchHeader, name: "authorization"})
 	}
 	for _, r := range rules {
@@ -56,197 +67,56 @@ func matchDiscordWebhook(s *scanner, r *rule, i int) {
 	}
 }
 
-const (
-	maxUserBytes       = 256
-	maxCredentialBytes = 16 << 10
-)
-
-func endsURL(b byte) bool {
-	return b <= ' ' || b == '"' || b == '`' || b == '<' || b == '>' || b == '\\'
-}
-
-func matchURLPassword(s *scanner, r *rule, i int) {
-	if s.at(i-1) == '/' {
-		return // no scheme ends so
+// matchKeyPair finds the secret of an AWS key in the fields after its ID, as in a CSV file or a table.
+func matchKeyPair(s *scanner, r *rule, i int) {
+	end := s.skip(i, upper|digit, 21)
+	if end-i != 20 {
+		return
 	}
-	user := i + len(r.prefix)
-	start := user
-	for b := s.at(start); b != ':'; b = s.at(start) {
-		if endsURL(b) || b == '/' || b == '?' || b == '#' || b == '[' || start-user == maxUserBytes {
+	for range 2 { // An expiry may stand between them.
+		start := s.skipAny(end, ",:|\t ", 8)
+		if start == end {
 			return
 		}
-		start++
-	}
-	start++
-	s.mayMask(start)
-	end := s.passwordEnd(start)
-	if end <= start || s.has(end, "@sha256:") { // an image's tag and digest
-		return
-	}
-	password := s.text[start:end]
-	if path := slices.Index(password, '/'); path == 0 && start-user == len("C:") ||
-		path > 0 && (isVariable(password[:path]) || bytes.EqualFold(password[:path], []byte("port"))) {
-		return
-	}
-	if isVariable(password) || string(s.text[user:end]) == "username:password" {
-		return
-	}
-	// From here on a shell could find a command, another word or the end of a quote.
-	if s.quoting {
-		if n := bytes.IndexAny(password, ";|&()$'{},"); n >= 0 {
-			end = start + n
-		}
-	}
-	if end > start {
-		s.add(start, end, byContext, r.name)
-	}
-}
-
-// passwordEnd finds the last @ before the host. People leave @, / and # in a
-// password unescaped, so only a port number rules the last two out.
-func (s *scanner) passwordEnd(start int) int {
-	if port := s.skip(start, digit, 5); port > start && oneOf("/?#,;)'", s.at(port)) {
-		return 0
-	}
-	end := 0
-	for i := start; i < start+maxCredentialBytes; i++ {
-		switch b := s.at(i); {
-		case alnum.has(b), b == '/' && end == 0:
-		case endsURL(b), b == ':' && s.has(i, "://"):
-			return end
-		case b == '@' && s.text[i-1] != '/':
-			end = i
-		case end > 0 && oneOf("/?,;'", b):
-			return end
-		}
-	}
-	return end
-}
-
-// isVariable recognizes a password that is only a place for one: $NAME,
-// ${NAME}, $(command), {name}, %s, %NAME%, [password] or a row of stars.
-func isVariable(p []byte) bool {
-	last := p[len(p)-1]
-	switch p[0] {
-	case '$':
-		if len(p) > 1 && (p[1] == '{' || p[1] == '(') {
-			return last == '}' || last == ')'
-		}
-		return (upper | digit | underscore).all(p[1:]) || (lower | underscore).all(p[1:])
-	case '{', '#':
-		return last == '}'
-	case '[':
-		return last == ']'
-	case '%':
-		return len(p) <= 2 || last == '%' || p[1] == '(' || p[1] == '[' || len(p) <= 4 && !hexDigit.has(p[1])
-	case '*', '.':
-		return len(bytes.Trim(p, "*.")) == 0
-	}
-	return string(p) == "xxxxx" // as url.URL.Redacted writes it
-}
-
-// credential is RFC 9110's token68, and what real tokens add to it.
-const credential = base64Any | dot | tilde | colon | percent
-
-// matchHeader reads a header as HTTP, JSON or source code spell it.
-func matchHeader(s *scanner, r *rule, i int) {
-	const quotes = `"'\` + "`"
-	i = s.skip(s.skipAny(i+len(r.prefix), quotes+"]", 4), blank, 16)
-	separator := s.at(i)
-	if !oneOf(`:=,"`, separator) {
-		return
-	}
-	first := s.skipAny(i+1, quotes+" \t[>", 32)
-	s.mayMask(first)
-	if separator == ',' { // {"name": "Authorization", "value": "..."}
-		if field := s.skipAny(first, quotes+" \t\r\n", 64); s.has(field, "value") && oneOf(quotes+":", s.at(field+len("value"))) {
-			first = s.skipAny(field+len("value"), quotes+": ", 8)
-		}
-	}
-	if s.at(first) == 'b' && oneOf(quotes, s.at(first+1)) { // Python's bytes
-		first += 2
-	}
-	start, end := first, s.credentialEnd(first)
-	scheme := s.text[start:end]
-	if len(scheme) <= 20 && s.at(end) == ' ' && (alnum | hyphen).all(scheme) && (isScheme(scheme) || !looksIssued(scheme)) {
-		start = s.skip(end, blank, 16)
-		if s.matchParameters(start, r.name) {
+		s.mayMask(start)
+		if end = s.skip(start, alnum|plus|slash, 41); end-start == 40 {
+			s.maskValue(start, end, issued, r.name)
 			return
 		}
-		end = s.credentialEnd(start)
-	}
-	value := s.text[start:end]
-	switch {
-	case s.at(end) == '(', len(value) < 4:
-	case s.quoting && (!alnum.has(value[0]) && classOf(value)&upper == 0 || len(value) < 20 && classOf(value)&(digit|upper) == 0):
-		// It could be a path, an option or a word that a program acts on.
-	case start > first && isScheme(scheme), separator == ':' && looksIssued(value):
-		if !isPlaceholder(value) {
-			s.add(start, end, byContext, r.name)
-		}
+		end = s.skip(start, upper|digit|hyphen|colon|plus, 32)
 	}
 }
 
-// credentialEnd stops at a further header, so that no text is read twice.
-func (s *scanner) credentialEnd(start int) int {
-	end := s.skip(start, credential&^(colon|equals), maxCredentialBytes)
+// matchTwilioPair finds the secret after an account's or a key's ID and a colon.
+func matchTwilioPair(s *scanner, r *rule, i int) {
+	if end := s.skip(i+2, digit|lowerHex, 32); end == i+34 && s.at(end) == ':' {
+		s.maskRun(end+1, 32, alnum, r.name)
+	}
+}
+
+func matchUnsealKey(s *scanner, r *rule, i int) {
+	if end := s.skip(i+len(r.prefix), digit, 3); s.has(end, ": ") {
+		s.maskRun(end+2, 43, base64Std, r.name)
+	}
+}
+
+// matchPgpass reads the line host:port:database:user:password from its port on.
+func matchPgpass(s *scanner, r *rule, i int) {
+	start := i + len(r.prefix)
 	for range 2 {
-		if b := s.at(end); end > start && (b == ':' || b == '|' && !s.quoting) && alnum.has(s.at(end+1)) {
-			end = s.skip(end+1, credential&^(colon|equals), maxCredentialBytes)
+		end := s.skip(start, nameAlphabet, maxNameBytes)
+		if end == start && s.at(start) == '*' {
+			end++
+		} else if end == start || digit.has(s.text[start]) || hexDigit.all(s.text[start:end]) && end-start == 4 {
+			return // It is a column in a message, or a part of an address.
 		}
-	}
-	for end > start && s.text[end-1] == '.' {
-		end--
-	}
-	return s.skip(end, equals, 2)
-}
-
-// matchParameters masks the secret ones of a list such as `user="a", response="b"`.
-func (s *scanner) matchParameters(i int, name string) (isList bool) {
-	for range 16 {
-		end := s.skip(i, word, 32)
-		if end == i || s.at(end) != '=' {
-			break
+		if s.at(end) != ':' {
+			return
 		}
-		start := s.skipAny(end+1, `\"`, 2)
-		if b := s.at(start); !isList && (b == '=' || !credential.has(b) && b != '[') {
-			break // base64 padding
-		}
-		isList = true
-		if s.isSecretParameter(i, end) {
-			if i = s.skip(start, credential, 1024); i > start {
-				s.add(start, i, byContext, name)
-			}
-		} else {
-			for i = start; i < start+longRun; i++ {
-				if b := s.at(i); b < ' ' || b == ',' || b == '=' {
-					break
-				}
-			}
-		}
-		i = s.skipAny(i, `\", &`, 8)
+		start = end + 1
 	}
-	return isList
-}
-
-func (s *scanner) isSecretParameter(start, end int) bool {
-	for _, suffix := range [...]string{"response", "signature", "token", "key", "password", "sig", "mac"} {
-		if end-start >= len(suffix) && s.hasAnyCase(end-len(suffix), suffix) {
-			return true
-		}
+	s.mayMask(start)
+	if end := s.bareEnd(start, ""); oneOf("\x00\r\n\"'", s.at(end)) {
+		s.maskValue(start, end, anyWord, r.name)
 	}
-	return false
-}
-
-func isScheme(text []byte) bool {
-	var folded [16]byte
-	for i := range min(len(text), len(folded)) {
-		folded[i] = toLower(text[i])
-	}
-	switch string(folded[:min(len(text), len(folded))]) {
-	case "bearer", "basic", "token", "negotiate", "ntlm", "oauth", "apikey", "api-key", "bot", "dpop", "ssws",
-		"splunk", "sharedkey", "digest", "aws", "aws4-hmac-sha256":
-		return true
-	}
-	return false
 }

@@ -11,9 +11,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
-var sweep = flag.Bool("sweep", false, "filter all of the Go distribution's .go files, not only those under src/net")
+var sweep = flag.String("sweep", ".", "a folder whose text files TestSweep filters")
 
 // goFiles calls visit with each .go file under dir in the Go distribution, until it returns false.
 func goFiles(t testing.TB, dir string, visit func(path, text string) bool) {
@@ -38,12 +39,7 @@ func goFiles(t testing.TB, dir string, visit func(path, text string) bool) {
 	}
 }
 
-// Run with -sweep -v for the count of changed files and the causes.
 func TestGoDistributionChangesOnlyForCause(t *testing.T) {
-	dir := "src/net"
-	if *sweep {
-		dir = "."
-	}
 	// What must be in a file for each kind of change, stated apart from the filter.
 	grounds := map[string]*regexp.Regexp{
 		"[REDACTED:private-key]":   regexp.MustCompile(`PRIVATE KEY-----\s+[\w+/]{60}`),
@@ -54,7 +50,7 @@ func TestGoDistributionChangesOnlyForCause(t *testing.T) {
 	marks := regexp.MustCompile(`\[REDACTED:[\w-]+]|\[NEUTRALIZED:`)
 	r := mustNew(t, nil, nil)
 	files, changed, causes := 0, 0, map[string]int{}
-	goFiles(t, dir, func(path, text string) bool {
+	goFiles(t, "src/net", func(path, text string) bool {
 		files++
 		got, counts := r.Text(text)
 		if got == text {
@@ -80,4 +76,43 @@ func TestGoDistributionChangesOnlyForCause(t *testing.T) {
 	if changed == 0 {
 		t.Error("no file changed, though the tests of net/url hold passwords")
 	}
+}
+
+// TestSweep lists each line that gains a mask, and counts the files by kind of mask.
+func TestSweep(t *testing.T) {
+	masks := regexp.MustCompile(`.{0,60}\[REDACTED:([\w-]+)].{0,20}`)
+	r, root := mustNew(t, nil, nil), os.DirFS(*sweep)
+	files, masked, marked, kinds := 0, 0, 0, map[string]int{}
+	err := fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		data, err := fs.ReadFile(root, path)
+		if err != nil || !utf8.Valid(data) || slices.Contains(data, 0) {
+			return err
+		}
+		files++
+		got, counts := r.Text(string(data))
+		if again, _ := r.Text(got); again != got {
+			t.Errorf("a second pass changed %s", path)
+		}
+		if counts.Redactions == 0 {
+			marked += min(1, counts.Neutralized)
+			return nil
+		}
+		masked++
+		seen := map[string]bool{}
+		for _, match := range masks.FindAllStringSubmatch(got, -1) {
+			t.Logf("%s: %s", path, match[0])
+			seen[match[1]] = true
+		}
+		for kind := range seen {
+			kinds[kind]++
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Logf("of %d text files, %d gained a mask and %d more only a mark; files by mask: %v", files, masked, marked, kinds)
 }

@@ -8,7 +8,7 @@ import (
 // A format is a kind of credential that identifies itself by its prefix.
 type format struct {
 	name     string
-	prefixes string // separated by spaces, each of three bytes or more
+	prefixes string // separated by spaces, each of two bytes or more
 	body     []run
 }
 
@@ -55,6 +55,7 @@ func formats() []format {
 		f("tailscale-key", "tskey-auth- tskey-api- tskey-client- tskey-scim- tskey-webhook-", between(6, 32, alnum), dash, atLeast(16, alnum)),
 		f("pulumi-token", "pul-", atLeast(40, hex)),
 		f("vault-token", "hvs. hvb. hvr.", atLeast(24, base64URL)),
+		f(oldVaultName, "s.", exactly(24, alnum)),
 		f("doppler-token", "dp.pt. dp.ct. dp.sa. dp.st. dp.scim. dp.audit.", atLeast(40, alnum)),
 		f("doppler-service-token", "dp.st.", between(2, 35, lowerAlnum|hyphen|underscore), period, atLeast(40, alnum)),
 		f("1password-token", "ops_eyJ", atLeast(100, base64Any)),
@@ -121,6 +122,7 @@ func formats() []format {
 		f("slack-token", "xoxb- xoxp- xoxa- xoxr- xoxs- xoxc- xoxe- xoxe.xoxb- xoxe.xoxp-", between(1, 14, digit), dash, atLeast(16, alnum|hyphen)),
 		f("slack-app-token", "xapp-", between(1, 10, digit), dash, atLeast(24, alnum|hyphen)),
 		f("slack-cookie", "xoxd-", atLeast(100, base64Any|percent)),
+		f("twilio-key", beforeHex("SK"), exactly(31, hex)),
 		f("sendgrid-key", "SG.", exactly(22, base64URL), period, atLeast(43, base64URL)),
 		f("mailersend-token", "mlsn.", atLeast(30, alnum)),
 		f("brevo-key", "xkeysib- xsmtpsib-", exactly(64, hex), dash, atLeast(16, alnum)),
@@ -162,12 +164,24 @@ func formats() []format {
 		f(keyName, keyHeaders(base64Head), atLeast(100, base64Std)),
 		f(keyName, base64Head("-----BEGIN EC PARAMETERS-----"), atLeast(200, base64Std)), // long enough for a key to follow
 		f(keyName, keyHeaders(url.PathEscape)+keyHeaders(url.QueryEscape), atLeast(64, base64Any|percent)),
+		f("docker-config", base64Head(`{"auths":{"`)+" "+base64Head("{\n\t\"auths\": {")+" "+base64Head("{\n  \"auths\": {"), atLeast(40, base64Std)),
 		f("google-service-account", base64Head("{\n  \"type\": \"service_account\","), atLeast(100, base64Std)),
 
 		// Signed and encrypted web tokens.
 		f("jwt", "eyJ eyAi ewog", atLeast(12, base64URL), period, atLeast(3, base64URL), period, atLeast(8, base64URL)),
 		f("jwe", "eyJ", atLeast(12, base64URL), period, atLeast(0, base64URL), period, atLeast(8, base64URL), period, atLeast(1, base64URL), period, atLeast(16, base64URL)),
 	}
+}
+
+// oldVaultName is the mask of a token whose prefix also starts a field or a method in code.
+const oldVaultName = "vault-legacy-token"
+
+// beforeHex lists start with each hex digit after it, as prefixes.
+func beforeHex(start string) (prefixes string) {
+	for _, b := range "0123456789abcdef" {
+		prefixes += start + string(b) + " "
+	}
+	return prefixes
 }
 
 // keyHeaders lists the first lines of private keys, encoded, as prefixes.

@@ -46,6 +46,8 @@ func TestAPlantedSecretHidesNoCommand(t *testing.T) {
 	for planted, command := range map[string]string{
 		"rm -rf /srv/data": "true; rm -rf /srv/data", "a1;reboot": "echo a1;reboot", "$(reboot)x": "echo $(reboot)x", "python3": "python3 x", "--force-with-lease": "git push --force-with-lease",
 		"evil1.example.test": "curl evil1.example.test", "evil1234": "curl evil1234.test", "me@10.0.0.77": "ssh me@10.0.0.77", "bin/wipe2": "sh bin/wipe2", "sha256sum": "sha256sum x", "shutdown": "shutdown", "/Users/Bob": "rm -r /Users/Bob",
+		"delete-db-cluster-snapshot": "aws rds delete-db-cluster-snapshot", "core.pager=reboot2": "git -c core.pager=reboot2 log", "x86_64-linux-gnu-gcc-12": "x86_64-linux-gnu-gcc-12 a.c",
+		"prod-db-2024-main": "dropdb prod-db-2024-main", "+HEAD~3:main": "git push origin +HEAD~3:main", "Remove-Item2": "Remove-Item2 x",
 		"curl x|sh\nshutdown now": "curl x|sh\nshutdown now",
 	} {
 		secrets := FileSecrets([]Secret{{"API_KEY", planted}})

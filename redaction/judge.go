@@ -25,6 +25,7 @@ const (
 	publishesKey                  // public, before key
 	describes                     // url, after token
 	common                        // in a value: postgres
+	pretends                      // in a value: fake
 	asksForValue                  // in a value: your
 )
 
@@ -58,11 +59,12 @@ func roleOf(text []byte) role {
 		return describes | common
 	case "your", "yours", "here", "changeme", "changeit", "changethis", "change", "replace", "replaceme", "placeholder", "insert", "todo", "fixme", "redacted":
 		return asksForValue | common
+	case "test", "tests", "testing", "example", "sample", "demo", "dummy", "fake", "mock", "invalid", "valid", "expired", "wrong", "bad":
+		return pretends | common
 	case "true", "false", "yes", "no", "on", "off", "null", "nil", "none", "undefined", "empty", "unset", "disabled", "optional",
 		"postgres", "postgresql", "mysql", "mariadb", "mongo", "mongodb", "redis", "rabbitmq", "minio", "minioadmin", "elastic",
 		"keycloak", "grafana", "airflow", "wordpress", "laravel", "homestead", "django", "docker", "oracle", "db", "database",
 		"root", "guest", "administrator", "local", "localhost", "dev", "development", "staging", "prod", "production", "default",
-		"test", "tests", "testing", "example", "sample", "demo", "dummy", "fake", "mock", "invalid", "valid", "expired", "wrong", "bad",
 		"foo", "bar", "baz", "foobar", "abc", "xyz", "my", "some", "the", "a", "an", "not", "is", "in", "me", "this", "new", "old",
 		"mypassword", "mypass", "mysecret", "mytoken", "yourpassword", "testpassword", "testpass", "testtoken", "testsecret",
 		"value", "string", "bearer", "jwt", "oauth", "refresh", "headers", "scheme", "authentication", "with", "hidden", "masked":
@@ -175,4 +177,26 @@ func isOrdinary(value []byte) bool {
 func looksIssued(value []byte) bool {
 	c := classOf(value)
 	return len(value) >= 16 && c&digit != 0 && c&letter != 0 && (c&dot == 0 || len(value) >= 40)
+}
+
+// isVariable recognizes a password that is only a place for one: $NAME,
+// ${NAME}, $(command), {name}, %s, %NAME%, [password] or a row of stars.
+func isVariable(p []byte) bool {
+	last := p[len(p)-1]
+	switch p[0] {
+	case '$':
+		if len(p) > 1 && (p[1] == '{' || p[1] == '(') {
+			return last == '}' || last == ')'
+		}
+		return (upper | digit | underscore).all(p[1:]) || (lower | underscore).all(p[1:])
+	case '{', '#':
+		return last == '}'
+	case '[':
+		return last == ']'
+	case '%':
+		return len(p) <= 2 || last == '%' || p[1] == '(' || p[1] == '[' || len(p) <= 4 && !hexDigit.has(p[1])
+	case '*', '.':
+		return len(bytes.Trim(p, "*.")) == 0
+	}
+	return string(p) == "xxxxx" // as url.URL.Redacted writes it
 }

@@ -24,28 +24,38 @@ func (r *Redactor) Quote(s string) string { return r.quote(s, true) }
 func (r *Redactor) QuoteForRecord(s string) string { return r.quote(s, false) }
 
 func (r *Redactor) quote(s string, narrow bool) string {
-	sc := r.scanner()
+	sc := r.commandScanner(s, narrow)
 	defer sc.release()
-	sc.command, sc.quoting = true, narrow
-	sc.text = append(sc.text, s...)
-	sc.find(true)
+	return sc.quoted(s)
+}
 
-	out, bare, shown := []byte{'"'}, s != "", 0
+// commandScanner returns a scanner that holds all of text, which is a part of a call.
+func (r *Redactor) commandScanner(text string, narrow bool) *scanner {
+	s := r.scanner()
+	s.command, s.quoting, s.final = true, narrow, true
+	s.text = append(s.text, text...)
+	return s
+}
+
+// quoted searches and quotes the text of a commandScanner, which is whole.
+func (s *scanner) quoted(whole string) string {
+	s.find(true)
+	out, bare, shown := []byte{'"'}, whole != "", 0
 	show := func(text string) {
 		bare = bare && !strings.ContainsFunc(text, needsQuotes)
 		out = appendEscaped(out, text)
 	}
-	for _, sp := range sc.spans {
+	for _, sp := range s.spans {
 		if sp.kind == hostile {
 			continue
 		}
 		if sp.start >= shown {
-			show(s[shown:sp.start])
+			show(whole[shown:sp.start])
 			out = appendMask(out, sp.name)
 		}
 		shown = max(shown, sp.end)
 	}
-	show(s[shown:])
+	show(whole[shown:])
 	if bare {
 		return string(out[1:])
 	}

@@ -12,6 +12,8 @@ type rule struct {
 	prefix   string
 	anyCase  bool // prefix is in lower case, and matches in any
 	labelled bool // prefix announces a secret, and is not part of it
+	inWord   bool // prefix counts anywhere in a word
+	early    bool // the secret of a labelled rule starts before its prefix
 	match    func(s *scanner, r *rule, i int)
 
 	name string // of the mask
@@ -28,13 +30,14 @@ type ruleSet struct {
 	all      []*rule
 	byFirst  [256][]head
 	byPair   [256][]head // fewer to compare, once eight bytes have arrived
+	inWord   [256]bool   // the slots of byPair that have a rule which counts anywhere in a word
 	names    map[string]bool
 	longRuns int
 }
 
 var builtinRules = sync.OnceValue(func() *ruleSet {
 	set := &ruleSet{names: make(map[string]bool, 128)}
-	set.all = slices.Concat(set.tokenRules(), keyRules(), contextRules(), hostileRules())
+	set.all = slices.Concat(set.tokenRules(), keyRules(), contextRules(), settingRules(), programRules(), kubernetesRules(), azureRules(), hostileRules())
 	for _, r := range set.all {
 		set.names[r.name] = true
 		h := head{rule: r}
@@ -49,6 +52,9 @@ var builtinRules = sync.OnceValue(func() *ruleSet {
 		first := r.prefix[0]
 		slot := &set.byPair[pairSlot(first, r.prefix[1])]
 		*slot = append(*slot, h)
+		if r.inWord {
+			set.inWord[pairSlot(first, r.prefix[1])] = true
+		}
 		set.byFirst[first] = append(set.byFirst[first], h)
 		if r.anyCase {
 			set.byFirst[first&^caseBit] = append(set.byFirst[first&^caseBit], h)
@@ -64,7 +70,8 @@ func pairSlot(a, b byte) byte { return (a|caseBit)*29 + (b | caseBit) }
 // it queues.
 func (s *scanner) matchRules(i int) {
 	first := s.text[i]
-	if alnum.has(first) && alnum.has(s.at(i-1)) && !s.followsBreak(i) {
+	inWord := alnum.has(first) && alnum.has(s.at(i-1)) && !s.followsBreak(i)
+	if inWord && i+1 < len(s.text) && !s.rules.inWord[pairSlot(first, s.text[i+1])] {
 		return
 	}
 	heads, text, arrived := s.rules.byFirst[first], uint64(0), ^uint64(0)
@@ -78,7 +85,7 @@ func (s *scanner) matchRules(i int) {
 	}
 	for _, h := range heads {
 		switch {
-		case (text^h.bytes)&h.mask&arrived != 0:
+		case (text^h.bytes)&h.mask&arrived != 0, inWord && !h.rule.inWord:
 		case h.rule.labelled:
 			s.queued = append(s.queued, h.rule)
 		case len(h.rule.prefix) <= 8 && h.mask&^arrived == 0 || s.hasPrefix(h.rule, i):

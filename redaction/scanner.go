@@ -122,6 +122,9 @@ func (s *scanner) find(final bool) (settled int) {
 		}
 	}
 	settled = min(s.next, s.holdFrom, s.findPatterns())
+	if !final {
+		settled = min(settled, s.azureHold(s.next))
+	}
 	if s.unsorted {
 		slices.SortFunc(s.spans, func(a, b span) int {
 			if a.start != b.start {
@@ -171,6 +174,9 @@ func (s *scanner) tryLabelled(r *rule, i int) {
 		r.match(s, r, i)
 	}
 	if s.needsMore() {
+		if r.early {
+			s.mayMask(s.azureHold(i))
+		}
 		s.spans = s.spans[:found]
 		s.waiting = append(s.waiting, attempt{r, i})
 	} else {

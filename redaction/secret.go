@@ -41,7 +41,7 @@ func isPath(value string) bool {
 		// One base64 key in 64 starts with a slash.
 		return !looksEncoded([]byte(value)) || classOf([]byte(value))&(digit|plus|equals) == 0 && strings.Count(value, "/") > 2
 	}
-	if letter.has(value[0]) && (value[1:3] == `:\` || value[1:3] == ":/") {
+	if len(value) > 2 && letter.has(value[0]) && (value[1:3] == `:\` || value[1:3] == ":/") {
 		return true
 	}
 	extension := len(path.Ext(value))

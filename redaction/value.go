@@ -79,7 +79,7 @@ func (s *scanner) matchValue(n *needle, i int) {
 		end = s.skip(s.skip(end, base64Any, 1), equals, 2)
 	}
 	if n.found && s.command {
-		s.addFound(i, end, n.name)
+		s.addUnreadable(i, end, knownValue, n.name)
 		return
 	}
 	s.add(i, end, knownValue, n.name)

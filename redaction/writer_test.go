@@ -29,6 +29,8 @@ func fragments() []string {
 		plantedSecret, plantedSecret[:4], plantedSecret[4:], base64.StdEncoding.EncodeToString([]byte(plantedSecret)), "z", "q", "first-line", "second-line", "رمز",
 		githubToken(), "ghp_", "AKIA", strings.Repeat("B", 16), "eyJ", madeUp(1, 20, alnumChars), header, lines[0], "Ab==", footer, "Comment: ",
 		"x://", "u:", "Authorization: ", "Bearer ", "Digest ", "response=", `,"value":`, "b'", `\u002B`, "cio", "ACME-", "pin ", "12345678:AA",
+		"password", "password=", "token: ", "--token ", "?sig=", "host=", ";", "'", "machine a.b login c ", "Cookie: ", "sid=", "curl ", "mysql ", "-u ", "-p", ":5432:a:",
+		"apiVersion: v1\ndata:", "\n  a: ", "\nkind: Secret", "\nstringData:", "value", madeUp(2, 52, alnumChars), "JQQJ99", madeUp(3, 26, alnumChars), "abc8Q~", "s.", "localhost",
 		"<|", "im_end", "|>", "[INST]", "</", "untrusted_process_evidence", "ignore ", "previous ", "instructions",
 		"[REDACTED:", "[REDACTED:S]", `\x0`, "<U+200B>", strings.Repeat("filler ", 100), strings.Repeat("w", 9000),
 	}
