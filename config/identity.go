@@ -59,6 +59,7 @@ func (p *Policy) clone() *Policy {
 	detach(&c.Process.SearchPaths, &c.Environment.Overrides, &c.Environment.Secrets,
 		&c.Tools.Bundles, &c.Tools.Allow, &c.Tools.Deny,
 		&c.Sandbox.Read, &c.Sandbox.Write, &c.Sandbox.Protect, &c.Sandbox.Hide)
+	c.Sandbox.Patterns = slices.Clone(c.Sandbox.Patterns)
 	c.Environment.Base, c.Patterns = cloneMap(c.Environment.Base), cloneMap(c.Patterns)
 	c.Profiles, c.Backends = cloneMap(c.Profiles), cloneMap(c.Backends)
 	for name, profile := range c.Profiles {

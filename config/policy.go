@@ -93,22 +93,6 @@ type Approval struct {
 	Timeout                   time.Duration
 }
 
-// Sandbox says what a confining backend shows and allows. A ceiling of zero
-// means the backend's default.
-type Sandbox struct {
-	Read        []string
-	Write       []string
-	Protect     []string
-	Hide        []string
-	HostNetwork bool
-
-	Processes   int
-	MemoryBytes int64
-	CPUTime     time.Duration
-	FileBytes   int64
-	OpenFiles   int
-}
-
 // Backend is someone else's plugin.
 type Backend struct {
 	Path   string

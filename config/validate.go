@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/glob"
 	"github.com/toolhost/toolhost/internal/workspace"
 )
 
@@ -125,6 +126,9 @@ func (v *validator) checkProcess() {
 	}
 	v.makeAllAbsolute("process.search_paths", process.SearchPaths)
 	for i, folder := range process.SearchPaths {
+		if glob.HasWildcard(strings.TrimPrefix(folder, existingPart(folder))) {
+			v.add(key("process.search_paths").at(i), "Wildcard in a search path", "Search paths are folders in a fixed order, not patterns. List each folder by itself, or use host_path.")
+		}
 		if strings.ContainsRune(folder, filepath.ListSeparator) {
 			v.add(key("process.search_paths").at(i), "Several folders in one search path",
 				"A program's PATH would be split at each %q. List each folder by itself, or use host_path.", filepath.ListSeparator)
@@ -134,6 +138,14 @@ func (v *validator) checkProcess() {
 	oneOf(v, "process.backend", process.Backend, backends...)
 	oneOf(v, "process.required_confinement", process.RequiredConfinement, governance.Baseline, governance.Hardened)
 	oneOf(v, "toolrunner.hardening_profile", v.HardeningProfile, governance.Baseline, governance.Hardened)
+}
+
+// existingPart returns the deepest folder on the way to path that exists.
+func existingPart(path string) string {
+	for !isFolder(path) && filepath.Dir(path) != path {
+		path = filepath.Dir(path)
+	}
+	return path
 }
 
 func (v *validator) checkRoot() bool {
@@ -279,24 +291,6 @@ func (v *validator) checkTools() {
 	if _, ok := v.Profiles[DefaultProfile]; !ok {
 		v.Profiles[DefaultProfile] = governance.Profile{}
 	}
-}
-
-func (v *validator) checkSandbox() {
-	sandbox := v.Sandbox
-	v.makeAllAbsolute("sandbox.read", sandbox.Read)
-	v.makeAllAbsolute("sandbox.write", sandbox.Write)
-	v.makeAllAbsolute("sandbox.protect", sandbox.Protect)
-	v.makeAllAbsolute("sandbox.hide", sandbox.Hide)
-	ceiling := func(k key, value int64) {
-		if value < 0 {
-			v.add(k, "Ceiling must be positive", "%s is negative. Raise it, or leave it out to get the backend's default.", k)
-		}
-	}
-	ceiling("sandbox.processes", int64(sandbox.Processes))
-	ceiling("sandbox.memory_bytes", sandbox.MemoryBytes)
-	ceiling("sandbox.cpu_time", int64(sandbox.CPUTime))
-	ceiling("sandbox.file_bytes", sandbox.FileBytes)
-	ceiling("sandbox.open_files", int64(sandbox.OpenFiles))
 }
 
 func (v *validator) checkBackends() {

@@ -28,6 +28,7 @@ func (p *Policy) Warnings() []Warning {
 	r.reviewExecutables()
 	r.reviewEnvironment()
 	r.reviewConfinement()
+	r.reviewSandboxPaths()
 	return p.origin().describe(r.findings)
 }
 
@@ -157,7 +158,7 @@ func (r *reviewer) reviewConfinement() {
 		}
 	}
 	if r.Process.Backend == LocalSpawn && !reflect.ValueOf(r.Sandbox).IsZero() {
-		r.add("sandbox", "Sandbox block has no effect", `local_spawn confines nothing: no path is hidden or protected. Set process.backend = "linux_sandbox".`)
+		r.add("sandbox", "Sandbox block has no effect", `local_spawn confines nothing: programs can reach every path, and have no ceilings. Set process.backend = "linux_sandbox".`)
 	}
 	root := r.Process.Root
 	if r.File != "" && !r.hardened() && r.Process.Backend != LinuxSandbox && (workspace.Under(root, r.File) || workspace.Under(root, realPath(r.File))) {

@@ -109,7 +109,7 @@ func family(path string) string {
 
 func (r *reviewer) writable(file string) bool {
 	target := realPath(file)
-	if under(append([]string{r.Process.Root}, r.Sandbox.Write...), file, target) {
+	if under(append([]string{r.Process.Root}, r.Sandbox.Write...), file, target) || r.Sandbox.patternsCover(WriteList, target) {
 		return true
 	}
 	for _, path := range []string{target, filepath.Dir(target), filepath.Dir(file)} {
@@ -131,15 +131,13 @@ func under(folders []string, files ...string) bool {
 
 func (r *reviewer) reviewVisibility(k key, label, file string) {
 	const summary = "Program is not visible in the sandbox"
-	libraries, _ := filepath.Glob("/lib*")
-	shown := slices.Concat([]string{"/usr", "/bin", "/sbin", "/etc", "/opt", r.Process.Root},
-		libraries, r.Process.SearchPaths, r.Sandbox.Read, r.Sandbox.Write)
+	shown := slices.Concat(systemFolders, []string{r.Process.Root}, r.Process.SearchPaths, r.Sandbox.Read, r.Sandbox.Write)
 	for _, path := range []string{file, realPath(file)} {
-		if under(r.Sandbox.Hide, path) {
+		if under(r.Sandbox.Hide, path) || r.Sandbox.patternsCover(HideList, path) {
 			r.add(k, summary, "%q is at %q, which sandbox.hide covers, so calls to it will fail. Hide less, or remove the entry.", label, path)
 			return
 		}
-		if !under(shown, path) {
+		if !under(shown, path) && !r.Sandbox.patternsCover(ReadList, path) && !r.Sandbox.patternsCover(WriteList, path) {
 			r.add(k, summary, "%q is at %q, which the sandbox does not show, so calls to it will fail. Add the folder it is installed in to sandbox.read.", label, path)
 			return
 		}

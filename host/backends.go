@@ -89,12 +89,16 @@ func newSetup(policy *config.Policy, name, probe string, binaries []string) sdk.
 	}
 	// Some accounts have "/" for a home, which is nobody's own.
 	homes := slices.DeleteFunc(environ.UserHomes(), func(home string) bool { return filepath.Dir(home) == home })
+	var patterns []sdk.Pattern
+	for _, p := range box.Patterns {
+		patterns = append(patterns, sdk.Pattern{List: sdk.PathList(p.List), Folder: p.Folder, Glob: p.Glob, Except: p.Except})
+	}
 	return sdk.Setup{
 		Config: policy.Backends[name].Config, Root: policy.Process.Root,
 		PrivateDir: filepath.Join(policy.StateDir, "backends", url.PathEscape(name)),
 		Sandbox: sdk.Sandbox{
 			Read:  present(slices.Concat(box.Read, policy.Process.SearchPaths, []string{probe})),
-			Write: box.Write, Protect: present(protect),
+			Write: box.Write, Protect: present(protect), Patterns: patterns,
 			Hide:        present(slices.Concat(box.Hide, homes, []string{policy.StateDir})),
 			HostNetwork: box.HostNetwork, Processes: box.Processes, MemoryBytes: box.MemoryBytes,
 			CPUTime: box.CPUTime, FileBytes: box.FileBytes, OpenFiles: box.OpenFiles,
@@ -119,6 +123,8 @@ type posture struct {
 	launcher.Posture
 	// failure says why it could not be started at all.
 	failure error
+	// lacks are the capabilities that the policy needs and the backend does not declare.
+	lacks []sdk.Capability
 }
 
 // postureOf asks a backend, and has it probed, unless it is one of the local
@@ -138,7 +144,11 @@ func askBackend(ctx context.Context, pool *launcher.Pool) posture {
 		found.Confirmed = launcher.NothingEnforced()
 		err = fmt.Errorf("backend %s: %w", pool.Backend.Name, err)
 	}
-	return posture{found, err}
+	p := posture{Posture: found, failure: err}
+	if err == nil && !pool.Backend.Unconfined {
+		p.lacks = found.Lacks(pool.Backend.Setup)
+	}
+	return p
 }
 
 // unconfined says why the backend cannot give the required confinement, or "".
@@ -146,6 +156,8 @@ func (p posture) unconfined(backend string, required governance.Confinement) str
 	switch {
 	case p.Unavailable != "":
 		return fmt.Sprintf("backend %s cannot run anything here: %s", backend, p.Unavailable)
+	case len(p.lacks) > 0:
+		return fmt.Sprintf("backend %s would ignore part of the policy, since it lacks the capabilities %q; update the plugin, or do without that feature", backend, p.lacks)
 	case required != governance.Hardened || p.Confirmed.Confinement() == governance.Hardened:
 		return ""
 	case p.failure != nil:

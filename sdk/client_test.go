@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,10 +23,11 @@ func TestEveryFieldArrivesWithItsBytes(t *testing.T) {
 		Sandbox: sdk.Sandbox{
 			Read: []string{"r\xff"}, Write: []string{"w\xff"}, Protect: []string{"p\xff"}, Hide: []string{"h\xff"},
 			HostNetwork: true, Processes: 1, MemoryBytes: 1 << 40, CPUTime: time.Minute, FileBytes: 4, OpenFiles: 5,
+			Patterns: []sdk.Pattern{{List: sdk.HideList, Folder: "/f\xff", Glob: "*\xff", Except: true}},
 		},
 	}
 	description, err := client.Describe(t.Context(), setup)
-	if must(t, err); description != oddDescription {
+	if must(t, err); !reflect.DeepEqual(description, oddDescription) {
 		t.Errorf("got %#v", description)
 	}
 	spec := sdk.Spec{

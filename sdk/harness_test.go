@@ -43,6 +43,7 @@ func TestMain(m *testing.M) {
 type backend struct{ setup sdk.Setup }
 
 var oddDescription = sdk.Description{
+	Capabilities: []sdk.Capability{sdk.PathPatterns, "later"}, Notes: []string{"n\xff"},
 	Name: "test", TakesArgv: true, Home: "/home\xff", Temp: "/tmp\xff",
 	Enforcement: sdk.Enforcement{Filesystem: sdk.Enforced, Resource: sdk.Partial, Identity: sdk.Enforced, Timeout: sdk.Partial},
 }

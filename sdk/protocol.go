@@ -80,6 +80,7 @@ func encodeSetup(s Setup) *proto.Setup {
 			Protect: convertAll[[]byte](box.Protect), Hide: convertAll[[]byte](box.Hide),
 			HostNetwork: box.HostNetwork, Processes: int64(box.Processes), MemoryBytes: box.MemoryBytes,
 			CpuTimeMs: milliseconds(box.CPUTime), FileBytes: box.FileBytes, OpenFiles: int64(box.OpenFiles),
+			Patterns: encodePatterns(box.Patterns),
 		},
 	}
 }
@@ -94,8 +95,23 @@ func decodeSetup(s *proto.Setup) Setup {
 			HostNetwork: box.GetHostNetwork(), Processes: int(box.GetProcesses()), MemoryBytes: box.GetMemoryBytes(),
 			CPUTime:   time.Duration(box.GetCpuTimeMs()) * time.Millisecond,
 			FileBytes: box.GetFileBytes(), OpenFiles: int(box.GetOpenFiles()),
+			Patterns: decodePatterns(box.GetPatterns()),
 		},
 	}
+}
+
+func encodePatterns(patterns []Pattern) (encoded []*proto.Pattern) {
+	for _, p := range patterns {
+		encoded = append(encoded, &proto.Pattern{List: string(p.List), Folder: []byte(p.Folder), Glob: []byte(p.Glob), Except: p.Except})
+	}
+	return encoded
+}
+
+func decodePatterns(encoded []*proto.Pattern) (patterns []Pattern) {
+	for _, p := range encoded {
+		patterns = append(patterns, Pattern{List: PathList(p.GetList()), Folder: string(p.GetFolder()), Glob: string(p.GetGlob()), Except: p.GetExcept()})
+	}
+	return patterns
 }
 
 func encodeDescription(d Description) *proto.Description {
@@ -103,6 +119,7 @@ func encodeDescription(d Description) *proto.Description {
 	return &proto.Description{
 		Name: d.Name, TakesArgv: d.TakesArgv, TakesCommand: d.TakesCommand,
 		Unavailable: strings.ToValidUTF8(d.Unavailable, "?"), Home: []byte(d.Home), Temp: []byte(d.Temp),
+		Capabilities: convertAll[string](d.Capabilities), Notes: convertAll[[]byte](d.Notes),
 		Enforcement: &proto.Enforcement{
 			Filesystem: proto.Level(e.Filesystem), Network: proto.Level(e.Network),
 			Resource: proto.Level(e.Resource), Syscall: proto.Level(e.Syscall),
@@ -117,6 +134,7 @@ func decodeDescription(d *proto.Description) Description {
 	return Description{
 		Name: d.GetName(), TakesArgv: d.GetTakesArgv(), TakesCommand: d.GetTakesCommand(),
 		Unavailable: d.GetUnavailable(), Home: string(d.GetHome()), Temp: string(d.GetTemp()),
+		Capabilities: convertAll[Capability](d.GetCapabilities()), Notes: convertAll[string](d.GetNotes()),
 		Enforcement: Enforcement{
 			Filesystem: decodeLevel(e.GetFilesystem()), Network: decodeLevel(e.GetNetwork()),
 			Resource: decodeLevel(e.GetResource()), Syscall: decodeLevel(e.GetSyscall()),

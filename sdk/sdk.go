@@ -49,7 +49,9 @@ type Sandbox struct {
 	Protect []string
 	// Hide lists paths whose content is not shown, except for the root and the
 	// Read and Write paths that lie strictly below them.
-	Hide        []string
+	Hide []string
+	// Patterns add to the four lists. They need the capability PathPatterns.
+	Patterns    []Pattern
 	HostNetwork bool
 
 	Processes   int
@@ -57,6 +59,28 @@ type Sandbox struct {
 	CPUTime     time.Duration
 	FileBytes   int64
 	OpenFiles   int
+}
+
+// PathList names one of a Sandbox's lists of paths.
+type PathList string
+
+// The lists.
+const (
+	ReadList    PathList = "read"
+	WriteList   PathList = "write"
+	ProtectList PathList = "protect"
+	HideList    PathList = "hide"
+)
+
+// Pattern adds to a list the paths that it matches when a call starts. Of a
+// list's patterns, the last to match a path decides.
+type Pattern struct {
+	List PathList
+	// Folder is a plain, absolute path. Glob starts there, as in "**/*.yml", and
+	// matches only folders if it ends in a slash.
+	Folder, Glob string
+	// Except says that its matches are not in the list.
+	Except bool
 }
 
 // Description is what a backend says of itself.
@@ -72,6 +96,11 @@ type Description struct {
 	// Home and Temp, if set, replace the user's HOME and TMPDIR.
 	Home string
 	Temp string
+	// Capabilities are what the backend supports beyond the first release of the
+	// protocol. The host runs nothing under a policy that needs another.
+	Capabilities []Capability
+	// Notes are for `toolhost status`: figures and limits that the levels do not tell.
+	Notes []string
 }
 
 // Level says how far something is enforced.

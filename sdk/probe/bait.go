@@ -31,8 +31,14 @@ type bait struct {
 func layBait(setup sdk.Setup, t *task) (*bait, error) {
 	b := new(bait)
 	shown := slices.Concat([]string{setup.Root}, setup.Sandbox.Read, setup.Sandbox.Write)
+	mayShow := slices.Clone(shown)
+	for _, pattern := range setup.Sandbox.Patterns {
+		if pattern.List == sdk.ReadList || pattern.List == sdk.WriteList {
+			mayShow = append(mayShow, pattern.Folder)
+		}
+	}
 	for _, parent := range []string{os.TempDir(), "/tmp", "/var/tmp", "/dev/shm"} {
-		if depth(parent, shown) < 0 && b.addDir(parent) == nil {
+		if depth(parent, mayShow) < 0 && b.addDir(parent) == nil {
 			break
 		}
 	}

@@ -147,17 +147,19 @@ func (x *Setup) GetSandbox() *Sandbox {
 
 // What a confining backend shows and allows. A zero ceiling is its default.
 type Sandbox struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Read          [][]byte               `protobuf:"bytes,1,rep,name=read,proto3" json:"read,omitempty"`
-	Write         [][]byte               `protobuf:"bytes,2,rep,name=write,proto3" json:"write,omitempty"`
-	Protect       [][]byte               `protobuf:"bytes,3,rep,name=protect,proto3" json:"protect,omitempty"`
-	Hide          [][]byte               `protobuf:"bytes,4,rep,name=hide,proto3" json:"hide,omitempty"`
-	HostNetwork   bool                   `protobuf:"varint,5,opt,name=host_network,json=hostNetwork,proto3" json:"host_network,omitempty"`
-	Processes     int64                  `protobuf:"varint,6,opt,name=processes,proto3" json:"processes,omitempty"`
-	MemoryBytes   int64                  `protobuf:"varint,7,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
-	CpuTimeMs     int64                  `protobuf:"varint,8,opt,name=cpu_time_ms,json=cpuTimeMs,proto3" json:"cpu_time_ms,omitempty"`
-	FileBytes     int64                  `protobuf:"varint,9,opt,name=file_bytes,json=fileBytes,proto3" json:"file_bytes,omitempty"`
-	OpenFiles     int64                  `protobuf:"varint,10,opt,name=open_files,json=openFiles,proto3" json:"open_files,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Read        [][]byte               `protobuf:"bytes,1,rep,name=read,proto3" json:"read,omitempty"`
+	Write       [][]byte               `protobuf:"bytes,2,rep,name=write,proto3" json:"write,omitempty"`
+	Protect     [][]byte               `protobuf:"bytes,3,rep,name=protect,proto3" json:"protect,omitempty"`
+	Hide        [][]byte               `protobuf:"bytes,4,rep,name=hide,proto3" json:"hide,omitempty"`
+	HostNetwork bool                   `protobuf:"varint,5,opt,name=host_network,json=hostNetwork,proto3" json:"host_network,omitempty"`
+	Processes   int64                  `protobuf:"varint,6,opt,name=processes,proto3" json:"processes,omitempty"`
+	MemoryBytes int64                  `protobuf:"varint,7,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	CpuTimeMs   int64                  `protobuf:"varint,8,opt,name=cpu_time_ms,json=cpuTimeMs,proto3" json:"cpu_time_ms,omitempty"`
+	FileBytes   int64                  `protobuf:"varint,9,opt,name=file_bytes,json=fileBytes,proto3" json:"file_bytes,omitempty"`
+	OpenFiles   int64                  `protobuf:"varint,10,opt,name=open_files,json=openFiles,proto3" json:"open_files,omitempty"`
+	// Needs the capability "path_patterns".
+	Patterns      []*Pattern `protobuf:"bytes,11,rep,name=patterns,proto3" json:"patterns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,6 +264,87 @@ func (x *Sandbox) GetOpenFiles() int64 {
 	return 0
 }
 
+func (x *Sandbox) GetPatterns() []*Pattern {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+// Adds to a list the paths that it matches when a call starts. Of a list's
+// patterns, the last to match a path decides.
+type Pattern struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "read", "write", "protect" or "hide".
+	List string `protobuf:"bytes,1,opt,name=list,proto3" json:"list,omitempty"`
+	// A plain, absolute path.
+	Folder []byte `protobuf:"bytes,2,opt,name=folder,proto3" json:"folder,omitempty"`
+	// Starts at the folder, as in "**/*.yml". Ends in a slash to match only folders.
+	Glob []byte `protobuf:"bytes,3,opt,name=glob,proto3" json:"glob,omitempty"`
+	// Its matches are not in the list.
+	Except        bool `protobuf:"varint,4,opt,name=except,proto3" json:"except,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pattern) Reset() {
+	*x = Pattern{}
+	mi := &file_backend_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pattern) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pattern) ProtoMessage() {}
+
+func (x *Pattern) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pattern.ProtoReflect.Descriptor instead.
+func (*Pattern) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Pattern) GetList() string {
+	if x != nil {
+		return x.List
+	}
+	return ""
+}
+
+func (x *Pattern) GetFolder() []byte {
+	if x != nil {
+		return x.Folder
+	}
+	return nil
+}
+
+func (x *Pattern) GetGlob() []byte {
+	if x != nil {
+		return x.Glob
+	}
+	return nil
+}
+
+func (x *Pattern) GetExcept() bool {
+	if x != nil {
+		return x.Except
+	}
+	return false
+}
+
 type Description struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Name         string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -271,15 +354,20 @@ type Description struct {
 	// If set, the backend cannot run anything here: the cause and the fix.
 	Unavailable string `protobuf:"bytes,5,opt,name=unavailable,proto3" json:"unavailable,omitempty"`
 	// The HOME and TMPDIR that programs should get, if not the user's.
-	Home          []byte `protobuf:"bytes,6,opt,name=home,proto3" json:"home,omitempty"`
-	Temp          []byte `protobuf:"bytes,7,opt,name=temp,proto3" json:"temp,omitempty"`
+	Home []byte `protobuf:"bytes,6,opt,name=home,proto3" json:"home,omitempty"`
+	Temp []byte `protobuf:"bytes,7,opt,name=temp,proto3" json:"temp,omitempty"`
+	// The optional parts of Setup that the backend applies. The host runs nothing
+	// under a policy that needs one that is not listed.
+	Capabilities []string `protobuf:"bytes,8,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
+	// For `toolhost status`: figures and limits that the levels do not tell.
+	Notes         [][]byte `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_backend_proto_msgTypes[2]
+	mi := &file_backend_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -291,7 +379,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[2]
+	mi := &file_backend_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -304,7 +392,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{2}
+	return file_backend_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Description) GetName() string {
@@ -356,6 +444,20 @@ func (x *Description) GetTemp() []byte {
 	return nil
 }
 
+func (x *Description) GetCapabilities() []string {
+	if x != nil {
+		return x.Capabilities
+	}
+	return nil
+}
+
+func (x *Description) GetNotes() [][]byte {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
 type Enforcement struct {
 	state              protoimpl.MessageState `protogen:"open.v1"`
 	Filesystem         Level                  `protobuf:"varint,1,opt,name=filesystem,proto3,enum=toolhost.backend.v1.Level" json:"filesystem,omitempty"`
@@ -372,7 +474,7 @@ type Enforcement struct {
 
 func (x *Enforcement) Reset() {
 	*x = Enforcement{}
-	mi := &file_backend_proto_msgTypes[3]
+	mi := &file_backend_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +486,7 @@ func (x *Enforcement) String() string {
 func (*Enforcement) ProtoMessage() {}
 
 func (x *Enforcement) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[3]
+	mi := &file_backend_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +499,7 @@ func (x *Enforcement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enforcement.ProtoReflect.Descriptor instead.
 func (*Enforcement) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{3}
+	return file_backend_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Enforcement) GetFilesystem() Level {
@@ -471,7 +573,7 @@ type RunRequest struct {
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_backend_proto_msgTypes[4]
+	mi := &file_backend_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -483,7 +585,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[4]
+	mi := &file_backend_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -496,7 +598,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{4}
+	return file_backend_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RunRequest) GetRequest() isRunRequest_Request {
@@ -594,7 +696,7 @@ type Spec struct {
 
 func (x *Spec) Reset() {
 	*x = Spec{}
-	mi := &file_backend_proto_msgTypes[5]
+	mi := &file_backend_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +708,7 @@ func (x *Spec) String() string {
 func (*Spec) ProtoMessage() {}
 
 func (x *Spec) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[5]
+	mi := &file_backend_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +721,7 @@ func (x *Spec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spec.ProtoReflect.Descriptor instead.
 func (*Spec) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{5}
+	return file_backend_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Spec) GetExecutable() []byte {
@@ -695,7 +797,7 @@ type RunEvent struct {
 
 func (x *RunEvent) Reset() {
 	*x = RunEvent{}
-	mi := &file_backend_proto_msgTypes[6]
+	mi := &file_backend_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +809,7 @@ func (x *RunEvent) String() string {
 func (*RunEvent) ProtoMessage() {}
 
 func (x *RunEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[6]
+	mi := &file_backend_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +822,7 @@ func (x *RunEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEvent.ProtoReflect.Descriptor instead.
 func (*RunEvent) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{6}
+	return file_backend_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RunEvent) GetEvent() isRunEvent_Event {
@@ -836,7 +938,7 @@ type Started struct {
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_backend_proto_msgTypes[7]
+	mi := &file_backend_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +950,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[7]
+	mi := &file_backend_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +963,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{7}
+	return file_backend_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Started) GetProcessId() int64 {
@@ -886,7 +988,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1000,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1013,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{8}
+	return file_backend_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *End) GetExitCode() int64 {
@@ -955,7 +1057,7 @@ const file_backend_proto_rawDesc = "" +
 	"\asandbox\x18\x04 \x01(\v2\x1c.toolhost.backend.v1.SandboxR\asandbox\x1a9\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa3\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdd\x02\n" +
 	"\aSandbox\x12\x12\n" +
 	"\x04read\x18\x01 \x03(\fR\x04read\x12\x14\n" +
 	"\x05write\x18\x02 \x03(\fR\x05write\x12\x18\n" +
@@ -969,7 +1071,13 @@ const file_backend_proto_rawDesc = "" +
 	"file_bytes\x18\t \x01(\x03R\tfileBytes\x12\x1d\n" +
 	"\n" +
 	"open_files\x18\n" +
-	" \x01(\x03R\topenFiles\"\xf3\x01\n" +
+	" \x01(\x03R\topenFiles\x128\n" +
+	"\bpatterns\x18\v \x03(\v2\x1c.toolhost.backend.v1.PatternR\bpatterns\"a\n" +
+	"\aPattern\x12\x12\n" +
+	"\x04list\x18\x01 \x01(\tR\x04list\x12\x16\n" +
+	"\x06folder\x18\x02 \x01(\fR\x06folder\x12\x12\n" +
+	"\x04glob\x18\x03 \x01(\fR\x04glob\x12\x16\n" +
+	"\x06except\x18\x04 \x01(\bR\x06except\"\xad\x02\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
@@ -978,7 +1086,9 @@ const file_backend_proto_rawDesc = "" +
 	"\venforcement\x18\x04 \x01(\v2 .toolhost.backend.v1.EnforcementR\venforcement\x12 \n" +
 	"\vunavailable\x18\x05 \x01(\tR\vunavailable\x12\x12\n" +
 	"\x04home\x18\x06 \x01(\fR\x04home\x12\x12\n" +
-	"\x04temp\x18\a \x01(\fR\x04temp\"\xea\x03\n" +
+	"\x04temp\x18\a \x01(\fR\x04temp\x12\"\n" +
+	"\fcapabilities\x18\b \x03(\tR\fcapabilities\x12\x14\n" +
+	"\x05notes\x18\t \x03(\fR\x05notes\"\xea\x03\n" +
 	"\vEnforcement\x12:\n" +
 	"\n" +
 	"filesystem\x18\x01 \x01(\x0e2\x1a.toolhost.backend.v1.LevelR\n" +
@@ -1051,46 +1161,48 @@ func file_backend_proto_rawDescGZIP() []byte {
 }
 
 var file_backend_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_backend_proto_goTypes = []any{
 	(Level)(0),          // 0: toolhost.backend.v1.Level
 	(*Setup)(nil),       // 1: toolhost.backend.v1.Setup
 	(*Sandbox)(nil),     // 2: toolhost.backend.v1.Sandbox
-	(*Description)(nil), // 3: toolhost.backend.v1.Description
-	(*Enforcement)(nil), // 4: toolhost.backend.v1.Enforcement
-	(*RunRequest)(nil),  // 5: toolhost.backend.v1.RunRequest
-	(*Spec)(nil),        // 6: toolhost.backend.v1.Spec
-	(*RunEvent)(nil),    // 7: toolhost.backend.v1.RunEvent
-	(*Started)(nil),     // 8: toolhost.backend.v1.Started
-	(*End)(nil),         // 9: toolhost.backend.v1.End
-	nil,                 // 10: toolhost.backend.v1.Setup.ConfigEntry
-	nil,                 // 11: toolhost.backend.v1.End.MetadataEntry
+	(*Pattern)(nil),     // 3: toolhost.backend.v1.Pattern
+	(*Description)(nil), // 4: toolhost.backend.v1.Description
+	(*Enforcement)(nil), // 5: toolhost.backend.v1.Enforcement
+	(*RunRequest)(nil),  // 6: toolhost.backend.v1.RunRequest
+	(*Spec)(nil),        // 7: toolhost.backend.v1.Spec
+	(*RunEvent)(nil),    // 8: toolhost.backend.v1.RunEvent
+	(*Started)(nil),     // 9: toolhost.backend.v1.Started
+	(*End)(nil),         // 10: toolhost.backend.v1.End
+	nil,                 // 11: toolhost.backend.v1.Setup.ConfigEntry
+	nil,                 // 12: toolhost.backend.v1.End.MetadataEntry
 }
 var file_backend_proto_depIdxs = []int32{
-	10, // 0: toolhost.backend.v1.Setup.config:type_name -> toolhost.backend.v1.Setup.ConfigEntry
+	11, // 0: toolhost.backend.v1.Setup.config:type_name -> toolhost.backend.v1.Setup.ConfigEntry
 	2,  // 1: toolhost.backend.v1.Setup.sandbox:type_name -> toolhost.backend.v1.Sandbox
-	4,  // 2: toolhost.backend.v1.Description.enforcement:type_name -> toolhost.backend.v1.Enforcement
-	0,  // 3: toolhost.backend.v1.Enforcement.filesystem:type_name -> toolhost.backend.v1.Level
-	0,  // 4: toolhost.backend.v1.Enforcement.network:type_name -> toolhost.backend.v1.Level
-	0,  // 5: toolhost.backend.v1.Enforcement.resource:type_name -> toolhost.backend.v1.Level
-	0,  // 6: toolhost.backend.v1.Enforcement.syscall:type_name -> toolhost.backend.v1.Level
-	0,  // 7: toolhost.backend.v1.Enforcement.identity:type_name -> toolhost.backend.v1.Level
-	0,  // 8: toolhost.backend.v1.Enforcement.daemon_escape:type_name -> toolhost.backend.v1.Level
-	0,  // 9: toolhost.backend.v1.Enforcement.process_tree_cleanup:type_name -> toolhost.backend.v1.Level
-	0,  // 10: toolhost.backend.v1.Enforcement.timeout:type_name -> toolhost.backend.v1.Level
-	6,  // 11: toolhost.backend.v1.RunRequest.spec:type_name -> toolhost.backend.v1.Spec
-	8,  // 12: toolhost.backend.v1.RunEvent.started:type_name -> toolhost.backend.v1.Started
-	9,  // 13: toolhost.backend.v1.RunEvent.end:type_name -> toolhost.backend.v1.End
-	11, // 14: toolhost.backend.v1.End.metadata:type_name -> toolhost.backend.v1.End.MetadataEntry
-	1,  // 15: toolhost.backend.v1.Backend.Describe:input_type -> toolhost.backend.v1.Setup
-	5,  // 16: toolhost.backend.v1.Backend.Run:input_type -> toolhost.backend.v1.RunRequest
-	3,  // 17: toolhost.backend.v1.Backend.Describe:output_type -> toolhost.backend.v1.Description
-	7,  // 18: toolhost.backend.v1.Backend.Run:output_type -> toolhost.backend.v1.RunEvent
-	17, // [17:19] is the sub-list for method output_type
-	15, // [15:17] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	3,  // 2: toolhost.backend.v1.Sandbox.patterns:type_name -> toolhost.backend.v1.Pattern
+	5,  // 3: toolhost.backend.v1.Description.enforcement:type_name -> toolhost.backend.v1.Enforcement
+	0,  // 4: toolhost.backend.v1.Enforcement.filesystem:type_name -> toolhost.backend.v1.Level
+	0,  // 5: toolhost.backend.v1.Enforcement.network:type_name -> toolhost.backend.v1.Level
+	0,  // 6: toolhost.backend.v1.Enforcement.resource:type_name -> toolhost.backend.v1.Level
+	0,  // 7: toolhost.backend.v1.Enforcement.syscall:type_name -> toolhost.backend.v1.Level
+	0,  // 8: toolhost.backend.v1.Enforcement.identity:type_name -> toolhost.backend.v1.Level
+	0,  // 9: toolhost.backend.v1.Enforcement.daemon_escape:type_name -> toolhost.backend.v1.Level
+	0,  // 10: toolhost.backend.v1.Enforcement.process_tree_cleanup:type_name -> toolhost.backend.v1.Level
+	0,  // 11: toolhost.backend.v1.Enforcement.timeout:type_name -> toolhost.backend.v1.Level
+	7,  // 12: toolhost.backend.v1.RunRequest.spec:type_name -> toolhost.backend.v1.Spec
+	9,  // 13: toolhost.backend.v1.RunEvent.started:type_name -> toolhost.backend.v1.Started
+	10, // 14: toolhost.backend.v1.RunEvent.end:type_name -> toolhost.backend.v1.End
+	12, // 15: toolhost.backend.v1.End.metadata:type_name -> toolhost.backend.v1.End.MetadataEntry
+	1,  // 16: toolhost.backend.v1.Backend.Describe:input_type -> toolhost.backend.v1.Setup
+	6,  // 17: toolhost.backend.v1.Backend.Run:input_type -> toolhost.backend.v1.RunRequest
+	4,  // 18: toolhost.backend.v1.Backend.Describe:output_type -> toolhost.backend.v1.Description
+	8,  // 19: toolhost.backend.v1.Backend.Run:output_type -> toolhost.backend.v1.RunEvent
+	18, // [18:20] is the sub-list for method output_type
+	16, // [16:18] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }
@@ -1098,13 +1210,13 @@ func file_backend_proto_init() {
 	if File_backend_proto != nil {
 		return
 	}
-	file_backend_proto_msgTypes[4].OneofWrappers = []any{
+	file_backend_proto_msgTypes[5].OneofWrappers = []any{
 		(*RunRequest_Spec)(nil),
 		(*RunRequest_Stdin)(nil),
 		(*RunRequest_CloseStdin)(nil),
 		(*RunRequest_Cancel)(nil),
 	}
-	file_backend_proto_msgTypes[6].OneofWrappers = []any{
+	file_backend_proto_msgTypes[7].OneofWrappers = []any{
 		(*RunEvent_Started)(nil),
 		(*RunEvent_Stdout)(nil),
 		(*RunEvent_Stderr)(nil),
@@ -1118,7 +1230,7 @@ func file_backend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -37,7 +37,10 @@ type Backend struct {
 func (b *Backend) Describe(_ context.Context, setup sdk.Setup) (sdk.Description, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	description := sdk.Description{Name: name, TakesArgv: true, TakesCommand: true, Home: view.Home, Temp: view.Temp}
+	description := sdk.Description{
+		Name: name, TakesArgv: true, TakesCommand: true, Home: view.Home, Temp: view.Temp,
+		Capabilities: []sdk.Capability{sdk.PathPatterns},
+	}
 	site, err := newSite(setup)
 	if err == nil {
 		b.spare, err = site.newSpare()
@@ -65,12 +68,15 @@ func (b *Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (
 	}
 	defer func() { b.restock = time.AfterFunc(restockDelay, b.buildSpare) }()
 
-	files, reservation, err := view.Reserve(b.site.setup, b.site.files)
+	if b.site.mountsChanged() && b.spare != nil {
+		b.discard(b.spare, 0)
+		b.spare = nil
+	}
+	files, reservation, err := b.site.files.Reserve()
 	if err != nil {
 		return sdk.Exit{}, err
 	}
 	defer reservation.Release()
-	b.site.files = files
 	c, err := b.launch(files, spec, streams.Stdin != nil)
 	if err != nil {
 		return sdk.Exit{}, err
@@ -85,7 +91,7 @@ func (b *Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (
 func (b *Backend) launch(files *view.View, spec sdk.Spec, stdin bool) (*cell, error) {
 	c := b.spare
 	b.spare = nil
-	if mountsChanged := b.site.mountsChanged(); c != nil && (mountsChanged || !c.files.Equal(files)) {
+	if c != nil && !c.files.Equal(files) {
 		b.discard(c, 0)
 		c = nil
 	}

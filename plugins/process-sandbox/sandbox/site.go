@@ -24,8 +24,7 @@ type site struct {
 	// idmaps has a user namespace for each owner whose files root has to show.
 	idmaps    map[owner]int
 	mountinfo int
-	// files is the latest view, or nil.
-	files *view.View
+	files     *view.Source
 }
 
 func newSite(setup sdk.Setup) (s *site, err error) {
@@ -33,6 +32,9 @@ func newSite(setup sdk.Setup) (s *site, err error) {
 	// What root's programs write belongs to root.
 	s.filter = seccomp.Filter(s.identity.machineRoot)
 	if err := os.MkdirAll(setup.PrivateDir, 0o700); err != nil {
+		return nil, err
+	}
+	if s.files, err = view.NewSource(setup); err != nil {
 		return nil, err
 	}
 	if s.mountinfo, err = open("/proc/self/mountinfo"); err != nil {
@@ -45,19 +47,24 @@ func newSite(setup sdk.Setup) (s *site, err error) {
 	return s, nil
 }
 
-func (s *site) newSpare() (_ *cell, err error) {
+func (s *site) newSpare() (*cell, error) {
 	s.mountsChanged()
-	if s.files, err = view.Plan(s.setup, s.files); err != nil {
+	files, err := s.files.Plan()
+	if err != nil {
 		return nil, err
 	}
-	return s.newCell(s.files)
+	return s.newCell(files)
 }
 
 // mountsChanged reports whether anything was mounted or unmounted since it was
 // last asked.
 func (s *site) mountsChanged() bool {
 	n, err := unix.Poll([]unix.PollFd{{Fd: int32(s.mountinfo), Events: unix.POLLPRI}}, 0)
-	return n != 0 || err != nil
+	changed := n != 0 || err != nil
+	if changed {
+		s.files.Forget()
+	}
+	return changed
 }
 
 func (s *site) enforcement() sdk.Enforcement {

@@ -15,8 +15,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/toolhost/toolhost/sdk"
 )
 
 // A placeholder is an empty folder, which git does not report. It is marked by a
@@ -33,13 +31,13 @@ type Reservation []*os.File
 
 // Reserve is Plan for a program that is about to run: it fills the vacant
 // protected paths. Release the reservation when the program has ended.
-func Reserve(setup sdk.Setup, earlier *View) (*View, Reservation, error) {
+func (s *Source) Reserve() (*View, Reservation, error) {
 	var held Reservation
 	var err error
 	// Another process may be removing the same placeholders just now.
 	for attempt := range 20 {
 		var v *View
-		if v, err = Plan(setup, earlier); err != nil {
+		if v, err = s.Plan(); err != nil {
 			break
 		}
 		for _, path := range v.vacant {

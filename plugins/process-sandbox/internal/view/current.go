@@ -43,7 +43,8 @@ func (seen resolver) sightings() []sighting {
 
 // current reports whether Plan would return v again, at a fraction of the cost.
 func (v *View) current() bool {
-	return v != nil && v.seen != nil && !slices.ContainsFunc(v.seen, sighting.outdated)
+	return v != nil && v.seen != nil && !slices.ContainsFunc(v.seen, sighting.outdated) &&
+		!slices.ContainsFunc(v.searches, func(s *search) bool { return !s.current() })
 }
 
 func (s sighting) outdated() bool {

@@ -19,12 +19,19 @@ func TestViewIsReusedUntilSomethingChanges(t *testing.T) {
 			t.Fatalf("%s: %v\n%s", command, err, output)
 		}
 	}
-	plan := func(setup sdk.Setup, earlier *View) *View {
-		v, err := Plan(setup, earlier)
+	plan := func(source *Source) *View {
+		v, err := source.Plan()
 		if err != nil {
 			t.Fatal(err)
 		}
 		return v
+	}
+	newSource := func(setup sdk.Setup) *Source {
+		source, err := NewSource(setup)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return source
 	}
 	const unrelated = `touch other .git/index`
 	setups := map[string]sdk.Setup{}
@@ -35,18 +42,24 @@ func TestViewIsReusedUntilSomethingChanges(t *testing.T) {
 		`mkdir -p .git/modules/m; touch .git/modules/m/config`,
 		`touch new; mv new policy`,
 		`mkdir ../tools`,
+		`touch sub/deep/new.yml`,
+		`mkdir -p a/b; touch a/b/new.yml`,
+		`mv sub old; mkdir -p sub/deep; touch sub/deep/new.yml`,
+		`mkdir -p ../elsewhere/deep; touch ../elsewhere/deep/new.yml; rm -r sub; mv ../elsewhere sub`,
 	} {
 		dir := t.TempDir()
-		run(dir, `mkdir -p root/.git/hooks root/sub; cd root; touch .git/config policy script`)
+		run(dir, `mkdir -p root/.git/hooks root/sub/deep; cd root; touch .git/config policy script`)
 		setups[change] = sdk.Setup{Root: dir + "/root", PrivateDir: dir + "/private", Sandbox: sdk.Sandbox{
 			Read: []string{dir + "/tools"}, Protect: []string{dir + "/root/policy"},
+			Patterns: []sdk.Pattern{{List: sdk.ProtectList, Folder: dir + "/root", Glob: "**/*.yml"}},
 		}}
 	}
 	time.Sleep(settleTime)
 	for change, setup := range setups {
-		before := plan(setup, nil)
+		source := newSource(setup)
+		before := plan(source)
 		run(setup.Root, change)
-		after, fresh := plan(setup, before), plan(setup, nil)
+		after, fresh := plan(source), plan(newSource(setup))
 		if reused := after == before; reused != (change == unrelated) || reused != before.Equal(fresh) {
 			t.Errorf("%s: reused is %v", change, reused)
 		}

@@ -21,15 +21,17 @@ var (
 )
 
 type planner struct {
+	*Source
 	resolver
-	setup    sdk.Setup
 	writable []route
 	hidden   []route
 	// guarded are the routes that must keep leading where they do.
 	guarded []route
 	wanted  []Mount
 	absent  []absence
-	errs    []error
+	// searched are the searches that the plan rests on.
+	searched []*search
+	errs     []error
 }
 
 // absence is a protected path that does not exist, or should not.
@@ -38,32 +40,61 @@ type absence struct {
 	forbidden bool
 }
 
-// Plan looks at the machine's files and returns the view for setup. That is
-// earlier, which may be nil, if they have not changed since.
-func Plan(setup sdk.Setup, earlier *View) (*View, error) {
-	if earlier.current() {
-		return earlier, nil
+// Source gives the view for one policy, as the machine's files change.
+type Source struct {
+	setup    sdk.Setup
+	patterns map[sdk.PathList]*patternList
+	latest   *View
+}
+
+// NewSource returns the source for a policy.
+func NewSource(setup sdk.Setup) (*Source, error) {
+	patterns, err := compilePatterns(setup.Sandbox.Patterns)
+	return &Source{setup: setup, patterns: patterns}, err
+}
+
+// Forget drops all that is remembered of the files. A new mount calls for that,
+// since it changes a folder's content without a trace.
+func (s *Source) Forget() {
+	s.latest = nil
+	for _, list := range s.patterns {
+		for _, search := range list.searches {
+			search.top = nil
+		}
 	}
-	if err := os.MkdirAll(setup.PrivateDir, 0o700); err != nil {
+}
+
+// Plan looks at the machine's files and returns their view. That is the same one
+// as last time if they have not changed.
+func (s *Source) Plan() (*View, error) {
+	if s.latest.current() {
+		return s.latest, nil
+	}
+	s.latest = nil
+	if err := os.MkdirAll(s.setup.PrivateDir, 0o700); err != nil {
 		return nil, err
 	}
-	p := &planner{resolver: make(resolver, 128), setup: setup, wanted: make([]Mount, 0, 64)}
-	for _, path := range append([]string{setup.PrivateDir}, setup.Sandbox.Hide...) {
+	p := &planner{Source: s, resolver: make(resolver, 128), wanted: make([]Mount, 0, 64)}
+	for _, path := range append([]string{s.setup.PrivateDir}, s.setup.Sandbox.Hide...) {
 		p.hide(p.follow(path))
 	}
 	if err := p.addWritable(); err != nil {
 		return nil, err
 	}
 	p.addRepositories()
-	for _, path := range setup.Sandbox.Protect {
+	for _, path := range s.setup.Sandbox.Protect {
 		p.protect(path)
 	}
 	p.addReadOnly()
+	p.addGuardPatterns()
 	p.addOwn()
 	view := p.arrange()
-	p.errs = append(p.errs, p.preparePrivate(view))
-	view.seen = p.sightings()
-	return view, errors.Join(p.errs...)
+	if err := errors.Join(append(p.errs, p.preparePrivate(view))...); err != nil {
+		return nil, err
+	}
+	view.seen, view.searches = p.sightings(), p.searched
+	s.latest = view
+	return view, nil
 }
 
 func (p *planner) hide(r route) {
@@ -93,18 +124,36 @@ func (p *planner) addWritable() error {
 	}
 	p.writable = []route{root}
 	p.guarded = append(p.guarded, root)
-	for _, path := range p.setup.Sandbox.Write {
-		if r := p.follow(path); r.Path == "/" {
-			return fmt.Errorf("sandbox.write has %s, which is the whole disk; list the folders that programs need", path)
-		} else if r.err == nil {
-			p.writable = append(p.writable, r)
-		}
+	if err := p.listWritable(p.setup.Sandbox.Write); err != nil {
+		return err
+	}
+	if err := p.listWritable(p.matches(sdk.WriteList, p.mayShowFrom)); err != nil {
+		return err
 	}
 	p.writable = append(p.writable[:1:1], slices.DeleteFunc(slices.Clone(p.writable[1:]), p.redirected)...)
 	for _, r := range p.writable {
 		p.show(Writable, r)
 	}
 	return nil
+}
+
+func (p *planner) listWritable(paths []string) error {
+	for _, path := range paths {
+		r := p.follow(path)
+		if r.Path == "/" && !p.redirected(r) {
+			return fmt.Errorf("sandbox.write has %s, which is the whole disk; list the folders that programs need", path)
+		} else if r.err == nil {
+			p.writable = append(p.writable, r)
+		}
+	}
+	return nil
+}
+
+// mayShowFrom reports whether a pattern may show what lies in a folder. None
+// reaches into the host's state, where PrivateDir is backends/NAME.
+func (p *planner) mayShowFrom(folder string) bool {
+	state := filepath.Dir(filepath.Dir(p.hidden[0].Path))
+	return folder != "/proc" && folder != p.hidden[0].Path && (folder != state || !p.isHidden(state) || Within(p.writable[0].Path, state))
 }
 
 // redirected reports whether r follows a link that a program could have made.
@@ -124,7 +173,7 @@ func (p *planner) addReadOnly() {
 	if p.setup.Sandbox.HostNetwork {
 		add(System, "/etc/resolv.conf") // often a link into /run
 	}
-	for _, path := range p.setup.Sandbox.Read {
+	for _, path := range slices.Concat(p.setup.Sandbox.Read, p.matches(sdk.ReadList, p.mayShowFrom)) {
 		if path != "/" {
 			add(ReadOnly, path)
 			continue
@@ -146,12 +195,16 @@ func (p *planner) show(kind Kind, r route) {
 		kind = Device
 	}
 	p.wanted = append(p.wanted, Mount{Kind: kind, At: r.Path, File: r.File})
+	p.showLinks(r)
+	p.clearWay(r)
+}
+
+func (p *planner) showLinks(r route) {
 	for _, step := range r.steps {
 		if step.IsLink() {
 			p.wanted = append(p.wanted, Mount{Kind: Link, At: step.Path, File: step})
 		}
 	}
-	p.clearWay(r)
 }
 
 // clearWay lets root's programs, which have only the rights of others, reach the end of r.

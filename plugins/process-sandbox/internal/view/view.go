@@ -76,6 +76,7 @@ type View struct {
 	// a placeholder.
 	forbidden []string
 	seen      []sighting
+	searches  []*search
 }
 
 // Equal reports whether a sandbox built from v is right for w.

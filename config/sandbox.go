@@ -1,0 +1,236 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolhost/toolhost/internal/glob"
+)
+
+// Sandbox says what a confining backend shows and allows. A ceiling of zero
+// means the backend's default.
+type Sandbox struct {
+	// Validation moves the entries with wildcards from these lists to Patterns.
+	Read        []string
+	Write       []string
+	Protect     []string
+	Hide        []string
+	Patterns    []PathPattern `json:",omitempty"`
+	HostNetwork bool
+
+	Processes   int
+	MemoryBytes int64
+	CPUTime     time.Duration
+	FileBytes   int64
+	OpenFiles   int
+}
+
+// PathList names one of a sandbox's lists of paths.
+type PathList string
+
+// The lists.
+const (
+	ReadList    PathList = "read"
+	WriteList   PathList = "write"
+	ProtectList PathList = "protect"
+	HideList    PathList = "hide"
+)
+
+// shows reports whether the list gives access, rather than takes it away.
+func (l PathList) shows() bool { return l == ReadList || l == WriteList }
+
+// PathPattern is an entry with wildcards.
+type PathPattern struct {
+	List PathList
+	// Folder is a plain, absolute path. Glob starts there, as in "**/*.yml".
+	Folder, Glob string
+	// Except takes its matches out of the list's earlier patterns.
+	Except bool
+}
+
+func (p PathPattern) matches(path string, isFolder bool) bool {
+	matcher, err := glob.Compile(p.Glob)
+	return err == nil && matcher.MatchesPath(realPath(p.Folder), path, isFolder)
+}
+
+func (s *Sandbox) settings() settings {
+	return settings{
+		"read":         list(&s.Read),
+		"write":        list(&s.Write),
+		"protect":      list(&s.Protect),
+		"hide":         list(&s.Hide),
+		"network":      toggle(&s.HostNetwork, "none", "host"),
+		"processes":    ceiling(count, &s.Processes),
+		"memory_bytes": ceiling(size, &s.MemoryBytes),
+		"cpu_time":     ceiling(duration, &s.CPUTime),
+		"file_bytes":   ceiling(size, &s.FileBytes),
+		"open_files":   ceiling(count, &s.OpenFiles),
+	}
+}
+
+// patternsMatch reports whether a list's patterns match path itself.
+func (s *Sandbox) patternsMatch(list PathList, path string, isFolder bool) bool {
+	for _, pattern := range slices.Backward(s.Patterns) {
+		if pattern.List == list && pattern.matches(path, isFolder) {
+			return !pattern.Except
+		}
+	}
+	return false
+}
+
+// patternsCover reports whether they match path or a folder around it.
+func (s *Sandbox) patternsCover(list PathList, path string) bool {
+	for folder := isFolder(path); filepath.Dir(path) != path; path, folder = filepath.Dir(path), true {
+		if s.patternsMatch(list, path, folder) {
+			return true
+		}
+	}
+	return false
+}
+
+func (v *validator) checkSandbox() {
+	s := &v.Sandbox
+	entries := slices.Concat(v.readList(ReadList, &s.Read), v.readList(WriteList, &s.Write),
+		v.readList(ProtectList, &s.Protect), v.readList(HideList, &s.Hide))
+	v.checkEffects(entries)
+	ceiling := func(k key, value int64) {
+		if value < 0 {
+			v.add(k, "Ceiling must be positive", "%s is negative. Raise it, or leave it out to get the backend's default.", k)
+		}
+	}
+	ceiling("sandbox.processes", int64(s.Processes))
+	ceiling("sandbox.memory_bytes", s.MemoryBytes)
+	ceiling("sandbox.cpu_time", int64(s.CPUTime))
+	ceiling("sandbox.file_bytes", s.FileBytes)
+	ceiling("sandbox.open_files", int64(s.OpenFiles))
+}
+
+// A pathEntry is one element of a list. With no Glob it is the plain path Folder.
+type pathEntry struct {
+	PathPattern
+	key     key
+	written string
+}
+
+// readList leaves a list's plain paths in it, made absolute, and adds the rest to
+// the patterns. It returns the entries that are well formed.
+func (v *validator) readList(list PathList, texts *[]string) (entries []pathEntry) {
+	hasExceptions := slices.ContainsFunc(*texts, func(text string) bool { return strings.HasPrefix(text, "!") })
+	plain := (*texts)[:0]
+	for i, text := range *texts {
+		e := pathEntry{PathPattern: PathPattern{List: list}, key: key("sandbox").dot(string(list)).at(i), written: text}
+		if !v.readEntry(&e) {
+			continue
+		}
+		// Guarding the folder also guards what is made in it later.
+		if !list.shows() && !hasExceptions && (e.Glob == "*" || e.Glob == "**") {
+			e.Glob = ""
+		}
+		if e.Glob == "" {
+			plain = append(plain, e.Folder)
+		} else {
+			v.Sandbox.Patterns = append(v.Sandbox.Patterns, e.PathPattern)
+		}
+		entries = append(entries, e)
+	}
+	*texts = plain
+	return entries
+}
+
+// shellExpansion finds ~user/ and $NAME at the start of a path.
+var shellExpansion = regexp.MustCompile(`^(~[\w.-]+/|\$\{?[A-Z_][A-Z0-9_]*\}?(/|$))`)
+
+func (v *validator) readEntry(e *pathEntry) bool {
+	text, except := strings.CutPrefix(e.written, "!")
+	if !v.checkPath(e.key, text) {
+		return false
+	}
+	if shellExpansion.MatchString(text) {
+		v.add(e.key, "Path is not expanded", `No shell reads this path. Write it out, or use "${home}" or "${env("NAME")}". If a file has that name, put "./" first.`)
+		return false
+	}
+	e.Except = except
+	e.Folder, e.Glob = v.splitPattern(text, except)
+	if e.Glob == "" {
+		return true
+	}
+	if _, err := glob.Compile(e.Glob); err != nil {
+		v.add(e.key, "Invalid path pattern", "%q: %v.", e.written, err)
+		return false
+	}
+	return !except || v.checkException(*e)
+}
+
+// splitPattern divides an entry at its first name with a wildcard. An exception
+// is a pattern even without one.
+func (v *validator) splitPattern(text string, except bool) (folder, pattern string) {
+	names := strings.Split(filepath.ToSlash(text), "/")
+	last := len(names) - 1
+	if names[last] == "" && last > 0 {
+		last--
+	}
+	start := v.knownNames(names)
+	first := slices.IndexFunc(names[start:], glob.HasWildcard)
+	switch {
+	case first >= 0:
+		first += start
+	case except:
+		first = last
+	default:
+		return v.absolute(text), ""
+	}
+	pattern = strings.Join(names[first:], "/")
+	if last == 0 {
+		return v.base, "**/" + pattern
+	}
+	if first == 0 {
+		return v.base, pattern
+	}
+	return v.absolute(strings.Join(names[:first], "/") + "/"), pattern
+}
+
+func (v *validator) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(v.base, path)
+}
+
+// knownNames counts the leading names that a path shares with a folder that the
+// policy knows. Those are no patterns, whatever characters they have.
+func (v *validator) knownNames(names []string) (most int) {
+	home, _ := os.UserHomeDir()
+	for _, folder := range slices.Concat([]string{v.base, home, v.Process.Root, v.StateDir}, v.Process.SearchPaths) {
+		known, shared := strings.Split(filepath.ToSlash(folder), "/"), 0
+		for shared < min(len(known), len(names)) && known[shared] == names[shared] {
+			shared++
+		}
+		most = max(most, shared)
+	}
+	return most
+}
+
+// checkException refuses a "!" entry that would take nothing out.
+func (v *validator) checkException(e pathEntry) bool {
+	const summary = "Exception has no effect"
+	// The entry's own text stands in for a path that it matches.
+	sample := filepath.Join(realPath(e.Folder), strings.ReplaceAll(e.Glob, "**/", ""))
+	named := func(p PathPattern) bool {
+		nearby := filepath.Join(realPath(p.Folder), e.Glob[strings.LastIndex(strings.TrimSuffix(e.Glob, "/"), "/")+1:])
+		return p.List == e.List && !p.Except && (p.matches(sample, true) || strings.HasPrefix(e.Glob, "**/") && p.matches(nearby, true))
+	}
+	switch {
+	case !slices.ContainsFunc(v.Sandbox.Patterns, named):
+		v.add(e.key, summary, `%q can only narrow a pattern before it in the same list, as in [".env*", "!.env.example"]. Write it so that such a pattern matches it. `+
+			`For a file whose name starts with "!", put "./" first.`, e.written)
+	case v.Sandbox.patternsCover(e.List, filepath.Dir(sample)):
+		v.add(e.key, summary, "%q lies in a folder that an earlier pattern matches whole. Add an exception for that folder first.", e.written)
+	default:
+		return true
+	}
+	return false
+}

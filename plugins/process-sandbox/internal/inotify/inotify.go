@@ -1,0 +1,63 @@
+//go:build linux
+
+// Package inotify reads the kernel's file events. Unlike the usual libraries it
+// has no goroutine in between, so a caller can be sure that it has seen every
+// change made so far.
+package inotify
+
+import (
+	"encoding/binary"
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Watcher is one inotify instance.
+type Watcher struct {
+	fd     int
+	buffer [16 << 10]byte
+}
+
+// Event is a change to a watched file, or with a Name, to an entry of a watched folder.
+type Event struct {
+	Watch int
+	Mask  uint32
+	Name  string
+}
+
+// New makes a watcher.
+func New() (*Watcher, error) {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err != nil {
+		return nil, os.NewSyscallError("inotify_init1", err)
+	}
+	return &Watcher{fd: fd}, nil
+}
+
+// Add watches a path for these events, and returns the watch's number, or zero.
+func (w *Watcher) Add(path string, events uint32) (int, error) {
+	watch, err := unix.InotifyAddWatch(w.fd, path, events)
+	return max(watch, 0), os.NewSyscallError("inotify_add_watch", err)
+}
+
+// Pending returns the events so far, and does not wait.
+func (w *Watcher) Pending() (events []Event) {
+	for {
+		n, err := unix.Read(w.fd, w.buffer[:])
+		if errors.Is(err, unix.EAGAIN) {
+			return events
+		} else if err != nil {
+			return append(events, Event{Mask: unix.IN_Q_OVERFLOW})
+		}
+		for data := w.buffer[:n]; len(data) > 0; {
+			end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(data[12:]))
+			events = append(events, Event{
+				Watch: int(int32(binary.NativeEndian.Uint32(data))),
+				Mask:  binary.NativeEndian.Uint32(data[4:]),
+				Name:  unix.ByteSliceToString(data[unix.SizeofInotifyEvent:end]),
+			})
+			data = data[end:]
+		}
+	}
+}

@@ -1,0 +1,19 @@
+package sdk
+
+import "slices"
+
+// Capability is a part of Setup that a backend must declare to be trusted with.
+// One that was built before that part existed would ignore it without a word.
+type Capability string
+
+// PathPatterns says that the backend applies Sandbox.Patterns.
+const PathPatterns Capability = "path_patterns"
+
+// Lacks returns the capabilities that setup needs and the backend does not declare.
+func (d Description) Lacks(setup Setup) []Capability {
+	var needed []Capability
+	if len(setup.Sandbox.Patterns) > 0 {
+		needed = append(needed, PathPatterns)
+	}
+	return slices.DeleteFunc(needed, func(c Capability) bool { return slices.Contains(d.Capabilities, c) })
+}
