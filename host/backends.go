@@ -97,7 +97,7 @@ func newSetup(policy *config.Policy, name, probe string, binaries []string) sdk.
 		Config: policy.Backends[name].Config, Root: policy.Process.Root,
 		PrivateDir: filepath.Join(policy.StateDir, "backends", url.PathEscape(name)),
 		Sandbox: sdk.Sandbox{
-			Read:  present(slices.Concat(box.Read, policy.Process.SearchPaths, []string{probe})),
+			Read:  present(slices.Concat(box.Read, policy.Process.SearchPaths, []string{probe, environ.MirrorFolder(policy)})),
 			Write: box.Write, Protect: present(protect), Patterns: patterns,
 			Hide:        present(slices.Concat(box.Hide, homes, []string{policy.StateDir})),
 			HostNetwork: box.HostNetwork, Processes: box.Processes, MemoryBytes: box.MemoryBytes,

@@ -72,7 +72,7 @@ type Host struct {
 	exposure    governance.Exposure
 	workspace   *workspace.Workspace
 	judge       *governance.Judge
-	environment environ.Environment
+	environment *environ.Environment
 	tools       []tool
 	backends    backends
 	secrets     []redaction.Secret

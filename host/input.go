@@ -43,6 +43,9 @@ func (h *Host) input(ctx context.Context, c call, r InputRequest) (evidence.Enve
 		return h.current(record), nil
 	}
 
+	if err := h.environment.Prepare(); err != nil {
+		return evidence.Envelope{}, &RefusedError{h.refuse(p.refuse(&refusal{evidence.CodeLaunchFailed, "environment", err.Error()}))}
+	}
 	if err := h.auditor.record(h.event(audit.Input, p)); err != nil {
 		return evidence.Envelope{}, &RefusedError{h.unrecorded(p, err)}
 	}

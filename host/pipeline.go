@@ -38,6 +38,10 @@ func (h *Host) govern(ctx context.Context, resolve func() plan, launch func(plan
 		return h.refuse(p)
 	}
 	defer h.vacate()
+	if err := h.environment.Prepare(); err != nil {
+		p.refused = &refusal{evidence.CodeLaunchFailed, "environment", err.Error()}
+		return h.refuse(p)
+	}
 	start := h.event(audit.Started, p)
 	if err := h.auditor.record(start); err != nil {
 		return h.unrecorded(p, err)

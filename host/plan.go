@@ -177,6 +177,11 @@ func (h *Host) planProcess(ctx context.Context, c call, r Request) plan {
 			return p.refuse(unfit)
 		}
 	}
+	for _, use := range p.uses {
+		if err := h.environment.CheckLogin(use.File, p.target.Overrides); err != nil && p.refused == nil {
+			p.refused = &refusal{evidence.CodeLaunchFailed, "environment.secrets", err.Error()}
+		}
+	}
 	if p.refused == nil && backend.failure != nil {
 		p.refused = &refusal{evidence.CodeBackendFailed, "process.backend", backend.failure.Error()}
 	}

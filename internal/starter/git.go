@@ -1,10 +1,8 @@
 package starter
 
 import (
-	"cmp"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -88,11 +86,10 @@ func (m machine) repositoryHazard(gitDir string) string {
 	return ""
 }
 
-// gitIdentity returns the name and address that the user commits with here.
-func (m machine) gitIdentity() (name, email string) {
-	name, _ = m.ask("git", "-C", m.dir, "config", "--get", "user.name")
-	email, _ = m.ask("git", "-C", m.dir, "config", "--get", "user.email")
-	return cmp.Or(os.Getenv("GIT_AUTHOR_NAME"), name), cmp.Or(os.Getenv("GIT_AUTHOR_EMAIL"), email, os.Getenv("EMAIL"))
+// hasGitIdentity reports whether git knows whose name to commit with here.
+func (m machine) hasGitIdentity() bool {
+	_, err := m.ask("git", "-C", m.dir, "var", "GIT_AUTHOR_IDENT")
+	return err == nil
 }
 
 // lazyRegexp spares every start of the binary what only init needs.

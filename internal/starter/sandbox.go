@@ -209,12 +209,7 @@ func (s sandboxPlan) addGit() {
 	if exists(s.dir, ".git") {
 		s.notes = append(s.notes, "Commit or ignore the policy file. Programs cannot remove it, so while it is untracked, git clean and git stash -u fail.")
 	}
-	name, email := s.gitIdentity()
-	if name == "" || email == "" {
-		s.notes = append(s.notes, "git has no user.name or user.email, so it cannot commit. Set them in this repository with git config.")
-		return
-	}
-	for _, role := range []string{"AUTHOR", "COMMITTER"} {
-		s.Environment["GIT_"+role+"_NAME"], s.Environment["GIT_"+role+"_EMAIL"] = name, email
+	if !s.hasGitIdentity() {
+		s.notes = append(s.notes, "git has no user.name or user.email, so it cannot commit. Set them with git config, outside the sandbox.")
 	}
 }

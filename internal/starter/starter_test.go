@@ -211,7 +211,7 @@ func TestSandboxShowsToolchainsAndNoCredentials(t *testing.T) {
 	}
 	for key, want := range map[string]string{
 		"GOMODCACHE": home + "/go/pkg/mod", "RUSTUP_HOME": home + "/.rustup", "CARGO_HOME": home + "/.cargo", "JAVA_HOME": home + "/jdk",
-		"GIT_AUTHOR_NAME": `A "${b}" \`, "GIT_COMMITTER_EMAIL": "a@example.com",
+		"GIT_AUTHOR_NAME": "", "GIT_COMMITTER_EMAIL": "",
 	} {
 		if got := p.Environment.Base[key]; got != want {
 			t.Errorf("%s = %q, want %q", key, got, want)

@@ -2,14 +2,19 @@
 package environ
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/usergit"
+	"github.com/toolhost/toolhost/redaction"
 	"github.com/toolhost/toolhost/sdk"
 )
 
@@ -20,6 +25,16 @@ const TokenVariable = "TOOLHOST_TOKEN"
 type Environment struct {
 	// under lies below the backend's home and temp folder, and over above them.
 	under, over variables
+	// own is toolhost's environment. With inherit, all of it is in under.
+	own     variables
+	inherit bool
+	// local says that programs run unconfined, and network that they can reach other machines.
+	local, network bool
+	isSecret       func(string) bool
+	// passed returns what programs get of own, and passedWithHome what they get
+	// besides if they have the user's home. If not, they get a mirror.
+	passed, passedWithHome func() variables
+	copies                 func() copies
 }
 
 // variables maps a key, as the platform compares it, to KEY=VALUE.
@@ -27,16 +42,34 @@ type variables map[string]string
 
 func (v variables) set(key, value string) { v[FoldKey(key)] = key + "=" + value }
 
+func (v variables) get(key string) string {
+	_, value, _ := strings.Cut(v[FoldKey(key)], "=")
+	return value
+}
+
 // New reads this process's environment, and keeps what policy lets programs have.
-func New(policy *config.Policy) Environment {
-	e := Environment{variables{}, variables{}}
-	if policy.Environment.Inherit {
-		for _, variable := range os.Environ() {
-			if key, value, _ := strings.Cut(variable, "="); key != "" {
-				e.under.set(key, value)
-			}
+func New(policy *config.Policy) *Environment {
+	e := &Environment{
+		under: variables{}, over: variables{}, own: variables{}, inherit: policy.Environment.Inherit,
+		local:    policy.Process.Backend == config.LocalSpawn,
+		network:  policy.Process.Backend != config.LinuxSandbox || policy.Sandbox.HostNetwork,
+		isSecret: secretFinder(policy),
+	}
+	for _, variable := range os.Environ() {
+		if key, value, _ := strings.Cut(variable, "="); key != "" {
+			e.own.set(key, value)
 		}
 	}
+	if e.inherit {
+		maps.Copy(e.under, e.own)
+	}
+	patterns := everywhere
+	if e.network {
+		patterns += " " + withNetwork
+	}
+	e.passed = sync.OnceValue(func() variables { return e.pick(patterns) })
+	e.passedWithHome = sync.OnceValue(func() variables { return e.pick(withHome + " " + certificates) })
+	e.copies = sync.OnceValue(func() copies { return e.newCopies(policy) })
 	for key, value := range map[string]string{
 		"NO_COLOR": "1", "TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0",
 		// git takes ":" to mean that it should use the message it has, or fail.
@@ -62,6 +95,24 @@ func New(policy *config.Policy) Environment {
 	return e
 }
 
+// secretFinder returns a test for secrets of a known form, and for toolhost's own.
+// It leaves out the policy's patterns, which may mask what is no credential.
+func secretFinder(policy *config.Policy) func(string) bool {
+	secrets := redaction.EnvironmentSecrets(os.Environ())
+	for _, key := range append([]string{TokenVariable}, policy.Environment.Secrets...) {
+		secrets = append(secrets, redaction.Secret{Name: key, Value: os.Getenv(key)})
+	}
+	load := sync.OnceValues(func() (*redaction.Redactor, error) { return redaction.New(secrets, nil) })
+	return func(text string) bool {
+		redactor, err := load()
+		if err != nil {
+			return true
+		}
+		_, counts := redactor.Text(text)
+		return counts.Redactions > 0
+	}
+}
+
 // SearchPath returns a value for PATH. It is never empty, which would mean the working directory.
 func SearchPath(dirs []string) string {
 	if len(dirs) == 0 {
@@ -76,7 +127,7 @@ func steersShell(key string) bool { return key != "PATH" && governance.SteersShe
 
 // Judged returns the variables that the shell judge must take into account: a
 // request's overrides, and those of the policy's own that steer a shell.
-func (e Environment) Judged(overrides map[string]string) map[string]string {
+func (e *Environment) Judged(overrides map[string]string) map[string]string {
 	all := map[string]string{}
 	for key, variable := range e.over {
 		if steersShell(key) {
@@ -87,14 +138,24 @@ func (e Environment) Judged(overrides map[string]string) map[string]string {
 	return all
 }
 
-// Build returns a program's whole environment, and the folders of its PATH.
-func (e Environment) Build(backend sdk.Description, overrides map[string]string, forShell bool) (list, path []string) {
-	all := maps.Clone(e.under)
+// Build returns a program's whole environment, and the folders of its PATH. It
+// writes nothing. Call Prepare before the program starts.
+func (e *Environment) Build(backend sdk.Description, overrides map[string]string, forShell bool) (list, path []string) {
+	all := maps.Clone(e.passed())
+	e.blockLogins(all, overrides)
+	if backend.Home == "" {
+		maps.Copy(all, e.passedWithHome())
+	}
+	maps.Copy(all, e.under)
 	if forShell {
 		maps.DeleteFunc(all, func(key, _ string) bool { return steersShell(key) })
 	}
+	delete(all, "GIT_CONFIG_COUNT") // gitSettings has these.
 	if backend.Home != "" {
 		all.set("HOME", backend.Home)
+		delete(all, "GIT_CONFIG_NOSYSTEM")
+		delete(all, "GIT_CONFIG_GLOBAL")
+		maps.Copy(all, e.copies().variables)
 	}
 	if backend.Temp != "" {
 		all.set("TMPDIR", backend.Temp)
@@ -103,6 +164,43 @@ func (e Environment) Build(backend sdk.Description, overrides map[string]string,
 	for key, value := range overrides {
 		all.set(key, value)
 	}
-	_, searched, _ := strings.Cut(all["PATH"], "=")
-	return slices.Sorted(maps.Values(all)), strings.Split(searched, string(filepath.ListSeparator))
+	all.prependGitSettings(e.gitSettings(backend))
+	return slices.Sorted(maps.Values(all)), strings.Split(all.get("PATH"), string(filepath.ListSeparator))
+}
+
+// Prepare brings the files that Build's variables name up to date. Call it just
+// before a program starts, and before a job gets input.
+func (e *Environment) Prepare() error {
+	if e.local {
+		return nil
+	}
+	if err := e.copies().mirror.Refresh(); err != nil {
+		return fmt.Errorf("cannot copy your git settings for the sandbox: %w", err)
+	}
+	return nil
+}
+
+// gitSettings returns those of toolhost's environment that a program gets as they are.
+func (e *Environment) gitSettings(backend sdk.Description) []usergit.Setting {
+	settings := usergit.Settings(e.own.get)
+	switch {
+	case e.inherit:
+		return settings
+	case backend.Home != "":
+		return nil // They are in the mirror.
+	}
+	return slices.DeleteFunc(settings, func(s usergit.Setting) bool { return s.HoldsCredential(e.isSecret) })
+}
+
+// prependGitSettings puts settings before those of GIT_CONFIG_COUNT, which so win.
+func (v variables) prependGitSettings(settings []usergit.Setting) {
+	if len(settings) == 0 {
+		return
+	}
+	settings = append(settings, usergit.Settings(v.get)...)
+	v.set("GIT_CONFIG_COUNT", strconv.Itoa(len(settings)))
+	for i, s := range settings {
+		v.set(fmt.Sprint("GIT_CONFIG_KEY_", i), s.Key)
+		v.set(fmt.Sprint("GIT_CONFIG_VALUE_", i), s.Value)
+	}
 }

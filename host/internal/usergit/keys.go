@@ -1,0 +1,103 @@
+package usergit
+
+// This file says which settings enter the sandbox. It is a list of what may,
+// since no test of a value can tell every password from a word.
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const (
+	// openSections are git's own, and those of common add-ons, less any that
+	// exist to log in somewhere.
+	openSections = `add advice alias am apply attr author blame branch bundle checkout clean clone color column commit commitgraph
+		committer completion core diff difftool fastimport feature fetch filter format fsck fsmonitor gc gpg grep help hook i18n index
+		init interactive lfs log lsrefs mailinfo mailmap maintenance merge mergetool notes pack pager pretty protocol pull push rebase
+		receive reftable remote remotes repack rerere revert safe sequence showbranch sparse splitindex ssh stash status submodule tag
+		tar trailer transfer uploadarchive uploadpack url user versionsort worktree
+		absorb delta gitflow hooks secrets`
+	// openKinds are the harmless settings of other sections. So is any switch.
+	openKinds = `http.proxy http.version http.postbuffer http.sslbackend http.sslversion http.sslcainfo http.sslcapath github.user`
+
+	// quietPaths name a file or folder that git does without if it is missing.
+	quietPaths = `core.excludesfile core.attributesfile core.hookspath init.templatedir mailmap.file`
+	// loudPaths name one that git complains of when it needs it.
+	loudPaths = `commit.template blame.ignorerevsfile diff.orderfile format.signaturefile fsck.skiplist
+		http.sslcainfo gpg.allowedsignersfile gpg.revocationfile`
+	// folderPaths are those of the above that name a folder.
+	folderPaths = `core.hookspath init.templatedir`
+
+	filterCommands = `filter.clean filter.smudge filter.process`
+	// commands are those whose absence would change a result without a word.
+	commands = filterCommands + ` merge.driver diff.textconv diff.command diff.external hook.command trailer.cmd trailer.command`
+)
+
+var (
+	secretName = lazyRegexp(`token|secret|pass(w|phrase|$)|pwd|key$|auth($|[^o]|oriz)|cookie|extraheader`)
+	// secretText finds what has the place of a credential in a URL or a command.
+	secretText = lazyRegexp(`(?i)https?://[^/\s$]+@|://[^/\s:]*:[^/\s$]+@|(\s-u|--user)[ =]*["']?[^\s:$]*:[^\s$]|sshpass\s+-p|` +
+		`(token|secret|passw(or)?d|passphrase|[_-]pass|[_-]pwd|(api|access|private)[_-]?key|authorization|cookie|[?&](key|sig))\w*["']?\s*[=:]\s*["']?[^\s$"'` + "`" + `]|` +
+		`(bearer|--[\w-]*(token|secret|password|passphrase|key))\s+["']?[^\s$"'-]`)
+	isSwitch = lazyRegexp(`(?i)^(true|false|yes|no|on|off|[01]?)$`)
+	userInfo = lazyRegexp(`://[^/]*@`)
+)
+
+func lazyRegexp(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+// HoldsCredential reports whether the setting's name, subsection or value looks
+// as if it did. isSecret finds the credentials that have a known form.
+func (s Setting) HoldsCredential(isSecret func(string) bool) bool {
+	section, subsection, name := s.parts()
+	// The name of an alias says nothing of its value, and a signing key is only named.
+	freeName := section == "alias" || name == "signingkey" || isSwitch().MatchString(s.Value)
+	if !freeName && secretName().MatchString(name) {
+		return true
+	}
+	return slices.ContainsFunc([]string{subsection, s.Value}, func(text string) bool {
+		return secretText().MatchString(text) || isSecret(text)
+	})
+}
+
+// open reports whether settings of this kind may enter the sandbox.
+func (s Setting) open() bool {
+	section, _, _ := s.parts()
+	if section == "credential" {
+		return false
+	}
+	return slices.Contains(strings.Fields(openSections), section) || s.is(openKinds) || isSwitch().MatchString(s.Value)
+}
+
+// withheld returns what stands in for a setting that stays outside.
+func (s Setting) withheld() []Setting {
+	const refusal = `echo "toolhost: this git setting seems to hold a credential, so it stays outside the sandbox; ` +
+		`run the command outside, or move the credential out of the setting" >&2; exit 1 #`
+	note := Setting{Key: "toolhost.withheld", Value: s.kind()}
+	switch {
+	case strings.HasPrefix(s.kind(), "alias."):
+		return []Setting{note, s.with("!" + refusal)}
+	case s.is(commands):
+		return []Setting{note, s.with(refusal)}
+	}
+	return []Setting{note}
+}
+
+// noSigner takes the place of every signing program. No program has that name,
+// so git prints it and fails. A script that fails would not do: some versions of
+// git hide what it prints, and some then make a tag without a signature.
+const noSigner = "toolhost: signing keys stay outside the sandbox. Sign or verify outside it. " +
+	"Only if the user agrees to no signature, pass --no-gpg-sign (to git tag, --no-sign)"
+
+// signers name the programs that sign, or that find the key.
+const signers = `gpg.program gpg.defaultkeycommand`
+
+func (s Setting) withoutSigner() Setting {
+	if s.is("gpg.defaultkeycommand") {
+		return s.with("echo key::ssh-none") // Any key will do, for git to go on to noSigner.
+	}
+	return s.with(noSigner)
+}
