@@ -45,6 +45,11 @@ func (j *Judge) Shell(command, dir string, path []string, overrides map[string]s
 	if len(languages) == 0 {
 		s.cannotSee("commands for " + name + " are not parsed")
 	}
+	if len(languages) > 0 && isWindowsProgram(j.shell.Executable) {
+		if change := changedByMSYS(command); change != "" {
+			s.unparsed = "on Windows, Git's bash " + change
+		}
+	}
 	for _, key := range slices.Sorted(maps.Keys(overrides)) {
 		// What a request's PATH does is known from path.
 		if key != "PATH" && SteersShell(key) {

@@ -146,6 +146,20 @@ func TestShellsThatCannotBeJudged(t *testing.T) {
 	p.expect(t, g.Shell{Executable: "/bin/zsh", Approval: g.AskNever}, g.Deny, "rm x")
 }
 
+func TestTextThatGitsBashWouldChangeAsks(t *testing.T) {
+	p := newProject(t)
+	changed := []string{`echo a\\;`, `echo 'a\\b'`, `echo "a\\"`, "@x", `C:/x "a"`, "echo 'a\r'", "echo " + strings.Repeat("é", 9000)}
+	p.expect(t, bash, g.Allow, changed...)
+	for _, mode := range []g.ShellApproval{g.AskByRules, g.AskNever} {
+		for _, executable := range []string{`C:\Program Files\Git\bin\bash.exe`, `C:\msys64\usr\bin\SH.EXE`} {
+			shell := g.Shell{Executable: executable, Approval: mode}
+			p.expect(t, shell, g.Ask, changed...)
+			p.expect(t, shell, g.Allow, `ls my\ dir "a" 'b'`)
+			p.expect(t, shell, g.Deny, `rm a\\b`)
+		}
+	}
+}
+
 func TestShellJudgesTheProgramThatPathGives(t *testing.T) {
 	p := newProject(t)
 	must(t, os.WriteFile(filepath.Join(p.root, "sub", "ls"), nil, 0o755))
