@@ -180,6 +180,11 @@ func literals(arguments []string) []word {
 	return words
 }
 
+// mightBe reports whether w is text, or might expand to it.
+func (w word) mightBe(text string) bool {
+	return w.text == text || w.open && strings.HasPrefix(text, w.text)
+}
+
 func isOpen(w word) bool { return w.open }
 
 func isOption(text string) bool { return len(text) > 1 && text[0] == '-' }

@@ -37,6 +37,7 @@ func (j *Judge) Shell(command, dir string, path []string, overrides map[string]s
 	}
 	s := &script{Judge: j, start: dir, path: path, nestedBytes: 2 * maxShellBytes,
 		found: map[[2]string]Use{}, used: map[string]bool{}, written: map[string]bool{}}
+	s.values.sources = map[string][]string{}
 	name := programName(j.shell.Executable)
 	languages, exact := dialects(name)
 	if !exact {
@@ -55,6 +56,7 @@ func (j *Judge) Shell(command, dir string, path []string, overrides map[string]s
 		if key != "PATH" && SteersShell(key) {
 			s.ask("the variable " + show(key) + " changes how the shell reads commands")
 		}
+		s.assignText(key, word{text: overrides[key]})
 	}
 	for _, s.lang = range languages {
 		s.checkText(command)
@@ -67,6 +69,7 @@ func (j *Judge) Shell(command, dir string, path []string, overrides map[string]s
 			s.unparsed = fmt.Sprintf("the command does not parse as %s: %v", s.lang, err)
 		}
 	}
+	s.checkValues()
 	for _, use := range s.uses {
 		if s.written[use.File] {
 			s.ask("a redirect rewrites the program " + show(use.File))
@@ -129,6 +132,7 @@ type script struct {
 	used    map[string]bool
 	written map[string]bool
 	uses    []Use
+	values  values
 
 	denied, asked Verdict
 	allowed       []Verdict

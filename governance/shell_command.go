@@ -2,6 +2,7 @@ package governance
 
 import (
 	"errors"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ var builtins = strings.Fields(`. : [ [[ alias bg bind break builtin caller cd ch
 	history jobs kill let local logout mapfile popd printf pushd pwd read readarray readonly return set shift
 	shopt source suspend test time times trap true type typeset ulimit umask unalias unset wait`)
 
-var shells = []string{"sh", "ash", "dash", "bash", "ksh", "zsh"}
+var shells = []string{"sh", "ash", "dash", "bash", "rbash", "ksh", "mksh", "zsh"}
 
 func (s *script) call(call *syntax.CallExpr, r redirected, in dirs) outcome {
 	s.inside(call, in)
@@ -69,6 +70,7 @@ func (s *script) command(words []word, r redirected, in dirs) outcome {
 	for _, dir := range in {
 		s.program(name, &line{words: arguments, dir: s.physical(dir), files: s.files}, r)
 	}
+	s.builtin(name, arguments)
 	switch base := programName(name); {
 	case name == "cd" || name == "chdir":
 		return s.cd(arguments, in)
@@ -76,9 +78,10 @@ func (s *script) command(words []word, r redirected, in dirs) outcome {
 		return s.nested(arguments, s.lang, in)
 	case name == "trap" && len(arguments) > 1:
 		s.nested(arguments[:len(arguments)-1], s.lang, lost)
-	case name == "alias" && len(arguments) > 0:
-		s.cannotSee("an alias changes what a name means")
 	case slices.Contains([]string{".", "source", "pushd", "popd"}, name):
+		if slices.ContainsFunc(arguments, isStream) {
+			s.textOnInput(r, in)
+		}
 		s.moves++
 		return stay(in.or(lost))
 	case base == "find":
@@ -198,24 +201,51 @@ func (s *script) findActions(words []word) {
 	}
 }
 
-// innerShell judges the text of sh -c, or of a here-document given to sh.
+// innerShell judges the text of sh -c, or what a shell reads from its input.
 func (s *script) innerShell(arguments []word, r redirected, in dirs) {
-	text := r.input
-	if at := slices.IndexFunc(arguments, func(w word) bool {
-		return isOption(w.text) && w.text[1] != '-' && strings.Contains(w.text, "c")
-	}); at >= 0 {
-		text = nil
-		for i := at; i < len(arguments) && text == nil; i++ {
-			switch option := arguments[i].text; {
-			case !strings.HasPrefix(option, "-") && !strings.HasPrefix(option, "+"):
-				text = arguments[i : i+1]
-			case !strings.HasPrefix(option, "--"):
-				// Each o takes a name, as in -o pipefail.
-				i += strings.Count(strings.ToLower(option), "o")
-			}
+	letters, at := "", 0
+	for ; at < len(arguments) && strings.IndexAny(arguments[at].text, "-+") == 0; at++ {
+		switch option := arguments[at].text; {
+		case option == "--version" || option == "--help":
+			return
+		case option == "--rcfile" || option == "--init-file":
+			at++
+		case !strings.HasPrefix(option, "--"):
+			letters += option
+			// Each o takes a name, as in -o pipefail.
+			at += strings.Count(strings.ToLower(option), "o")
 		}
 	}
-	s.nested(text, syntax.LangBash, in)
+	at = min(at, len(arguments))
+	options, operands := arguments[:at], arguments[at:]
+	s.shellOptions(options)
+	mightBeOption := len(operands) > 0 && operands[0].mightBe("-c") && (len(operands) > 1 || operands[0].many)
+	if strings.Contains(letters, "i") || slices.ContainsFunc(options, isOpen) || mightBeOption {
+		s.cannotSee("a shell's options might make it run other text")
+	}
+	switch {
+	case strings.Contains(letters, "c") && len(operands) > 0:
+		s.nested(operands[:1], syntax.LangBash, in)
+	case len(operands) == 0, strings.Contains(letters, "s"), isStream(operands[0]):
+		s.textOnInput(r, in)
+	default:
+		// A script may pass its input on to a shell.
+		s.nested(r.input, syntax.LangBash, in)
+	}
+}
+
+// isStream reports whether w names a pipe or a descriptor, and so no script file.
+func isStream(w word) bool {
+	name := path.Clean(w.text)
+	return name != "/dev/null" && (strings.HasPrefix(name, "/dev/") || strings.HasPrefix(name, "/proc/"))
+}
+
+// textOnInput judges the commands that a shell reads from a descriptor.
+func (s *script) textOnInput(r redirected, in dirs) {
+	if r.input == nil && !r.readsFile {
+		s.cannotSee("a shell reads its commands from a pipe")
+	}
+	s.nested(r.input, syntax.LangBash, in)
 }
 
 // nested judges words that are joined and run as command text.
@@ -230,8 +260,9 @@ func (s *script) nested(words []word, lang syntax.LangVariant, in dirs) outcome 
 	if !s.spend(words) {
 		return stay(in.or(lost))
 	}
-	s.indirect++
-	defer func() { s.indirect-- }()
+	outer := s.lang
+	s.indirect, s.lang = s.indirect+1, lang
+	defer func() { s.indirect, s.lang = s.indirect-1, outer }()
 	text := strings.Join(fileNames(words, redirected{}), " ")
 	s.checkText(text)
 	statements, err := parseShell(text, lang)

@@ -3,7 +3,6 @@ package governance
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -149,7 +148,10 @@ func (s *script) chain(last *syntax.BinaryCmd, in dirs) outcome {
 // inside judges every statement within node, such as those of substitutions.
 func (s *script) inside(node syntax.Node, in dirs) {
 	syntax.Walk(node, func(n syntax.Node) bool {
+		s.noteValues(n)
 		switch n := n.(type) {
+		case *syntax.CoprocClause:
+			s.cannotSee("shells differ on which word after coproc is the command")
 		case *syntax.Stmt:
 			s.statement(n, in)
 			return false
@@ -189,7 +191,7 @@ func isReread(node syntax.Node) bool {
 
 // checkQuoted looks at text that the parser takes as inert and a shell may not.
 func (s *script) checkQuoted(text string) {
-	if strings.Contains(text, "$(") || strings.Contains(text, "`") {
+	if holdsSubstitution(text) {
 		s.cannotSee("shells differ on whether a quoted substitution runs here")
 	}
 }

@@ -98,6 +98,11 @@ func (u *unquoted) addParts(parts []syntax.WordPart, quoted bool) {
 			// Even in quotes, "$@" and its relatives make several words.
 			plain := part.Param != nil && part.Param.Value != "@" && part.Index == nil && part.Exp == nil && !part.Excl
 			u.expands, u.splits = true, u.splits || !quoted || !plain
+		case *syntax.ProcSubst:
+			for _, c := range []byte("/dev/fd/") {
+				u.add(c, true)
+			}
+			u.expands = true
 		default:
 			u.expands, u.splits = true, u.splits || !quoted
 		}

@@ -13,6 +13,8 @@ import (
 type redirected struct {
 	targets []string
 	writes  bool
+	// readsFile says that the input is a file.
+	readsFile bool
 	// input is the text of a here-document.
 	input []word
 }
@@ -29,6 +31,8 @@ func (s *script) redirects(list []*syntax.Redirect, in dirs) redirected {
 		// dash reads the 10 of 10>x as an argument.
 		if r.N != nil && !descriptor.MatchString(r.N.Value) {
 			s.ask("a redirect names a descriptor other than 0 to 9")
+			// As in {name}>file, which sets that variable.
+			s.variable(word{text: r.N.Value})
 		}
 		target, ok := literal(r.Word)
 		switch {
@@ -36,6 +40,7 @@ func (s *script) redirects(list []*syntax.Redirect, in dirs) redirected {
 			result.input = []word{s.hereDocument(r)}
 		case !ok:
 			s.ask("the target of a redirect is not literal")
+			s.values.unsure = s.values.unsure || r.Op == syntax.DplOut
 		case r.Op == syntax.WordHdoc:
 			result.input = []word{{text: target}}
 		case r.Op == syntax.DplIn || r.Op == syntax.DplOut:
@@ -47,6 +52,7 @@ func (s *script) redirects(list []*syntax.Redirect, in dirs) redirected {
 		case target != "/dev/null":
 			result.targets = append(result.targets, target)
 			result.writes = result.writes || r.Op != syntax.RdrIn
+			result.readsFile = result.readsFile || r.Op == syntax.RdrIn && r.N == nil && !isStream(word{text: target})
 			s.redirectTo(target, r.Op != syntax.RdrIn, in)
 		}
 	}

@@ -21,6 +21,8 @@ type wrapper struct {
 
 var wrappers = map[string]wrapper{
 	"builtin": {}, "busybox": {}, "command": {}, "nohup": {}, "setsid": {}, "toybox": {},
+	// bash skips the -- of "time -- cmd", which the parser takes for the command.
+	"--": {assigns: true},
 
 	"chroot":  {valued: "ugG", long: "userspec groups", operand: true},
 	"chrt":    {valued: "TPD", long: "sched-runtime sched-period sched-deadline"},
@@ -79,6 +81,8 @@ func (s *script) unwrap(words []word, r redirected, in dirs) dirs {
 		case name == "flock" && (first == "-c" || first == "--command"):
 			s.nested(words[1:], syntax.LangBash, in)
 			return after
+		case name == "--" && syntax.IsKeyword(first):
+			s.cannotSee(`shells differ on what follows "time --"`)
 		case name == "watch" || strings.Contains(first, " "):
 			s.nested(words, syntax.LangBash, in)
 		}
@@ -110,6 +114,8 @@ func (s *script) wrapped(program string, words []word) []word {
 		switch {
 		case program == "command" && strings.ContainsAny(name, "vV"):
 			return nil
+		case (program == "exec" || program == "env") && (name == "-a" || abbreviates(name, "--argv0")):
+			s.cannotSee("a program is run under another name")
 		case program == "xargs" && (name == "-I" || name == "-J" || name == "-i" || abbreviates(name, "--replace")):
 			mark = cmp.Or(value.text, mark)
 		case program == "env" && (name == "-S" || abbreviates(name, "--split-string")):
@@ -124,6 +130,9 @@ func (s *script) wrapped(program string, words []word) []word {
 	}
 	for len(words) > 0 && (w.assigns && (words[0] == word{text: "-"} || strings.Contains(words[0].text, "=")) ||
 		program == "chrt" && isNumber(strings.TrimLeft(words[0].text, "+ "))) {
+		if target, value, ok := strings.Cut(words[0].text, "="); ok {
+			s.assignText(s.variable(word{text: strings.TrimSuffix(target, "+")}), word{text: value, open: words[0].open})
+		}
 		words = words[1:]
 	}
 	switch {
