@@ -10,10 +10,11 @@ import (
 // starts with a letter or digit counts only at the start of a word.
 type rule struct {
 	prefix   string
-	anyCase  bool // prefix is in lower case, and matches in any
-	labelled bool // prefix announces a secret, and is not part of it
-	inWord   bool // prefix counts anywhere in a word
-	early    bool // the secret of a labelled rule starts before its prefix
+	anyCase  bool   // prefix is in lower case, and matches in any
+	labelled bool   // prefix announces a secret, and is not part of it
+	inWord   bool   // prefix counts anywhere in a word
+	early    bool   // the secret of a labelled rule starts before its prefix
+	then     string // if not empty, match does nothing unless one of these bytes follows the prefix
 	match    func(s *scanner, r *rule, i int)
 
 	name string // of the mask

@@ -10,12 +10,15 @@ import (
 // connection strings, queries and long options. Each starts at the name's last word.
 func settingRules() (rules []*rule) {
 	for ending := range strings.FieldsSeq("password passwd passphrase pass pwd secret token key auth authident sig signature") {
-		rules = append(rules, &rule{prefix: ending, anyCase: true, inWord: true, labelled: true, match: matchSetting, name: credentialName})
+		rules = append(rules, &rule{prefix: ending, anyCase: true, inWord: true, labelled: true, then: afterName, match: matchSetting, name: credentialName})
 	}
 	return rules
 }
 
-const credentialName = "credential"
+const (
+	credentialName = "credential"
+	afterName      = "=: \t\"'\\>\r\n"
+)
 
 // A setting is a name and what surrounds it, up to where its value starts.
 type setting struct {
@@ -31,7 +34,7 @@ type setting struct {
 
 func matchSetting(s *scanner, r *rule, i int) {
 	nameEnd := i + len(r.prefix)
-	if !oneOf("=: \t\"'\\>\r\n", s.at(nameEnd)) {
+	if !oneOf(afterName, s.at(nameEnd)) {
 		return
 	}
 	var t setting

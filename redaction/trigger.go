@@ -1,6 +1,9 @@
 package redaction
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // triggers finds the few positions at which a rule or a known value may begin.
 // It holds, for each pair of bytes, the places that the pair has in the first
@@ -31,9 +34,9 @@ func (t *triggers) add(prefix []byte, bit uint8) {
 }
 
 // addAfter sets bits on every pair that starts with b.
-func (t *triggers) addAfter(b byte, bits uint8) {
+func (t *triggers) addAfter(b byte, set uint8) {
 	for next := range 256 {
-		t[pair(b, byte(next))] |= bits
+		t[pair(b, byte(next))] |= set
 	}
 }
 
@@ -57,7 +60,11 @@ func (t *triggers) addRules(rules []*rule) {
 				}
 			}
 			t.add(prefix, ruleBit)
-			if len(prefix) == 3 && !ended[prefix[2]] {
+			if len(prefix) == 3 && r.then != "" {
+				for _, b := range []byte(r.then) {
+					t[pair(prefix[2], b)] |= ruleBit << thirdPair
+				}
+			} else if len(prefix) == 3 && !ended[prefix[2]] {
 				ended[prefix[2]] = true
 				t.addAfter(prefix[2], ruleBit<<thirdPair)
 			}
@@ -91,20 +98,10 @@ func (t *triggers) next(text []byte, i int) (int, uint8) {
 		for text[i] == '\\' && t.idleMark(text[i:]) {
 			i += len(`\x00`)
 		}
-		first := t[binary.LittleEndian.Uint16(text[i:])]
-		second := t[binary.LittleEndian.Uint16(text[i+1:])]
-		var hit uint8
-		for rest := text[i+2:]; ; i++ {
-			if len(rest) < 2 {
-				return i, bothBits
-			}
-			third := t[binary.LittleEndian.Uint16(rest)]
-			if hit = first & (second>>secondPair&(third>>thirdPair) | shortBit | aloneBit); hit != 0 {
-				break
-			}
-			first, second, rest = second, third, rest[1:]
-		}
-		if hit&shortBit != 0 {
+		i += t.idleLength(text[i:])
+		first, second, third := t.at(text[i:]), t.at(text[i+1:]), t.at(text[i+2:])
+		hit := first & (second >> secondPair & (third >> thirdPair))
+		if first&shortBit != 0 {
 			hit = first & (second >> secondPair)
 		}
 		if first&aloneBit != 0 {
@@ -128,6 +125,30 @@ func (t *triggers) next(text []byte, i int) (int, uint8) {
 		}
 	}
 	return i, bothBits
+}
+
+func (t *triggers) at(text []byte) uint8 { return t[binary.LittleEndian.Uint16(text)] }
+
+// idleLength returns how many bytes can be passed over at once. It tests eight positions
+// at a time, one in each byte of a word, and always leaves four bytes of text.
+func (t *triggers) idleLength(text []byte) int {
+	const each = 0x0101010101010101
+	if len(text) < 12 {
+		return 0
+	}
+	ahead := uint64(t.at(text)) | uint64(t.at(text[1:]))<<8
+	i := 0
+	for ; i <= len(text)-12; i += 8 {
+		b := text[i : i+12 : i+12]
+		third := uint64(t.at(b[2:])) | uint64(t.at(b[3:]))<<8 | uint64(t.at(b[4:]))<<16 | uint64(t.at(b[5:]))<<24 |
+			uint64(t.at(b[6:]))<<32 | uint64(t.at(b[7:]))<<40 | uint64(t.at(b[8:]))<<48 | uint64(t.at(b[9:]))<<56
+		first, second := third<<16|ahead, third<<8|ahead>>8
+		if hits := first & (second>>secondPair&(third>>thirdPair)&(each*bothBits) | each*(shortBit|aloneBit)); hits != 0 {
+			return i + bits.TrailingZeros64(hits)/8
+		}
+		ahead = third >> 48
+	}
+	return i
 }
 
 // idleMark reports whether text starts with a \xNN in which nothing begins, and has four bytes more.
