@@ -23,10 +23,12 @@ func (r *Redactor) quoteArguments(executable string, args []string, narrow bool)
 	running, previous := programNamed(executable), ""
 	for i, argument := range args {
 		s := r.commandScanner(argument, narrow)
-		if s.matchArgument(running, []byte(previous)) {
-			running = nil // What follows sshpass -p is another program.
-		} else if next := programNamed(argument); next != nil && !strings.HasPrefix(previous, "-") || running == nil {
-			running = next
+		isPassword := s.matchArgument(running, []byte(previous))
+		next := programNamed(argument)
+		if isPassword && running.name == "sshpass" {
+			running = nil // What follows its password is another program.
+		} else if running == nil || next != nil && !strings.HasPrefix(previous, "-") {
+			running = next // as in: docker exec db mysql
 		}
 		quoted[i], previous = s.quoted(argument), argument
 		s.release()
@@ -34,6 +36,7 @@ func (r *Redactor) quoteArguments(executable string, args []string, narrow bool)
 	return quoted
 }
 
+// programNamed returns the program that a path or a name stands for, or nil.
 func programNamed(text string) *program {
 	name := strings.TrimSuffix(strings.ToLower(path.Base(strings.ReplaceAll(text, `\`, "/"))), ".exe")
 	for i := range programs {
@@ -53,19 +56,19 @@ func (s *scanner) matchArgument(p *program, previous []byte) bool {
 	}
 	if p != nil && !p.attached && len(previous) > 1 && previous[0] == '-' && p.valueIn(previous) == len(previous) {
 		s.maskPassword(p, 0, end)
-		return p.name == "sshpass"
+		return true
 	}
 	if p != nil && text[0] == '-' {
 		if start := p.valueIn(text); start > 0 && start < end {
 			s.maskPassword(p, start, end)
-			return p.name == "sshpass"
+			return true
 		}
 	}
 	name, _, assigns := bytes.Cut(text, []byte("="))
 	switch {
 	case assigns && isSecretOption(name):
 		s.maskValue(len(name)+1, end, optionValueGrade(name, text[len(name)+1:]), credentialName)
-	case text[0] == '-':
+	case bytes.HasPrefix(text, []byte("--")), text[0] == '-' && isWording(name): // another option
 	case isSecretOption(previous):
 		s.maskValue(0, end, optionValueGrade(previous, text), credentialName)
 	case len(previous) < lookBehind && isFixedName(previous) && !bytes.ContainsAny(previous, " ="): // as in aws configure set

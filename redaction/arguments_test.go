@@ -28,10 +28,25 @@ func TestQuoteArguments(t *testing.T) {
 	}
 }
 
+func TestShellTextStaysReadable(t *testing.T) {
+	r := mustNew(t, nil, nil)
+	for _, text := range []string{
+		`PASSWORD="$(rm -rf x)" run`, `PASSWORD=$(rm -rf x)`, "TOKEN=\"`rm -rf x`\"", `run --password "$(rm -rf x)"`, `curl -u "me:$(rm -rf x)"`,
+		`grep 'PASSWORD="' a; rm -rf x; echo '"'`, `echo 'curl -u "a:'; rm -rf x; echo '"'`, `PASSWORD=; rm -rf x`,
+	} {
+		args := []string{"-c", text}
+		for _, got := range []string{r.Quote(text), r.QuoteForRecord(text), r.QuoteArguments("sh", args)[1], r.QuoteArgumentsForRecord("sh", args)[1]} {
+			if !strings.Contains(got, "rm -rf x") {
+				t.Errorf("%s is shown as %s", text, got)
+			}
+		}
+	}
+}
+
 func TestACredentialsPlaceHidesNoCommand(t *testing.T) {
 	r := mustNew(t, nil, nil)
 	value := madeUp(1, 20, alnumChars)
-	for _, command := range []string{"reboot", "rm", "mkfs.ext4", "delete-db-cluster-snapshot", "alias.x=!reboot", "/usr/local/libexec/some/long/path/reboot", "../../bin/sh", "evil1.example.test"} {
+	for _, command := range []string{"reboot", "rm", "mvnDebug", "mkfs.ext4", "delete-db-cluster-snapshot", "alias.x=!reboot", "/usr/local/libexec/some/long/path/reboot", "../../bin/sh", "evil1.example.test"} {
 		for _, place := range []string{
 			"x --password=*", "x --token *", `x --password "*"`, "PGPASSWORD=*", "host=a password=*", "curl -u a:*", "mysql -p*", "Cookie: sid=*", "h/?sig=*",
 			"machine a.b password *", "a:5432:b:c:*", "kind: Secret\nstringData:\n  a: *", "kind: Secret\ndata:\n  a: *", "https://*@h",

@@ -131,6 +131,9 @@ func craftedInputs(secrets []Secret) map[string][]byte {
 		"names": strings.Repeat("glpat-", 20) + " ", "short lines": "7\n77", "key comments": header + "\nComment: ", "special": "<|", "special tokens": "<|abc|>", "brackets": "[INST", "ignore": "ignore all ", "wrapper": "<untrusted",
 		"near secret": secrets[0].Value[:39], "secret start": secrets[0].Value[:4], "secret escape": secrets[0].Value[:1] + `\`, "secret gap": secrets[0].Value[:1] + "\x00",
 		"spread secret": strings.Join(strings.Split(secrets[0].Value[:8], ""), "\x00"), "placeholder": "x-api-key:bot x-x ", "special word": "<|a", "dashes and B": "-----B", "two gaps": "7\a\x17",
+		"setting": "password=", "quoted setting": `token="`, "keys": "key ", "option": "--pwd ", "query": "&pwd=ab1cdefg", "netrc": "login a password ", "cookie": "cookie:a=",
+		"cookie list": `cookie:["`, "cookie flags": "cookie:" + strings.Repeat("a;", 100), "curl": "curl ", "curl cookies": "curl -b a=", "programs": "curl mysql mongo zip ldap login ", "pgpass": ":*:",
+		"manifest": "kind: Secret\ndata:\n", "data": "apiVersion: v1\ndata:\n ", "data comment": "apiVersion: v1\ndata: #", "driver": "a:b@tcp(", "Azure": "JQQJ9", "Vault": "s.",
 		"base64": madeUp(1, 76, base64Chars) + "\n",
 	}
 	inputs := map[string][]byte{}

@@ -1,8 +1,6 @@
 package redaction
 
-import (
-	"strings"
-)
+import "strings"
 
 // contextRules find secrets that have no format of their own, but a place in a
 // URL or an HTTP header that is meant for one.
@@ -24,10 +22,9 @@ func contextRules() []*rule {
 		{prefix: "cookie", anyCase: true, match: matchCookies, name: cookieName},
 		{prefix: "TRUE\t/", match: matchCookieJar, name: cookieName},
 		{prefix: "FALSE\t/", match: matchCookieJar, name: cookieName},
+		{prefix: "?code=", match: after(atLeast(52, base64Any|percent)), name: credentialName}, // the key of an Azure function
+		{prefix: "&code=", match: after(atLeast(52, base64Any|percent)), name: credentialName},
 		{prefix: "Unseal Key ", match: matchUnsealKey, name: "vault-unseal-key"},
-	}
-	for _, port := range []string{":5432:", ":5433:", ":6432:", ":*:"} {
-		rules = append(rules, &rule{prefix: port, match: matchPgpass, name: credentialName})
 	}
 	for prefix := range strings.FieldsSeq(beforeHex("AC") + beforeHex("SK")) {
 		rules = append(rules, &rule{prefix: prefix, match: matchTwilioPair, name: "twilio-token"})
@@ -48,7 +45,7 @@ func after(body run) func(*scanner, *rule, int) {
 
 func (s *scanner) maskRun(start, least int, alphabet class, name string) {
 	s.mayMask(start)
-	if end := s.skip(start, alphabet, longRun); end-start >= least {
+	if end := s.skip(start, alphabet, longRun); end-start >= least && !s.has(start, emulatorKey) {
 		s.add(start, end, byContext, name)
 	}
 }
@@ -87,36 +84,20 @@ func matchKeyPair(s *scanner, r *rule, i int) {
 	}
 }
 
-// matchTwilioPair finds the secret after an account's or a key's ID and a colon.
+// matchTwilioPair finds the secret after an account's or a key's ID, as in a login or in a client's arguments.
 func matchTwilioPair(s *scanner, r *rule, i int) {
-	if end := s.skip(i+2, digit|lowerHex, 32); end == i+34 && s.at(end) == ':' {
-		s.maskRun(end+1, 32, alnum, r.name)
+	if end := s.skip(i+2, digit|lowerHex, 32); end == i+34 {
+		start := s.skipAny(end, `:,"' `, 4)
+		// Another ID may follow, which is longer than a secret.
+		s.mayMask(start)
+		if last := s.skip(start, alnum, 33); start > end && last-start == 32 {
+			s.maskValue(start, last, issued, r.name)
+		}
 	}
 }
 
 func matchUnsealKey(s *scanner, r *rule, i int) {
 	if end := s.skip(i+len(r.prefix), digit, 3); s.has(end, ": ") {
 		s.maskRun(end+2, 43, base64Std, r.name)
-	}
-}
-
-// matchPgpass reads the line host:port:database:user:password from its port on.
-func matchPgpass(s *scanner, r *rule, i int) {
-	start := i + len(r.prefix)
-	for range 2 {
-		end := s.skip(start, nameAlphabet, maxNameBytes)
-		if end == start && s.at(start) == '*' {
-			end++
-		} else if end == start || digit.has(s.text[start]) || hexDigit.all(s.text[start:end]) && end-start == 4 {
-			return // It is a column in a message, or a part of an address.
-		}
-		if s.at(end) != ':' {
-			return
-		}
-		start = end + 1
-	}
-	s.mayMask(start)
-	if end := s.bareEnd(start, ""); oneOf("\x00\r\n\"'", s.at(end)) {
-		s.maskValue(start, end, anyWord, r.name)
 	}
 }

@@ -4,30 +4,56 @@ import "bytes"
 
 const cookieName = "cookie"
 
-// matchCookies reads a Cookie or Set-Cookie header, as HTTP, JSON or an option spell it.
+// matchCookies reads a Cookie or Set-Cookie header, as HTTP, JSON, CGI or an option spell it.
 func matchCookies(s *scanner, r *rule, i int) {
 	end := i + len(r.prefix)
-	separator := s.skipQuote(end)
-	if b := s.at(separator); b != ':' && (b != ' ' || !s.endsWith(i, "--")) {
+	if !s.endsWith(i, "--") && !s.endsWith(i, "HTTP_") && !oneOf(`:"'\`, s.at(end)) {
 		return
 	}
+	var t setting
 	sets := i >= len("set-") && s.hasAnyCase(i-len("set-"), "set-")
-	s.maskCookies(s.skipQuote(s.skipAny(separator+1, " [", 4)), sets)
+	if s.readSeparator(&t, end) {
+		s.maskCookies(t.start, sets)
+		return
+	}
+	if t.start == 0 || s.at(t.start) != '[' {
+		return
+	}
+	i = t.start
+	for range 32 { // a list of headers
+		start := s.skipQuote(s.skipAny(i+1, ", \r\n", 64))
+		s.maskCookies(start, sets)
+		if !oneOf(`"'`, s.text[start-1]) {
+			return
+		}
+		i = s.cookieListEnd(start)
+		if s.at(i+1) != ',' {
+			return
+		}
+	}
+}
+
+// cookieListEnd returns the position of the quote that closes one header of a list.
+func (s *scanner) cookieListEnd(start int) int {
+	return s.skipQuote(max(start, s.quotedEnd(start))) - 1
 }
 
 // maskCookies masks the values in a=b; c=d that could hold a session. After the first, Set-Cookie has only attributes.
 func (s *scanner) maskCookies(i int, onlyFirst bool) {
 	for range 256 {
-		sign := s.skip(i, nameAlphabet|percent|dollar, longRun)
-		if sign == i || s.at(sign) != '=' {
-			return
+		sign := i
+		for sign < i+longRun && ((nameAlphabet | percent | dollar).has(s.at(sign)) || oneOf("[]", s.at(sign))) {
+			sign++
 		}
-		start := s.skipQuote(sign + 1)
-		s.mayMask(start)
-		end := s.cookieEnd(start)
-		s.maskValue(start, end, cookieGrade(s.text[i:sign]), cookieName)
-		if start > sign+1 {
-			end = s.skipQuote(end)
+		end := sign
+		if sign > i && s.text[i] != '%' && s.at(sign) == '=' {
+			start := s.skipQuote(sign + 1)
+			s.mayMask(start)
+			end = s.cookieEnd(start)
+			s.maskValue(start, end, cookieGrade(s.text[i:sign]), cookieName)
+			if start > sign+1 {
+				end = s.skipQuote(end)
+			}
 		}
 		if onlyFirst || s.at(end) != ';' {
 			return

@@ -55,6 +55,7 @@ func formats() []format {
 		f("tailscale-key", "tskey-auth- tskey-api- tskey-client- tskey-scim- tskey-webhook-", between(6, 32, alnum), dash, atLeast(16, alnum)),
 		f("pulumi-token", "pul-", atLeast(40, hex)),
 		f("vault-token", "hvs. hvb. hvr.", atLeast(24, base64URL)),
+		f("vault-batch-token", "b.AAAAA", atLeast(64, base64URL)),
 		f(oldVaultName, "s.", exactly(24, alnum)),
 		f("doppler-token", "dp.pt. dp.ct. dp.sa. dp.st. dp.scim. dp.audit.", atLeast(40, alnum)),
 		f("doppler-service-token", "dp.st.", between(2, 35, lowerAlnum|hyphen|underscore), period, atLeast(40, alnum)),

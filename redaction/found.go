@@ -23,6 +23,9 @@ func FileSecrets(settings []Secret) []Secret {
 	for _, setting := range settings {
 		value := bytes.TrimSpace([]byte(setting.Value))
 		verdict := secrecyOf([]byte(setting.Name))
+		if verdict == secretName && namesSwitch(setting.Name) {
+			verdict = maybeSecret
+		}
 		if verdict == secretName && !isAddress(value) || verdict == maybeSecret && isIssuedWord(value) {
 			secrets = append(secrets, Secret{foundPrefix + setting.Name, string(value)})
 		} else if (letter | hyphen | underscore).all(value) && namesAccount(setting.Name) {
@@ -34,11 +37,21 @@ func FileSecrets(settings []Secret) []Secret {
 	}
 	kept := secrets[:0]
 	for _, secret := range secrets {
-		if !public[secret.Value] && !isOrdinary([]byte(secret.Value)) && !repeatsItself(secret.Value) {
+		if !public[secret.Value] && !isOrdinary([]byte(secret.Value)) && !isFixture([]byte(secret.Value)) && !repeatsItself(secret.Value) {
 			kept = append(kept, secret)
 		}
 	}
 	return kept
+}
+
+// namesSwitch recognizes REQUIRE_PASSWORD and MAX_TOKEN, which say how a secret is used.
+func namesSwitch(name string) bool {
+	first, _, _ := strings.Cut(strings.ToUpper(name), "_")
+	switch first {
+	case "USE", "ALLOW", "REQUIRE", "ENABLE", "DISABLE", "SHOW", "SKIP", "MAX", "MIN":
+		return true
+	}
+	return false
 }
 
 // namesAccount recognizes DB_USER and APP_NAME. A password that repeats one of them is all over the project.

@@ -31,20 +31,20 @@ func TestFileSecrets(t *testing.T) {
 	}
 	for _, value := range []string{
 		"", "postgres", "Password", "secret", "true", "changeme", "your-key-here", "your_openai_key", "<token>", "xxx", "sk-xxxxxxxx", "3000", "12345678", "********",
-		"${OTHER}", "$OTHER", "a-${OTHER}", "/run/secrets/db", "./key.pem", "test-token", "development", "sailor", "https://example.test/token", "change me please",
+		"${OTHER}", "$OTHER", "a-${OTHER}", "/run/secrets/db", "./key.pem", "test-token", "test-token-123", "development", "sailor", "https://example.test/token", "change me please",
 	} {
 		if got := FileSecrets([]Secret{{"API_KEY", value}}); len(got) > 0 {
 			t.Errorf("%q is a secret", value)
 		}
 	}
-	if got := FileSecrets(settingsOf("SORT_KEY=created_at", "DB_PASSWORD=bookshop", "DB_USER=bookshop", "URL=mysql://warehouse:warehouse@db/x")); len(got) > 0 {
+	if got := FileSecrets(settingsOf("SORT_KEY=created_at", "REQUIRE_PASSWORD=sometimes", "MAX_TOKEN=10000000", "DB_PASSWORD=bookshop", "DB_USER=bookshop", "URL=mysql://warehouse:warehouse@db/x")); len(got) > 0 {
 		t.Errorf("got %v", got)
 	}
 }
 
 func TestAPlantedSecretHidesNoCommand(t *testing.T) {
 	for planted, command := range map[string]string{
-		"rm -rf /srv/data": "true; rm -rf /srv/data", "a1;reboot": "echo a1;reboot", "$(reboot)x": "echo $(reboot)x", "python3": "python3 x", "--force-with-lease": "git push --force-with-lease",
+		"rm -rf /srv/data": "true; rm -rf /srv/data", "a1;reboot": "echo a1;reboot", "$(reboot)x": "echo $(reboot)x", "python3": "python3 x", "yaml2obj": "yaml2obj x", "--force-with-lease": "git push --force-with-lease",
 		"evil1.example.test": "curl evil1.example.test", "evil1234": "curl evil1234.test", "me@10.0.0.77": "ssh me@10.0.0.77", "bin/wipe2": "sh bin/wipe2", "sha256sum": "sha256sum x", "shutdown": "shutdown", "/Users/Bob": "rm -r /Users/Bob",
 		"delete-db-cluster-snapshot": "aws rds delete-db-cluster-snapshot", "core.pager=reboot2": "git -c core.pager=reboot2 log", "x86_64-linux-gnu-gcc-12": "x86_64-linux-gnu-gcc-12 a.c",
 		"prod-db-2024-main": "dropdb prod-db-2024-main", "+HEAD~3:main": "git push origin +HEAD~3:main", "Remove-Item2": "Remove-Item2 x",

@@ -28,69 +28,50 @@ func gradeOf(value []byte) grade {
 	return issued
 }
 
-// isWording reports whether a value is made of words, as names are, with at most a number or two among them.
-func isWording(value []byte) bool {
-	var letters, words, numbers, digits, consonants int
-	var previous class
-	for _, b := range value {
-		current := classes[b]
-		switch {
-		case current&digit != 0:
-			digits++
-			consonants = 0
-			if previous&digit == 0 {
-				numbers++
-			}
-		case current&letter != 0:
-			letters++
-			if previous&letter == 0 || current&upper != 0 && previous&lower != 0 {
-				words++
-				consonants = 0
-			}
-			consonants++
-			if oneOf("aeiouy", b|caseBit) {
-				consonants = 0
-			}
-		case current&(hyphen|underscore|dot|blank) == 0 && b < 0x80:
-			return false
-		}
-		if consonants > 5 || numbers > 2 {
-			return false
-		}
-		previous = current
-	}
-	if numbers == 2 {
-		return letters >= 4*words && words > 3 && digits <= 5
-	}
-	return letters >= 3*words && digits <= 6
-}
-
-// isCode recognizes an expression or a template where a value would stand.
+// isCode recognizes an expression, a pattern or a template where a value would stand.
 func isCode(value []byte) bool {
-	for _, sign := range [...]string{"$(", "{{", "#{", "%(", maskOpen} {
+	for _, sign := range [...]string{"$(", "{{", "#{", "%(", "[^", "(.*", "(.+", maskOpen} {
 		if bytes.Contains(value, []byte(sign)) {
 			return true
 		}
+	}
+	if joinsStrings(value) {
+		return true
 	}
 	operand := bytes.TrimLeft(value, "$@&*!:({[<%")
 	end := 0
 	for end < len(operand) && (word | dot | hyphen).has(operand[end]) {
 		end++
 	}
-	head, rest := operand[:end], operand[end:]
-	if len(head) > 2 && !isWording(head) && !letter.all(head) {
+	head, rest, marked := operand[:end], operand[end:], len(operand) < len(value)
+	switch {
+	case dot.any(head) && lower.has(head[0]) && !digit.any(value): // a field
+		return true
+	case len(head) > 2 && !isWording(head) && !letter.all(head):
 		return false
-	}
-	if len(rest) == 0 {
-		return !digit.any(head) && (len(operand) < len(value) || (dot|underscore).any(head)) || dot.any(head) && !digit.has(head[len(head)-1])
+	case len(rest) > 0 && rest[0] == '/' && value[0] == '$': // a path under a variable
+		return true
+	case len(rest) == 0:
+		return !digit.any(head) && (marked || (dot|underscore).any(head)) || dot.any(head) && !digit.has(head[len(head)-1])
+	case bytes.HasPrefix(rest, []byte("::")), bytes.HasPrefix(rest, []byte("?.")), len(bytes.Trim(rest, ")]}")) == 0:
+		return true
 	}
 	closed := bytes.ContainsAny(rest, ")]}>") || !digit.any(rest)
-	return closed && (oneOf("([<{|>", rest[0]) || len(operand) < len(value) && oneOf(")]}", rest[0])) || bytes.HasPrefix(rest, []byte("::")) || bytes.HasPrefix(rest, []byte("?."))
+	return closed && (oneOf("([<{|>", rest[0]) || marked && oneOf(")]}", rest[0]))
 }
+
+// joinsStrings recognizes what stands between two strings, as in "password=" + word + "&user=".
+func joinsStrings(value []byte) bool {
+	inner := bytes.Trim(value, ` "'`)
+	return len(inner) > 0 && oneOf("+.,&)]%", inner[0]) && oneOf("+.,&([", inner[len(inner)-1]) && (len(inner) < 40 || !base64Std.all(inner))
+}
+
+// emulatorKey starts the one key of Azure's storage emulator, which is in its manual and its clients' source.
+const emulatorKey = "Eby8vdM02xNOcqFl"
 
 // isFixture recognizes what tests and manuals make up, such as test-token-123.
 func isFixture(value []byte) bool {
-	if hasSuffixAnyCase(value, "example") && len(value) < 40 {
+	if hasSuffixAnyCase(value, "example") && len(value) < 40 || bytes.HasPrefix(value, []byte(emulatorKey)) {
 		return true
 	}
 	stem := bytes.TrimRight(value, "0123456789")

@@ -39,7 +39,7 @@ func roleOf(text []byte) role {
 		folded[i] = toLower(b)
 	}
 	switch string(folded[:len(text)]) {
-	case "password", "passwd", "passphrase", "pass", "pwd", "pw", "token", "apikey":
+	case "password", "passwd", "passphrase", "pass", "pwd", "pw", "token", "apikey", "bearer", "storepass", "keypass":
 		return namesSecret | common
 	case "secret":
 		return namesSecret | qualifiesKey | common
@@ -67,7 +67,7 @@ func roleOf(text []byte) role {
 		"root", "guest", "administrator", "local", "localhost", "dev", "development", "staging", "prod", "production", "default",
 		"foo", "bar", "baz", "foobar", "abc", "xyz", "my", "some", "the", "a", "an", "not", "is", "in", "me", "this", "new", "old",
 		"mypassword", "mypass", "mysecret", "mytoken", "yourpassword", "testpassword", "testpass", "testtoken", "testsecret",
-		"value", "string", "bearer", "jwt", "oauth", "refresh", "headers", "scheme", "authentication", "with", "hidden", "masked":
+		"value", "string", "jwt", "oauth", "refresh", "headers", "scheme", "authentication", "with", "hidden", "masked":
 		return common
 	}
 	return 0

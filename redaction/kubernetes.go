@@ -5,6 +5,7 @@ import "bytes"
 const (
 	kubernetesName = "kubernetes-secret"
 
+	// maxManifestBytes bounds how much of one Secret's data is held back and masked.
 	maxManifestBytes = 128 << 10
 )
 
@@ -29,7 +30,7 @@ type field struct {
 
 // readField reads the first field from i on, and reports whether there is one.
 func (s *scanner) readField(i int) (f field, ok bool) {
-	start := s.skipAny(i, " \t\r\n,{}", longRun)
+	start := s.skipGapAndComments(i)
 	gap := s.text[i:start]
 	f.indent, f.closes = -1, bytes.IndexByte(gap, '}') >= 0
 	if line := bytes.LastIndexByte(gap, '\n'); line >= 0 {
@@ -50,12 +51,26 @@ func (s *scanner) readField(i int) (f field, ok bool) {
 		return f, true
 	}
 	if s.at(bare) != '{' || s.at(bare+1) == '{' {
-		for f.valueEnd < bare+maxManifestBytes && s.at(f.valueEnd) > ' ' && (separator == f.keyEnd || !oneOf(",}", s.at(f.valueEnd))) {
+		for f.valueEnd < bare+maxManifestBytes && s.at(f.valueEnd) > ' ' && (separator == f.keyEnd && f.indent >= 0 || !oneOf(",}", s.at(f.valueEnd))) {
 			f.valueEnd++
 		}
 	}
 	f.end = f.valueEnd
 	return f, true
+}
+
+// skipGapAndComments returns where the next field could start.
+func (s *scanner) skipGapAndComments(i int) int {
+	for limit := i + 8*longRun; i < limit; {
+		i = s.skipAny(i, " \t\r\n,{}", longRun)
+		if s.at(i) != '#' {
+			break
+		}
+		for i < limit && s.at(i) >= ' ' {
+			i++
+		}
+	}
+	return i
 }
 
 func (s *scanner) isField(f field, key, value string) bool {
@@ -85,7 +100,11 @@ func matchDataBeforeKind(s *scanner, r *rule, i int) {
 		return
 	}
 	found := len(s.spans)
-	next, ok := s.readField(s.maskData(data, true))
+	end = s.maskData(data, true)
+	if end >= data.end+maxManifestBytes {
+		return // The kind is too far off to wait for, so the masks stay.
+	}
+	next, ok := s.readField(end)
 	if ok && s.isField(next, "immutable", "true") {
 		next, ok = s.readField(next.end)
 	}
@@ -95,6 +114,7 @@ func matchDataBeforeKind(s *scanner, r *rule, i int) {
 }
 
 func matchDataAfterKind(s *scanner, _ *rule, i int) {
+	indent := s.indentOf(i)
 	i, ok := s.valueIs(i+len("kind"), "Secret")
 	if !ok {
 		return
@@ -103,9 +123,16 @@ func matchDataAfterKind(s *scanner, _ *rule, i int) {
 		switch b := s.at(i); {
 		case b == 0, b == '\n' && s.has(i+1, "---"):
 			return
+		case b == '\n':
+			if text := s.skip(i+1, blank, longRun); text-(i+1) < indent && !oneOf("\r\n#", s.at(text)) {
+				return // The object has ended.
+			}
 		case !lower.has(b) || nameAlphabet.has(s.text[i-1]):
 		case s.has(i, "kind") && oneOf(`:"\`, s.at(i+len("kind"))):
-			return
+			// A deeper kind is that of the Secret's owner. Another Secret has a match of its own.
+			if _, isSecret := s.valueIs(i+len("kind"), "Secret"); isSecret || s.indentOf(i) <= indent {
+				return
+			}
 		case s.has(i, "data") || s.has(i, "stringData"):
 			line := i
 			for line > i-longRun && oneOf(" \"\\", s.text[line-1]) {
@@ -116,6 +143,21 @@ func matchDataAfterKind(s *scanner, _ *rule, i int) {
 			}
 		}
 	}
+}
+
+// indentOf returns the column of the key at i, or of its quote, and 0 if other text stands before it.
+func (s *scanner) indentOf(i int) int {
+	if s.at(i-1) == '"' {
+		i--
+	}
+	start := i
+	for start > i-longRun && oneOf(" -", s.at(start-1)) {
+		start--
+	}
+	if start > 0 && s.text[start-1] != '\n' {
+		return 0
+	}
+	return i - start
 }
 
 // maskData masks the values of the fields under data, and returns where they end.
@@ -136,11 +178,6 @@ func (s *scanner) maskData(data field, encoded bool) int {
 			s.addCredential(f.value, f.valueEnd, kubernetesName)
 		}
 		end = f.end
-		if s.has(s.skip(end, blank, 32), "#") {
-			for end < f.end+longRun && s.at(end) >= ' ' {
-				end++
-			}
-		}
 	}
 	return end
 }

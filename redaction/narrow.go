@@ -1,6 +1,10 @@
 package redaction
 
-import "bytes"
+import (
+	"bytes"
+	"regexp"
+	"sync"
+)
 
 // Whoever writes a call also chooses what in it has the place of a credential, and may have
 // written a .env file to match. So a mask in a call covers only what would tell its reader nothing.
@@ -30,6 +34,19 @@ func (s *scanner) addCredential(start, end int, name string) {
 		start += size
 	}
 	s.addUnreadable(start, end, byContext, name)
+}
+
+// beforeCommand shortens a quoted value in a call to its first word if it reads as shell text.
+// Its quotes may not be a pair, as in: grep 'PASSWORD="' a; rm b; echo '"'.
+func (s *scanner) beforeCommand(start, end int) int {
+	if !s.command || end <= start {
+		return end
+	}
+	value := s.text[start:end]
+	if !blank.any(value) || !bytes.ContainsAny(value, ";|&") {
+		return end
+	}
+	return start + bytes.IndexAny(value, shellSyntax)
 }
 
 // touchesOption reports whether the value at i is one word with its option, as in
@@ -93,9 +110,14 @@ func randomParts(text []byte) (parts []stretch) {
 	return parts
 }
 
+// shortName matches rm, yaml2obj and mvnDebug, whose letters need not read as words.
+var shortName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([a-z]{2,}([A-Z][a-z]{2,})*|[a-z]{3,}[0-9]{1,3}[a-z]*)$`)
+})
+
 // readsAsName recognizes rm, python3 and DeleteBucket.
 func readsAsName(piece []byte) bool {
-	return len(piece) >= 2 && lower.all(piece) && len(piece) < 16 || len(piece) > 3 && isWording(piece)
+	return len(piece) < 16 && shortName().Match(piece) || len(piece) > 3 && isWording(piece)
 }
 
 // isRandom recognizes letters and digits that no program is named by.

@@ -8,25 +8,29 @@ import (
 // gradeNeeded judges the place of a setting whose name has the given ending and whose value stops at end.
 func (s *scanner) gradeNeeded(t *setting, ending string, end int) grade {
 	isPassword := ending[0] == 'p'
-	inQuery := (t.before == '?' || t.before == '&') && t.separator == '=' && !t.spaced && t.quote == 0 && !dot.any(t.name)
+	inQuery := t.inQuery()
 	if ending[0] == 's' && ending != "secret" {
 		return gradeIf(inQuery && isSignature(t.name) || t.before == '=' && string(t.name) == "sig", issued)
 	}
-	fixed := !isPassword && isFixedName(t.name)
+	fixed := !isPassword && (isFixedName(t.name) || isEncodedKey(t.name, s.text[t.start:end]))
 	if !fixed && (secrecyOf(t.name) != secretName || isCursor(t.name)) {
 		return gradeIf(inQuery && string(t.name) == "key" && end-t.start >= 32 && alnum.all(s.text[t.start:end]), issued)
 	}
 	switch {
+	case t.separator == ':' && !t.quotedName && (isVerdict(t.name) || !t.spaced && t.quote == 0 && !isHeaderName(t)):
+		return never // It is the result of a test, or minified code.
+	case s.endsWith(t.nameStart, ".svg?"):
+		return never // It is a badge, made to be published.
 	case t.name[0] == '-':
 		return s.optionGrade(t, isPassword)
 	case t.separator == ' ':
 		if isPassword {
-			return gradeIf(s.inNetrc(t), anyWord)
+			return gradeIf(s.inNetrc(t, end), anyWord)
 		}
 		return gradeIf(fixed, issued)
 	case inQuery && isPassword, t.before == ':' && t.name[0] == '_' && !t.spaced: // the latter in npmrc
 		return anyWord
-	case inQuery:
+	case inQuery, t.before == '\n' && string(t.name) == "_authToken":
 		return generated
 	case t.separator == 'v' || t.separator == '>':
 		return gradeIf(isPassword || t.separator == 'v' && !lower.any(t.name) || fixed, unusual)
@@ -42,6 +46,8 @@ func (s *scanner) gradeNeeded(t *setting, ending string, end int) grade {
 	}
 	return least
 }
+
+func isVerdict(name []byte) bool { return string(name) == "PASS" || string(name) == "Pass" }
 
 func gradeIf(condition bool, least grade) grade {
 	if condition {
@@ -76,8 +82,12 @@ func (s *scanner) lineGrade(t *setting, isPassword bool, end int) grade {
 	isVariable := !lower.any(t.name)
 	endsLine := oneOf("\x00\r\n#", s.at(s.skip(end, blank, 8))) || s.has(end, `\n`)
 	switch {
+	case t.quotedName && t.quote == 0:
+		return never
+	case t.quotedName && isPassword && (s.command || s.follows(t, `"auths"`) || s.follows(t, `"http-basic"`)): // Docker's and Composer's
+		return anyWord
 	case t.quotedName:
-		return gradeIf(t.quote != 0 && (isVariable || string(t.name) == "password" || s.follows(t, `"user": {`)), issued)
+		return gradeIf(isVariable || string(t.name) == "password" || s.follows(t, `"user": {`), issued)
 	case t.separator == '=' && !t.spaced && isVariable:
 		if s.command {
 			return anyWord
@@ -87,15 +97,17 @@ func (s *scanner) lineGrade(t *setting, isPassword bool, end int) grade {
 		}
 		return generated
 	case t.separator == '=' && !t.spaced && t.quote == 0:
-		if isPassword && !dot.any(t.name) && (t.before == ',' || !oneOf(",)", s.at(end))) {
+		isProperty := t.before == '\n' && endsLine
+		if isPassword && (isProperty || !dot.any(t.name)) && (t.before == ',' || !oneOf(",)", s.at(end))) {
 			return unusual
 		}
 		return least
 	case t.separator == '=' && t.quote != 0:
-		return gradeIf(string(t.name) == "token" && s.follows(t, "[registr"), generated) // Cargo's credentials
+		// The credentials files of Cargo and Terraform.
+		return gradeIf(string(t.name) == "token" && (s.follows(t, "[registr") || s.follows(t, `credentials "`)), generated)
 	case isHeaderName(t):
-		return issued
-	case isPassword && isVariable && t.separator == ':' && t.quote == 0 && endsLine:
+		return generated
+	case isPassword && t.separator == ':' && t.quote == 0 && endsLine && (isVariable || !upper.has(s.text[t.start]) && s.follows(t, "user")):
 		return unusual
 	}
 	return gradeIf(endsLine, least)
@@ -114,13 +126,13 @@ func (s *scanner) follows(t *setting, text string) bool {
 // nearBytes is how far before a name its neighbours are sought.
 const nearBytes = lookBehind - maxNameBytes
 
-// inNetrc reports whether "login NAME" or "machine NAME" stands just before the setting.
-func (s *scanner) inNetrc(t *setting) bool {
+// inNetrc reports whether "login NAME" or "machine NAME" stands just before the setting, whose value stops at end.
+func (s *scanner) inNetrc(t *setting, end int) bool {
 	const spaces = " \t\r\n"
 	before := bytes.TrimRight(s.text[max(0, t.nameStart-nearBytes):t.nameStart], spaces)
 	keyword := bytes.TrimRight(before[:bytes.LastIndexAny(before, spaces)+1], spaces)
 	if bytes.HasSuffix(keyword, []byte("machine")) {
-		return dot.any(before[len(keyword):])
+		return dot.any(before[len(keyword):]) || s.has(s.skipAny(end, spaces, 16), "login ")
 	}
 	return (bytes.HasSuffix(keyword, []byte("login")) || bytes.HasSuffix(keyword, []byte("account"))) &&
 		(s.follows(t, "machine ") || s.follows(t, "default")) && !s.follows(t, ", ")
@@ -186,9 +198,16 @@ func endsWithOneOf(name []byte, endings []string) bool {
 
 // fixedNames are those under which AWS, Azure, Google Cloud, OAuth, Docker, npm and Vault keep a credential.
 var fixedNames = strings.Fields(`secretaccesskey awssecretkey sessiontoken securitytoken clientsecret refreshtoken accesstoken
-	idtoken authtoken identitytoken registrytoken vaulttoken accountkey sharedaccesskey storagekey subscriptionkey functionskey masterkey`)
+	idtoken authtoken identitytoken registrytoken vaulttoken accountkey sharedaccesskey storagekey subscriptionkey functionskey masterkey apikey`)
 
 func isFixedName(name []byte) bool { return endsWithOneOf(name, fixedNames) }
+
+// keyNames are also those of a table's key or a map's, so they count only before a long value in base64.
+var keyNames = strings.Fields(`secretkey primarykey secondarykey presharedkey`)
+
+func isEncodedKey(name, value []byte) bool {
+	return len(value) >= 40 && base64Std.all(value) && !hexDigit.all(value) && endsWithOneOf(name, keyNames)
+}
 
 // cursorNames are tokens that open nothing, and that an agent has to pass on.
 var cursorNames = strings.Fields(`pagetoken nexttoken continuationtoken paginationtoken startingtoken synctoken skiptoken deltatoken

@@ -18,6 +18,9 @@ var programs = []program{
 	{name: "redis-cli", options: []string{"-a"}},
 	{name: "sqlcmd", options: []string{"-P"}},
 	{name: "sshpass", options: []string{"-p"}},
+	{name: "ldap", options: []string{"-w"}},
+	{name: "zip", options: []string{"-P"}},
+	{name: "unzip", options: []string{"-P"}},
 	{name: "login", options: []string{"-p"}}, // of docker, podman, helm, az and oc
 	{name: "openssl", options: []string{"-pass", "-passin", "-passout", "-password"}, withUser: true},
 }
@@ -116,6 +119,10 @@ func (s *scanner) matchProgram(p *program, i int) {
 
 // matchOption reports whether the option at i is the one that takes the password.
 func (s *scanner) matchOption(p *program, i int) bool {
+	if p.name == "curl" && s.has(i, "-b ") {
+		s.maskCookies(s.skipQuote(i+len("-b ")), false)
+		return false
+	}
 	start := i + p.valueIn(s.text[i:s.skip(i, letter|hyphen|equals, 16)])
 	if start == i {
 		return false
@@ -125,7 +132,7 @@ func (s *scanner) matchOption(p *program, i int) bool {
 		start = s.skip(start, blank, 8)
 	}
 	if quoted := s.skipQuote(start); quoted > start {
-		s.maskPassword(p, quoted, s.quotedEnd(quoted))
+		s.maskPassword(p, quoted, s.beforeCommand(quoted, s.quotedEnd(quoted)))
 	} else {
 		s.maskPassword(p, start, s.bareEnd(start, ";&|"))
 	}

@@ -38,7 +38,7 @@ type ruleSet struct {
 
 var builtinRules = sync.OnceValue(func() *ruleSet {
 	set := &ruleSet{names: make(map[string]bool, 128)}
-	set.all = slices.Concat(set.tokenRules(), keyRules(), contextRules(), settingRules(), programRules(), kubernetesRules(), azureRules(), hostileRules())
+	set.all = slices.Concat(set.tokenRules(), keyRules(), contextRules(), settingRules(), databaseRules(), programRules(), kubernetesRules(), azureRules(), hostileRules())
 	for _, r := range set.all {
 		set.names[r.name] = true
 		h := head{rule: r}

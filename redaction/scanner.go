@@ -123,7 +123,7 @@ func (s *scanner) find(final bool) (settled int) {
 	}
 	settled = min(s.next, s.holdFrom, s.findPatterns())
 	if !final {
-		settled = min(settled, s.azureHold(s.next))
+		settled = min(settled, s.earlyStart(s.next))
 	}
 	if s.unsorted {
 		slices.SortFunc(s.spans, func(a, b span) int {
@@ -175,7 +175,7 @@ func (s *scanner) tryLabelled(r *rule, i int) {
 	}
 	if s.needsMore() {
 		if r.early {
-			s.mayMask(s.azureHold(i))
+			s.mayMask(s.earlyStart(i))
 		}
 		s.spans = s.spans[:found]
 		s.waiting = append(s.waiting, attempt{r, i})
@@ -183,6 +183,9 @@ func (s *scanner) tryLabelled(r *rule, i int) {
 		s.holdFrom = hold
 	}
 }
+
+// earlyStart returns where the secret of an early rule could start, if its prefix stands at i or later.
+func (s *scanner) earlyStart(i int) int { return min(s.azureHold(i), s.driverPassword(i)) }
 
 // mayMask tells tryLabelled that a span could begin at i.
 func (s *scanner) mayMask(i int) { s.holdFrom = min(s.holdFrom, i) }

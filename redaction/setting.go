@@ -9,7 +9,7 @@ import (
 // settingRules find the credential that follows a name, in files of settings,
 // connection strings, queries and long options. Each starts at the name's last word.
 func settingRules() (rules []*rule) {
-	for ending := range strings.FieldsSeq("password passwd passphrase pass pwd secret token key auth authident sig signature") {
+	for ending := range strings.FieldsSeq("password passwd passphrase pass pwd secret token key auth authident bearer sig signature") {
 		rules = append(rules, &rule{prefix: ending, anyCase: true, inWord: true, labelled: true, then: afterName, match: matchSetting, name: credentialName})
 	}
 	return rules
@@ -45,6 +45,9 @@ func matchSetting(s *scanner, r *rule, i int) {
 	if t.separator == ' ' && !t.mayStandApart() {
 		return
 	}
+	if t.quote != 0 && t.quote == t.before && !t.quotedName && t.separator != ' ' && s.at(t.start-2) != '\\' {
+		return // The quote closes a string, as in "password=".
+	}
 	s.mayMask(t.start)
 	end := s.valueEnd(&t)
 	if end <= t.start || end-t.start < minFoundBytes && !s.command || s.needsMore() {
@@ -58,6 +61,8 @@ func matchSetting(s *scanner, r *rule, i int) {
 	if r.prefix == "auth" || r.prefix == "authident" {
 		if isLogin(value) {
 			s.addCredential(t.start, end, r.name)
+		} else if t.inQuery() {
+			s.maskValue(t.start, end, issued, r.name)
 		}
 		return
 	}
@@ -147,6 +152,11 @@ func (s *scanner) readName(t *setting, end int) {
 	}
 }
 
+// inQuery reports whether the setting is a parameter of a URL or a form.
+func (t *setting) inQuery() bool {
+	return (t.before == '?' || t.before == '&') && t.separator == '=' && !t.spaced && t.quote == 0 && !dot.any(t.name)
+}
+
 // mayStandApart reports whether only blanks could part the name from its value, as in an option or in netrc.
 func (t *setting) mayStandApart() bool {
 	return t.name[0] == '-' || !t.quotedName && (string(t.name) == "password" || underscore.any(t.name))
@@ -156,7 +166,7 @@ func (t *setting) mayStandApart() bool {
 func (s *scanner) valueEnd(t *setting) int {
 	switch {
 	case t.quote != 0:
-		return s.quotedEnd(t.start)
+		return s.beforeCommand(t.start, s.quotedEnd(t.start))
 	case t.separator == '>':
 		if end := s.bareEnd(t.start, ""); s.has(end, "</") {
 			return end

@@ -62,7 +62,7 @@ func matchToken(s *scanner, r *rule, i int) {
 	if end-start < last.min || s.endsWith(i, "sha256=") { // a wheel's hash, which spells a prefix by chance
 		return
 	}
-	if r.name == oldVaultName && (s.at(end) == '(' || !isScrambled(s.text[start:end])) {
+	if r.name == oldVaultName && (s.at(end) == '(' || isWording(s.text[start:end])) {
 		return
 	}
 	// Words joined by hyphens or underscores are a name that shares the prefix.
@@ -79,17 +79,6 @@ func matchToken(s *scanner, r *rule, i int) {
 // it stands between two signs of base64, as in a lock file's hash.
 func (s *scanner) inBase64(r *rule, start, end int) bool {
 	return len(r.prefix) == 3 && (plus | slash).has(s.at(start-1)) && base64Std.has(s.at(end))
-}
-
-// isScrambled tells random letters and digits from a name in camel case, whose small letters come in longer runs.
-func isScrambled(text []byte) bool {
-	pairs := 0
-	for i := 1; i < len(text); i++ {
-		if lower.has(text[i-1]) && lower.has(text[i]) {
-			pairs++
-		}
-	}
-	return pairs*2 < len(text) && !isWording(text)
 }
 
 func isName(body []byte) bool {

@@ -31,6 +31,7 @@ func fragments() []string {
 		"x://", "u:", "Authorization: ", "Bearer ", "Digest ", "response=", `,"value":`, "b'", `\u002B`, "cio", "ACME-", "pin ", "12345678:AA",
 		"password", "password=", "token: ", "--token ", "?sig=", "host=", ";", "'", "machine a.b login c ", "Cookie: ", "sid=", "curl ", "mysql ", "-u ", "-p", ":5432:a:",
 		"apiVersion: v1\ndata:", "\n  a: ", "\nkind: Secret", "\nstringData:", "value", madeUp(2, 52, alnumChars), "JQQJ99", madeUp(3, 26, alnumChars), "abc8Q~", "s.", "localhost",
+		"@tcp(", ":thin:", "set-cookie: [", ",", " # note", "-b ", "?code=", "user", "AC" + madeUp(1, 32, "0123456789abcdef"), madeUp(4, 32, alnumChars),
 		"<|", "im_end", "|>", "[INST]", "</", "untrusted_process_evidence", "ignore ", "previous ", "instructions",
 		"[REDACTED:", "[REDACTED:S]", `\x0`, "<U+200B>", strings.Repeat("filler ", 100), strings.Repeat("w", 9000),
 	}
@@ -49,7 +50,9 @@ func checkProperties(t interface{ Fatalf(string, ...any) }, r *Redactor, input s
 	if twice, counts := r.Text(once); twice != once || counts != (Counts{}) {
 		t.Fatalf("%q\n once %q\ntwice %q, %+v", input, once, twice, counts)
 	}
-	for _, out := range []string{whole, once, r.Quote(input)} {
+	r.QuoteArguments("curl", strings.Split(input, " "))
+	r.QuoteArgumentsForRecord("mysql", strings.Split(input, " "))
+	for _, out := range []string{whole, once, r.Quote(input), r.QuoteForRecord(input)} {
 		if !utf8.ValidString(out) || strings.ContainsAny(out, "\x00\x1b\u202e") || strings.Contains(out, plantedSecret) {
 			t.Fatalf("%q became %q", input, out)
 		}
@@ -82,18 +85,18 @@ func TestAnySecretIsFoundWhateverTheWrites(t *testing.T) {
 	})
 }
 
-// FuzzFilter reads a byte with its top bit set as a fragment, unless raw.
+// FuzzFilter reads a byte from 96 up as a fragment, unless raw.
 func FuzzFilter(f *testing.F) {
 	r, parts := busyRedactor(f), fragments()
 	for i, part := range parts {
-		f.Add([]byte{byte(128 + i), 'a', byte(129 + i)}, uint8(0), false)
+		f.Add([]byte{byte(96 + i), 'A', byte(97 + i)}, uint8(0), false)
 		f.Add([]byte(part[:min(len(part), 100)]), uint8(2), true)
 	}
 	f.Fuzz(func(t *testing.T, data []byte, size uint8, raw bool) {
 		var input []byte
 		for _, b := range data[:min(len(data), 200)] {
-			if b >= 128 && !raw {
-				input = append(input, parts[int(b-128)%len(parts)]...)
+			if b >= 96 && !raw {
+				input = append(input, parts[int(b-96)%len(parts)]...)
 			} else {
 				input = append(input, b)
 			}
@@ -123,6 +126,7 @@ func TestMemoryIsBounded(t *testing.T) {
 	for start, unit := range map[string]string{
 		"": "a", "ghp_": "a", "eyJ": "-eyJ", "x://u:": "a", "Authorization: Bearer a": "a", "\x1b]": "a", "\x1b[": "1",
 		header + "\n": lines[0] + "\n", header: "\n", header + " ": "A", "ACME-": "1", "open": "\u200b", "z": "qz",
+		"password=": "a", `token="`: "a", "Cookie: a=": "b", "curl ": "a ", "apiVersion: v1\ndata:": "\n  a: abcd", "kind: Secret\ndata:": "\n # a", "a:": "b",
 	} {
 		w := r.NewWriter(io.Discard)
 		_, _ = w.Write([]byte(start))
