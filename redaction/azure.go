@@ -49,6 +49,9 @@ func matchEntraSecret(s *scanner, r *rule, i int) {
 }
 
 func (s *scanner) matchAzureKey(mark azureMark, i int) {
+	if before := i - mark.offset - 1; azureAlphabet.has(s.at(before)) && s.at(before-1) != '\\' {
+		return // The run began earlier.
+	}
 	start := s.azureStart(i)
 	if i-start != mark.offset {
 		return

@@ -15,12 +15,14 @@ const (
 )
 
 func gradeOf(value []byte) grade {
-	switch {
-	case isOrdinary(value) || isFixture(value) || isCode(value) || isAddress(value):
+	if isOrdinary(value) || isFixture(value) || isCode(value) || isAddress(value) {
 		return standIn
-	case isWording(value) && !digit.any(value):
+	}
+	wording := isWording(value)
+	switch {
+	case wording && !digit.any(value):
 		return anyWord
-	case isWording(value) || len(value) < ShortSecret || digit.all(value):
+	case wording || len(value) < ShortSecret || digit.all(value):
 		return unusual
 	case len(value) < 16:
 		return generated
@@ -30,12 +32,7 @@ func gradeOf(value []byte) grade {
 
 // isCode recognizes an expression, a pattern or a template where a value would stand.
 func isCode(value []byte) bool {
-	for _, sign := range [...]string{"$(", "{{", "#{", "%(", "[^", "(.*", "(.+", maskOpen} {
-		if bytes.Contains(value, []byte(sign)) {
-			return true
-		}
-	}
-	if joinsStrings(value) {
+	if opensCode(value) || joinsStrings(value) {
 		return true
 	}
 	operand := bytes.TrimLeft(value, "$@&*!:({[<%")
@@ -58,6 +55,25 @@ func isCode(value []byte) bool {
 	}
 	closed := bytes.ContainsAny(rest, ")]}>") || !digit.any(rest)
 	return closed && (oneOf("([<{|>", rest[0]) || marked && oneOf(")]}", rest[0]))
+}
+
+// opensCode finds the start of a substitution, a template, a regular expression or a mask.
+func opensCode(value []byte) bool {
+	for i, b := range value {
+		if b != '(' && b != '{' && b != '[' {
+			continue
+		}
+		switch string(value[max(0, i-1) : i+1]) {
+		case "$(", "%(", "{{", "#{":
+			return true
+		}
+		for _, start := range [...]string{"[^", "(.*", "(.+", maskOpen} {
+			if bytes.HasPrefix(value[i:], []byte(start)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // joinsStrings recognizes what stands between two strings, as in "password=" + word + "&user=".

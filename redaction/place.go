@@ -134,8 +134,9 @@ func (s *scanner) inNetrc(t *setting, end int) bool {
 	if bytes.HasSuffix(keyword, []byte("machine")) {
 		return dot.any(before[len(keyword):]) || s.has(s.skipAny(end, spaces, 16), "login ")
 	}
-	return (bytes.HasSuffix(keyword, []byte("login")) || bytes.HasSuffix(keyword, []byte("account"))) &&
-		(s.follows(t, "machine ") || s.follows(t, "default")) && !s.follows(t, ", ")
+	entry := max(bytes.LastIndex(before, []byte("machine")), bytes.LastIndex(before, []byte("default")))
+	isSentence := entry >= 0 && bytes.Contains(before[entry:], []byte(", "))
+	return entry >= 0 && !isSentence && (bytes.HasSuffix(keyword, []byte("login")) || bytes.HasSuffix(keyword, []byte("account")))
 }
 
 // inConnection reports whether the setting before or after a password is one of a connection.

@@ -46,7 +46,7 @@ func TestPasswordsByTheirPlace(t *testing.T) {
 		expectMasked(t, "credential", password,
 			"host=db user=app password=§ sslmode=require", "host=db password='§'", `"password=§ dbname=x"`, "jdbc:postgresql://db/x?user=app&password=§&ssl=true",
 			"jdbc:sqlserver://db;user=sa;password=§;", `"Server=db;User Id=sa;Password=§;Encrypt=true"`, "Server=db; Uid=sa; Pwd = §;", "DRIVER={x};UID=sa;PWD=§", "cache:6380,password=§,ssl=True",
-			"machine h.example login me password §\n", "machine h\r\n\tlogin me\r\n\tpassword §\r\n", "default login me password §", "[pypi]\nusername = me\npassword = §\n", "[client]\npassword=§\n",
+			"machine h.example login me password §\n", "machine h\r\n\tlogin me\r\n\tpassword §\r\n", "default login me password §", "# work, not home\nmachine\th\tlogin me password §", "[pypi]\nusername = me\npassword = §\n", "[client]\npassword=§\n",
 			"protocol=https\nhost=h\nusername=me\npassword=§\n", "db.example:5432:orders:app:§\n", "*:*:*:app:§", "//h/:_password=§", "<password>§</password>",
 			"PGPASSWORD=§ psql", `"POSTGRES_PASSWORD=§",`, "  MYSQL_ROOT_PASSWORD: §\n", "- name: DB_PASSWORD\n  value: \"§\"\n", `<add key="ClearTextPassword" value="§" />`,
 			"tool --password=§ x", "tool --db-password '§'; ls", "java -Dtrust.password=§", "curl -s -u me:§ https://h", "curl -H 'A: b' \\\n  --user 'me:§'", "curl -su me:§", "mysqldump -h mysql -uroot -p§ db",
