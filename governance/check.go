@@ -221,5 +221,6 @@ type exampleFiles func(path string) bool
 
 func (within exampleFiles) Within(_, path string) (string, bool)  { return path, within(path) }
 func (exampleFiles) IsDir(string) bool                            { return false }
+func (exampleFiles) Exists(string) bool                           { return false }
 func (exampleFiles) IsOwn(string) bool                            { return false }
 func (exampleFiles) Lookup(_, _ string, _ []string) (int, string) { return -1, "" }

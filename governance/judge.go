@@ -14,6 +14,8 @@ type Files interface {
 	Within(dir, path string) (resolved string, ok bool)
 	// IsDir reports whether a resolved path is an existing folder.
 	IsDir(path string) bool
+	// Exists reports whether a folder has an entry at path, if only a dangling link.
+	Exists(path string) bool
 	// IsOwn reports whether a resolved path is the policy file, or lies in the
 	// state folder.
 	IsOwn(path string) bool
@@ -67,6 +69,7 @@ type program struct {
 	gate    string
 	leading options
 	rules   node
+	isGit   bool
 }
 
 // node holds the rules for one subcommand. The root's are for any.
@@ -89,6 +92,7 @@ func compile(e Executable) *program {
 	// These read -exec as one option, whether or not a rule lists such a one.
 	words := slices.Contains([]string{"find", "go"}, programName(cmp.Or(e.Path, e.Label)))
 	p := &program{Executable: e, gate: "executable." + e.Name(), leading: compileOptions(e.Flags, words)}
+	p.isGit = programName(cmp.Or(e.Path, e.Label)) == "git"
 	for i := range e.Rules {
 		r := &rule{Rule: &e.Rules[i], index: i, options: compileOptions(e.Rules[i].Flags, p.leading.words), maxOperands: math.MaxInt}
 		if r.Operands == NoOperands {

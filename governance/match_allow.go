@@ -68,6 +68,8 @@ type scan struct {
 	optionPaths, paths []string
 	// noPattern says that even a search's first operand might be a path.
 	noPattern bool
+	// isGit says that the program looks for a repository around its folder.
+	isGit bool
 }
 
 func (s *scan) miss(problem, subject string) miss {
@@ -83,7 +85,7 @@ func (p *program) permission(l *line) (allowed *rule, nearest miss) {
 	if slices.ContainsFunc(l.words, isOpen) {
 		return nil, miss{problem: "an argument is not literal"}
 	}
-	start := scan{line: l}
+	start := scan{line: l, isGit: p.isGit}
 	for start.at < len(l.words) && isOption(l.words[start.at].text) {
 		r := p.leading.read(l.words[start.at].text)
 		if r.option == nil {
@@ -269,6 +271,9 @@ func (s *scan) checkPaths(onlyFiles bool) miss {
 			return s.miss("the options name too many folders", "")
 		}
 	}
+	if s.isGit && slices.ContainsFunc(dirs, s.inBareRepository) {
+		return s.miss("git would work in a bare repository, whose settings can make it run any program", "")
+	}
 	paths := s.paths
 	// The program may enter a folder before it opens a file named earlier.
 	if len(s.optionPaths) > 1 {
@@ -284,4 +289,17 @@ func (s *scan) checkPaths(onlyFiles bool) miss {
 		}
 	}
 	return miss{}
+}
+
+// inBareRepository reports whether dir, or a folder between it and the root,
+// might be a repository to git. Unlike a .git folder, such a one can come with
+// a checkout, and only git 2.38 and later can be told to pass it over.
+func (l *line) inBareRepository(dir string) bool {
+	for ; dir != unknownDir && filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
+		has := func(name string) bool { return l.files.Exists(filepath.Join(dir, name)) }
+		if has("HEAD") && (has("objects") || has("commondir")) {
+			return l.locate(dir, "..").within
+		}
+	}
+	return false
 }

@@ -54,6 +54,15 @@ func (m machine) gitHazard() string {
 	return hazard
 }
 
+// gitIgnoresEnvironment reports whether git is too old for GIT_CONFIG_COUNT, by
+// which the policy turns settings off.
+func (m machine) gitIgnoresEnvironment() bool {
+	version, _ := m.ask("git", "--version")
+	var major, minor int
+	_, err := fmt.Sscanf(version, "git version %d.%d", &major, &minor)
+	return err != nil || major < 2 || major == 2 && minor < 31
+}
+
 // repositoryHazard looks at one repository's own settings. The user's global
 // ones are the user's choice.
 func (m machine) repositoryHazard(gitDir string) string {
@@ -70,6 +79,8 @@ func (m machine) repositoryHazard(gitDir string) string {
 		case fields[0] != "local" && fields[0] != "worktree":
 		case onRead().MatchString(key) && !lfs().MatchString(value):
 			return fmt.Sprintf("%q in %q names a program that reading could run", key, where)
+		case key == "core.fsmonitor" && value != "" && value != "false" && m.gitIgnoresEnvironment():
+			return fmt.Sprintf("%q in %q names a program that reading could run, and git before 2.31 cannot be told not to", key, where)
 		case onFetch().MatchString(key):
 			fetcher = key
 		case strings.HasSuffix(key, ".promisor") || key == "extensions.partialclone":

@@ -64,6 +64,12 @@ func (*Workspace) IsDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
+// Exists reports whether a folder has an entry at path, if only a dangling link.
+func (*Workspace) Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
 // IsOwn reports whether a resolved path is one of the host's own files, by any
 // name, or lies in one of its folders.
 func (w *Workspace) IsOwn(path string) bool {
