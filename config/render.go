@@ -44,18 +44,17 @@ func (s *source) describe(problems []problem) []Warning {
 
 // concealer takes the values that came from env() out of a message.
 func (s *source) concealer() *strings.Replacer {
-	const standIn = "(a value from env)"
 	// The longest goes first, so that no part of it is left behind.
 	values := slices.SortedFunc(maps.Keys(s.private), func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
 	for _, value := range values {
 		quoted := strconv.Quote(value)
 		if value != "" {
-			pairs = append(pairs, quoted, standIn)
+			pairs = append(pairs, quoted, envStandIn)
 		}
 		// Unquoted, a shorter value cannot be told from the message's own words.
 		if len(value) >= 6 {
-			pairs = append(pairs, quoted[1:len(quoted)-1], standIn, value, standIn)
+			pairs = append(pairs, quoted[1:len(quoted)-1], envStandIn, value, envStandIn)
 		}
 	}
 	return strings.NewReplacer(pairs...)

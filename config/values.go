@@ -41,16 +41,6 @@ func (v value) text() (string, bool) {
 	return v.decoder.spellings.restore(converted.AsString()), true
 }
 
-func prose(field *string) reader {
-	return func(v value) {
-		text, ok := v.text()
-		if !ok {
-			v.refuse("Write one string, in double quotes.")
-		}
-		*field = text
-	}
-}
-
 // word refuses an empty string, which in a Policy would mean "left out".
 func word[T ~string](field *T) reader {
 	return func(v value) {
