@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/internal/workspace"
@@ -22,6 +23,7 @@ func (v *validator) checkExecutables() {
 		if !v.checkLocation(k, *entry) {
 			continue
 		}
+		v.checkDeniedPath(k, *entry)
 		name := workspace.CommandName(entry.Label)
 		if first, taken := labels[name]; taken {
 			v.add(k, "Ambiguous executable", "The name %q could mean this entry or the earlier one, %q. Remove one, "+
@@ -47,6 +49,11 @@ func (v *validator) checkLocation(k key, entry governance.Executable) bool {
 		v.add(k, "Executable with two paths", "With path set, the label is only a name. Write %q as the label, or remove path.", entry.Name())
 		return false
 	}
+	first, _, spaced := strings.Cut(entry.Label, " ")
+	if governance.LooksLikePattern(entry.Label) || spaced && first == workspace.CommandName(entry.Path) {
+		v.add(k, "Invalid executable name", "The label is only a name for path: the entry covers that one file, with any arguments. Write a plain name, and put subcommands in a rule.")
+		return false
+	}
 	return v.checkText(k, entry.Label) && v.checkProgram(k.dot("path"), entry.Path)
 }
 
@@ -60,9 +67,55 @@ func (v *validator) checkProgram(k key, path string) bool {
 		v.add(k, "Relative executable path", "%q is relative, so it could mean another file in each workdir. Write a bare name or an "+
 			`absolute path. For a file near the policy: executable "NAME" { path = "${config_dir}/FOLDER/NAME" }`, path)
 	default:
+		return v.checkOneProgram(k, path)
+	}
+	return false
+}
+
+// checkOneProgram refuses a pattern or a command line in place of a program,
+// unless a file does have that name.
+func (v *validator) checkOneProgram(k key, path string) bool {
+	folder, name := filepath.Split(path)
+	isPattern := governance.LooksLikePattern(name) && name != "[" || strings.ContainsAny(strings.TrimPrefix(folder, filepath.VolumeName(folder)), "*?")
+	gap := strings.IndexFunc(path, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	if folder == "" && gap < 0 {
+		gap = strings.IndexAny(name[1:], ":(")
+	}
+	if !isPattern && gap < 0 || v.isInstalled(path) {
+		return true
+	}
+	switch {
+	case isPattern:
+		v.add(k, "Pattern in place of a program", "%q would be taken literally. Give each program an executable block of its own, by its full name.", path)
+	// A full path with a space may be that of a program on another machine.
+	case folder == "" || v.isInstalled(path[:gap]):
+		v.add(k, "Command line in place of a program", commandLineAdvice, path)
+	default:
 		return true
 	}
 	return false
+}
+
+const commandLineAdvice = `No program is named %q. Write the name alone, with no space, and put what follows it in a rule: ` +
+	`executable "git" with rule "commit", which has decision = "deny" and subcommands = ["commit"].`
+
+// checkDeniedPath refuses a denied path that is no program. For an entry that
+// is not denied, the first call shows the mistake.
+func (v *validator) checkDeniedPath(k key, entry governance.Executable) {
+	path := cmp.Or(entry.Path, entry.Label)
+	switch {
+	case entry.Decision != governance.Deny || isBare(path):
+	// A program could make a folder under the root, to keep the policy from loading.
+	case isFolder(path) && !workspace.Under(v.Process.Root, realPath(filepath.Dir(path))):
+		v.add(k, "Executable is a folder", "%q names a folder, and would deny none of the programs in it. Give each an executable block of its own.", path)
+	case strings.Contains(filepath.Base(path), " ") && !v.isInstalled(path):
+		v.add(k, "Command line in place of a program", commandLineAdvice, path)
+	}
+}
+
+func (v *validator) isInstalled(program string) bool {
+	file, err := workspace.New(v.Process.Root, v.Process.SearchPaths, nil).File(governance.Executable{Label: program})
+	return err == nil && !isFolder(file)
 }
 
 func isBare(path string) bool { return path != "" && filepath.Base(path) == path }

@@ -140,10 +140,16 @@ func (e *evaluator) keepPrivate(v cty.Value) {
 		if part.Type() == cty.String && !part.IsNull() {
 			text = e.spellings.restore(part.AsString())
 		}
-		for _, private := range append(strings.Fields(text), text, filepath.Clean(text), lastName(path)) {
+		for _, private := range append(strings.Fields(text), text, afterFirstWord(text), filepath.Clean(text), lastName(path)) {
 			e.source.private[private] = true
 		}
 	}
+}
+
+// afterFirstWord is what a message offers in place of a subcommand such as "git push".
+func afterFirstWord(text string) string {
+	_, rest, _ := strings.Cut(strings.Join(strings.Fields(text), " "), " ")
+	return rest
 }
 
 func lastName(path cty.Path) string {

@@ -2,8 +2,10 @@ package config
 
 import (
 	"maps"
+	"regexp"
 	"regexp/syntax"
 	"slices"
+	"strings"
 
 	"github.com/toolhost/toolhost/redaction"
 )
@@ -21,7 +23,46 @@ func (v *validator) checkPatterns() {
 		}
 		if _, err := redaction.New(nil, map[string]string{name: pattern}); err != nil {
 			v.add(k, "Invalid pattern", "%v.", err)
+		} else if fault := patternFault(pattern); fault != "" {
+			v.add(k, "Pattern would not mask what it seems to", "%s", fault)
 		}
+	}
+}
+
+var (
+	prefixWildcard = regexp.MustCompile(`^[\w-]+[-_=:]\*$`)
+	betweenSlashes = regexp.MustCompile(`^/(.+/[gim]{1,3}|\^.*/|.*\$/)$`)
+)
+
+// patternFault says what to write in place of a valid pattern, or "" if it is sound.
+func patternFault(pattern string) string {
+	tree, _ := syntax.Parse(pattern, syntax.Perl)
+	switch {
+	case needsNewline(tree):
+		return "It needs a line break, and a match lies within one line. Write a pattern for each line to mask."
+	case strings.Contains(pattern, "\b"):
+		return `It holds a backspace. For a word's boundary, double the backslash: "\\b".`
+	case prefixWildcard.MatchString(pattern):
+		return `It is a regular expression, in which * repeats the character before it, so only the prefix would be masked. Write "\\S+" in place of the *.`
+	case betweenSlashes.MatchString(pattern):
+		return "The slashes would have to stand in the text. Remove them; to ignore letter case, start with (?i)."
+	}
+	return ""
+}
+
+// needsNewline reports whether every match of tree would hold a line break.
+func needsNewline(tree *syntax.Regexp) bool {
+	switch tree.Op {
+	case syntax.OpLiteral:
+		return slices.Contains(tree.Rune, '\n')
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		return slices.ContainsFunc(tree.Sub, needsNewline)
+	case syntax.OpRepeat:
+		return tree.Min > 0 && needsNewline(tree.Sub[0])
+	case syntax.OpAlternate:
+		return !slices.ContainsFunc(tree.Sub, func(branch *syntax.Regexp) bool { return !needsNewline(branch) })
+	default:
+		return false
 	}
 }
 

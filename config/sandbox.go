@@ -3,7 +3,6 @@ package config
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -141,16 +140,9 @@ func (v *validator) readList(list PathList, texts *[]string) (entries []pathEntr
 	return entries
 }
 
-// shellExpansion finds ~user/ and $NAME at the start of a path.
-var shellExpansion = regexp.MustCompile(`^(~[\w.-]+/|\$\{?[A-Z_][A-Z0-9_]*\}?(/|$))`)
-
 func (v *validator) readEntry(e *pathEntry) bool {
 	text, except := strings.CutPrefix(e.written, "!")
 	if !v.checkPath(e.key, text) {
-		return false
-	}
-	if shellExpansion.MatchString(text) {
-		v.add(e.key, "Path is not expanded", `No shell reads this path. Write it out, or use "${home}" or "${env("NAME")}". If a file has that name, put "./" first.`)
 		return false
 	}
 	e.Except = except

@@ -103,15 +103,18 @@ func (d *decoder) rule(k key, block *hcl.Block) governance.Rule {
 	rule := governance.Rule{Name: block.Labels[0]}
 	d.block(k, block, schema{settings: settings{
 		"decision":        word(&rule.Decision),
-		"subcommands":     list(&rule.Subcommands),
+		"subcommands":     listOrNone(&rule.Subcommands),
 		"flags":           list(&rule.Flags),
-		"operands":        word(&rule.Operands),
+		"operands":        operands(&rule.Operands),
 		"max_operands":    optionalCount(&rule.MaxOperands),
 		"allow_untrusted": boolean(&rule.AllowUntrusted),
 		"reason":          prose(&rule.Reason),
 		"match":           list(&rule.Match),
 		"not_match":       list(&rule.NotMatch),
 	}})
+	if k := k.dot("subcommands"); rule.Decision == governance.Allow && rule.Subcommands != nil && len(rule.Subcommands) == 0 && !d.source.unread[k] {
+		d.fail(d.source.places[k], "Empty subcommands", "An empty list would allow every subcommand. List those to allow, or leave subcommands out to cover them all.")
+	}
 	return rule
 }
 

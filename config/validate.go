@@ -6,9 +6,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/toolhost/toolhost/governance"
@@ -68,6 +70,7 @@ func (p *Policy) normalize() []problem {
 	v.checkPatterns()
 	v.checkSandbox()
 	v.checkBackends()
+	v.checkUnusedConfinement()
 	return v.findings
 }
 
@@ -87,6 +90,9 @@ func (v *validator) checkText(k key, text string) bool {
 	return ok
 }
 
+// shellExpansion finds ~user/, $NAME and %NAME% at the start of a path.
+var shellExpansion = regexp.MustCompile(`^(~[\w.-]+/|(\$\{?[A-Z_][A-Z0-9_]*\}?|%\w+%)([/\\:;]|$))`)
+
 func (v *validator) checkPath(k key, path string) bool {
 	first, _, _ := strings.Cut(filepath.ToSlash(path), "/")
 	switch {
@@ -94,6 +100,8 @@ func (v *validator) checkPath(k key, path string) bool {
 		v.add(k, "Empty path", `Give a path. "." is the policy's folder.`)
 	case first == "~" || first == "$HOME":
 		v.add(k, "Path is not expanded", `No shell reads this path. Write "${home}" in place of %q.`, first)
+	case shellExpansion.MatchString(path):
+		v.add(k, "Path is not expanded", `No shell reads this path. Write it out, or use "${home}" or "${env("NAME")}". If a file has that name, put "./" first.`)
 	default:
 		return v.checkText(k, path)
 	}
@@ -210,7 +218,10 @@ func (v *validator) checkEnvironment() {
 	for _, name := range slices.Sorted(maps.Keys(v.Environment.Base)) {
 		k := key("environment.base").named(name)
 		v.checkVariable(k, name, given)
-		v.checkText(k, v.Environment.Base[name])
+		if value := v.Environment.Base[name]; v.checkText(k, value) && refersTo(value, name) {
+			v.add(k, "Variable is not expanded", `No shell reads this value. For the variable as toolhost has it, write "${env("NAME")}". `+
+				"A program's PATH comes from process.search_paths.")
+		}
 	}
 	for i, name := range v.Environment.Secrets {
 		v.checkVariable(key("environment.secrets").at(i), name, given)
@@ -221,6 +232,13 @@ func (v *validator) checkEnvironment() {
 	}
 }
 
+var reference = regexp.MustCompile(`\$\{?(\w+)|%(\w+)%`)
+
+// refersTo reports whether value names a variable as a shell would, as in "$PATH:/opt/bin".
+func refersTo(value, name string) bool {
+	return slices.ContainsFunc(reference.FindAllStringSubmatch(value, -1), func(found []string) bool { return found[1]+found[2] == name })
+}
+
 func (v *validator) checkVariable(k key, name string, given map[string]bool) {
 	const summary = "Invalid environment key"
 	switch {
@@ -229,6 +247,8 @@ func (v *validator) checkVariable(k key, name string, given map[string]bool) {
 	case strings.Contains(name, "="):
 		v.add(k, summary, `A key cannot hold "=". Give the name alone; values go in base, as in base = { NAME = "value" }.`)
 	case !v.checkText(k, name):
+	case governance.LooksLikePattern(name), strings.ContainsFunc(name, unicode.IsSpace), name[0] == '%':
+		v.add(k, summary, `%q would be taken literally. List each variable by its bare name, as in "NPM_TOKEN": no wildcard, no $ and no space.`, name)
 	case given[foldOnWindows(name)]:
 		v.add(k, "Duplicate environment key", "%q is given twice, so its meaning is unclear. Keep one.", name)
 	}
@@ -279,17 +299,6 @@ func (v *validator) checkShell() {
 		v.Shell.Executable = file
 	} else {
 		v.add(k, "Shell not found", "None of the search paths has %q. Give the shell's absolute path.", shell)
-	}
-}
-
-func (v *validator) checkTools() {
-	oneOf(v, "tools.default_mode", v.Tools.DefaultMode, governance.Deny, governance.Allow)
-	oneOf(v, "tools.tier", v.Tools.Tier, governance.DefaultTier, governance.AdvancedTier)
-	if _, ok := v.Profiles[""]; ok {
-		v.add(key("profile").named(""), "Profile without a name", "Give it one. %q is used when no other is picked.", DefaultProfile)
-	}
-	if _, ok := v.Profiles[DefaultProfile]; !ok {
-		v.Profiles[DefaultProfile] = governance.Profile{}
 	}
 }
 

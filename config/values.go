@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/toolhost/toolhost/governance"
 )
 
 // A value is an evaluated setting, or one element of it.
@@ -52,6 +54,18 @@ func word[T ~string](field *T) reader {
 		default:
 			*field = T(text)
 		}
+	}
+}
+
+// operands is word, with an answer for those who list paths.
+func operands(field *governance.Operands) reader {
+	return func(v value) {
+		if v.CanIterateElements() {
+			v.refuse(`A rule takes no list of paths or patterns. Write one kind, such as "paths" for any under the root; ` +
+				"to keep programs from certain files, list those in sandbox.hide or sandbox.protect.")
+			return
+		}
+		word(field)(v)
 	}
 }
 
@@ -164,6 +178,14 @@ func list(field *[]string) reader {
 			v.decoder.source.places[v.key.at(len(*field))] = item.expression.Range()
 			*field = append(*field, text)
 		}
+	}
+}
+
+// listOrNone is list, for a setting in which an empty list differs from none.
+func listOrNone(field *[]string) reader {
+	return func(v value) {
+		*field = []string{}
+		list(field)(v)
 	}
 }
 

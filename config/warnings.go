@@ -28,6 +28,7 @@ func (p *Policy) Warnings() []Warning {
 	r.reviewExecutables()
 	r.reviewEnvironment()
 	r.reviewConfinement()
+	r.reviewIdleSettings()
 	r.reviewSandboxPaths()
 	return p.origin().describe(r.findings)
 }
@@ -99,25 +100,15 @@ func (r *reviewer) reviewID(k key, id string) {
 	if slices.ContainsFunc(known, func(tool string) bool { return governance.MatchID(id, tool) }) {
 		return
 	}
-	// Models know the tools by names such as run_shell, which are not IDs.
-	byName := map[string]string{
-		"run_process": governance.ToolRun, "run_shell": governance.ToolShell, "start_process": governance.ToolStart,
-		"read_process_output": governance.ToolOutput, "list_processes": governance.ToolList,
-		"write_process_input": governance.ToolInput, "stop_process": governance.ToolStop,
-	}
-	hint := suggest(cmp.Or(byName[id], strings.TrimPrefix(id, "tool.")), known)
+	hint := suggest(cmp.Or(idByName[id], strings.TrimPrefix(id, "tool.")), known)
 	r.add(k, "Unknown tool ID", "%q matches no built-in tool.%s If a program that embeds toolhost registers it, all is well. The built-in IDs are %s.",
 		id, hint, strings.Join(known, ", "))
 }
 
 func (r *reviewer) reviewEnvironment() {
 	for i, name := range r.Environment.Overrides {
-		k := key("environment.overrides").at(i)
-		switch {
-		case strings.Contains(name, "*"):
-			r.add(k, "Wildcard in overrides", "%q is taken literally. List each key by its name.", name)
-		case steersPrograms(name):
-			r.add(k, "Override can run other code", "A request that sets %q can make an allowed program load or start code that the "+
+		if steersPrograms(name) {
+			r.add(key("environment.overrides").at(i), "Override can run other code", "A request that sets %q can make an allowed program load or start code that the "+
 				"allowlist does not name. Remove it from overrides; to give it a fixed value, put it in base.", name)
 		}
 	}

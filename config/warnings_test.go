@@ -50,6 +50,13 @@ func TestWarnings(t *testing.T) {
 		asking("find", `rule "r" { decision = "allow" }`):                                                    "",
 		baseline + `executable "find" {}`:                                                                    "Wrapper allowed with any arguments",
 		asking("wc", "rule \"a\" { decision = \"allow\" }\nrule \"d\" { decision = \"deny\" }"):              "Rule can never match",
+		asking("wc", "allow_untrusted = true"):                                                               "Setting has no effect",
+		baseline + `shell { expose_tool = true }`:                                                            "Setting has no effect",
+		baseline + "shell {\nallow = false\nexpose_tool = true\n}":                                           "",
+		baseline + "shell {\nallow = true\nallow_untrusted = true\n}":                                        "Setting has no effect",
+		baseline + `toolrunner { hardening_profile = "hardened" }`:                                           "Setting confines nothing",
+		baseline + `backend "b" { path = "bin/ls" }`:                                                         "Backend is not used",
+		process("backend = \"linux_sandbox\"\nuse_process_tree = false") + exposed:                           "Setting has no effect",
 		baseline + `executable "xargs" {}`:                                                                   "Wrapper allowed with any arguments",
 		baseline + `executable "b" { path = "${config_dir}/work/build.sh" }`:                                 "Writable program allowed with any arguments",
 		baseline + `executable "t" { path = "${config_dir}/open/tool" }`:                                     "Writable program allowed with any arguments",
@@ -64,7 +71,6 @@ func TestWarnings(t *testing.T) {
 		sandboxed + `sandbox { protect = ["build.sh"] }`:                                                     "Path starts at the policy's folder",
 		baseline + `environment { overrides = ["LD_PRELOAD"] }`:                                              "Override can run other code",
 		baseline + `environment { overrides = ["PATH", "RUST_LOG"] }`:                                        "Override can run other code",
-		baseline + `environment { overrides = ["APP_*"] }`:                                                   "Wildcard in overrides",
 		baseline + `environment { secrets = ["SHORT", "LONG"] }`:                                             "Secret is too short to mask sensibly",
 		baseline + `environment { secrets = ["UNSET_HERE"] }`:                                                "Secret is not set",
 		baseline + "shell {\nallow = true\nexecutable = \"bin/gone\"\n}":                                     "Shell is not installed",
@@ -93,7 +99,7 @@ func TestWarnings(t *testing.T) {
 }
 
 func TestAModelsNameForAToolPointsToItsID(t *testing.T) {
-	warnings := parse(t, project(t), rootHere+`tools { deny = ["run_shell"] }`).Warnings()
+	warnings := parse(t, project(t), rootHere+`tools { allow = ["run_shell"] }`).Warnings()
 	if last := warnings[len(warnings)-1]; last.Line != 2 || !strings.Contains(last.Detail, `Did you mean "process.shell"?`) {
 		t.Errorf("got %v", warnings)
 	}

@@ -16,10 +16,12 @@ type Problem struct {
 	Attribute string
 	// Index is the item of a list, or -1 for the whole attribute.
 	Index int
-	// Warning says that the policy can load all the same.
+	// Warning says that the policy can load all the same: it allows no more than it seems to.
 	Warning         bool
 	Summary, Detail string
 }
+
+const noEffect = "Setting has no effect"
 
 // report collects the problems of one rule, or of the executable.
 type report struct {
@@ -35,14 +37,20 @@ func (r *report) warn(attribute, summary, detail string) {
 	r.problems = append(r.problems, Problem{r.rule, attribute, -1, true, summary, detail})
 }
 
-// CheckExecutable finds what is malformed in e and, as warnings, rules that
-// have no effect.
+// CheckExecutable finds what in e is malformed or would not hold and, as
+// warnings, what a stricter rule or decision leaves idle.
 func CheckExecutable(e Executable) []Problem {
 	r := report{rule: -1}
 	if e.Decision != "" || len(e.Rules) > 0 {
 		r.checkDecision(e.Decision, "what happens when no rule matches")
 	}
-	r.checkFlags(e.Flags)
+	r.checkFlags(e, e.Flags, false)
+	if len(r.problems) == 0 && len(e.Flags) > 0 && len(e.Rules) == 0 {
+		r.fail("flags", -1, noEffect, "These flags only say what may stand before a rule's subcommand. To allow or deny an option, list it in the flags of a rule.")
+	}
+	if e.AllowUntrusted && (e.Decision == Ask || e.Decision == Deny) {
+		r.warn("allow_untrusted", noEffect, `It goes with decision = "allow", and rules do not inherit it. Move it into each allow rule, or remove it.`)
+	}
 	names := map[string]bool{}
 	for i, rule := range e.Rules {
 		r.rule = i
@@ -52,7 +60,7 @@ func CheckExecutable(e Executable) []Problem {
 			r.fail("", -1, "Duplicate rule", fmt.Sprintf("%s already has a rule named %q. Rename one, or merge them.", e.Name(), rule.Name))
 		}
 		names[rule.Name] = true
-		r.checkRule(rule)
+		r.checkRule(e, rule)
 	}
 	if !slices.ContainsFunc(r.problems, func(p Problem) bool { return !p.Warning }) {
 		p := compile(e)
@@ -73,41 +81,36 @@ func (r *report) checkDecision(d Decision, purpose string) {
 	}
 }
 
-func (r *report) checkFlags(flags []string) {
-	for i, text := range flags {
-		if text == anyOption && r.rule < 0 {
-			r.fail("flags", i, `Invalid flag "*"`, "List each option that may stand before a subcommand: an unlisted one hides which word the subcommand is.")
-		} else if _, ok := parseOption(text); !ok && text != anyOption {
-			r.fail("flags", i, fmt.Sprintf("Invalid flag %q", text),
-				`Write one option with its dashes, then VALUE or PATH if it takes one: "-s", "-n VALUE", "--file PATH", or "--color=VALUE" for a value that must be attached.`)
-		}
-	}
-}
-
-func (r *report) checkRule(rule Rule) {
+func (r *report) checkRule(e Executable, rule Rule) {
 	r.checkDecision(rule.Decision, "what happens when this rule matches")
-	r.checkFlags(rule.Flags)
-	for i, subcommand := range rule.Subcommands {
-		names := strings.Fields(subcommand)
-		// An allow rule's flags are optional, so this is how it requires --version.
-		mayBeOption := rule.Decision == Allow && rule.Operands == NoOperands && len(names) == 1
-		if len(names) == 0 || !mayBeOption && slices.ContainsFunc(names, isOption) || strings.Contains(subcommand, "*") {
-			r.fail("subcommands", i, fmt.Sprintf("Invalid subcommand %q", subcommand),
-				`Write plain words, such as "status" or "stash list". Options belong in flags; leave subcommands out to cover them all.`)
-		}
-	}
+	restricts := rule.Decision == Ask || rule.Decision == Deny
+	r.checkFlags(e, rule.Flags, restricts)
+	r.checkSubcommands(e, rule)
 	if !rule.Operands.ArePaths() && !slices.Contains([]Operands{"", AnyOperands, NoOperands}, rule.Operands) {
-		r.fail("operands", -1, fmt.Sprintf("Invalid operands %q", rule.Operands), `Use "any", "none", "paths", "files" or "pattern_then_paths".`)
+		r.fail("operands", -1, fmt.Sprintf("Invalid operands %q", rule.Operands), `Use "any", "none", "paths", "files" or "pattern_then_paths". `+
+			"A rule takes no path or pattern; to keep programs from certain files, list those in sandbox.hide or sandbox.protect.")
 	}
 	if rule.MaxOperands != nil && *rule.MaxOperands < 0 {
 		r.fail("max_operands", -1, "Invalid max_operands", "Use zero or more, or leave it out for no limit.")
 	}
-	if rule.Decision != Allow && rule.Operands.ArePaths() {
-		r.warn("operands", "Setting has no effect", `A deny or ask rule matches wherever its operands lie. To keep a program under the root, put operands = "paths" in an allow rule.`)
+	if rule.MaxOperands != nil && *rule.MaxOperands > 0 && rule.Operands == NoOperands {
+		r.warn("max_operands", noEffect, `operands = "none" accepts no operand at all. Remove one of the two.`)
 	}
-	if rule.Decision != Allow && rule.AllowUntrusted {
-		r.warn("allow_untrusted", "Setting has no effect", "Only an allow rule can accept an untrusted driver. Remove it.")
+	if restricts && rule.Operands.ArePaths() {
+		r.fail("operands", -1, noEffect, `A deny or ask rule matches wherever its operands lie. Remove it; to keep a program under the root, put operands = "paths" in an allow rule.`)
 	}
+	if restricts && rule.AllowUntrusted {
+		r.warn("allow_untrusted", noEffect, "Only an allow rule can accept an untrusted driver. Remove it.")
+	}
+	if rule.Decision == Allow && e.Decision == Allow && rule.AllowUntrusted == e.AllowUntrusted && rule.setsLimits() {
+		r.fail("", -1, "Rule limits nothing", `What this rule leaves out is allowed all the same, by the executable's decision. Set that to "ask" or "deny", or remove the rule.`)
+	}
+}
+
+// setsLimits reports whether an allow rule says which options or operands it accepts.
+func (r Rule) setsLimits() bool {
+	someFlags := len(r.Flags) > 0 && !slices.Contains(r.Flags, anyOption)
+	return someFlags || r.MaxOperands != nil || r.Operands != "" && r.Operands != AnyOperands
 }
 
 // checkEffect warns of a rule that a stricter one always overrules.

@@ -32,7 +32,7 @@ type Rule struct {
 	Operands       Operands
 	MaxOperands    *int
 	AllowUntrusted bool
-	// Reason is told to the model when the rule denies or asks.
+	// Reason explains the rule's decision. The model is told it if that is deny or ask.
 	Reason string
 	// Match and NotMatch are example command lines, checked when the policy loads.
 	Match    []string

@@ -3,6 +3,7 @@ package governance
 import (
 	"cmp"
 	"math"
+	"path"
 	"slices"
 	"strings"
 )
@@ -69,7 +70,12 @@ type program struct {
 	gate    string
 	leading options
 	rules   node
-	isGit   bool
+	style   dashStyle
+	// bareOptions says that the first argument may be options without a dash.
+	bareOptions bool
+	// anyOrder says that a rule's subcommand might be any of the operands.
+	anyOrder bool
+	isGit    bool
 }
 
 // node holds the rules for one subcommand. The root's are for any.
@@ -78,7 +84,13 @@ type node struct {
 	// listing holds the allow rules by each option that they list.
 	listing  map[string][]*rule
 	children map[string]*node
+	// alike holds the children by the loose form of their names.
+	alike map[string][]*node
 }
+
+// loose is what the spellings of a subcommand share. Some programs and file
+// systems ignore letter case, and a script is as well named ./x as x.
+func loose(name string) string { return strings.ToLower(path.Clean(name)) }
 
 // rule is a compiled Rule.
 type rule struct {
@@ -92,7 +104,8 @@ func compile(e Executable) *program {
 	// These read -exec as one option, whether or not a rule lists such a one.
 	words := slices.Contains([]string{"find", "go"}, programName(cmp.Or(e.Path, e.Label)))
 	p := &program{Executable: e, gate: "executable." + e.Name(), leading: compileOptions(e.Flags, words)}
-	p.isGit = programName(cmp.Or(e.Path, e.Label)) == "git"
+	p.style, p.bareOptions, p.anyOrder = dashStyleOf(e), e.isAmong(bareOptionPrograms), e.isAmong(operandPrograms)
+	p.isGit = e.isAmong([]string{"git"})
 	for i := range e.Rules {
 		r := &rule{Rule: &e.Rules[i], index: i, options: compileOptions(e.Rules[i].Flags, p.leading.words), maxOperands: math.MaxInt}
 		if r.Operands == NoOperands {
@@ -113,10 +126,11 @@ func compile(e Executable) *program {
 func (n *node) add(subcommand []string, r *rule) {
 	for _, name := range subcommand {
 		if n.children == nil {
-			n.children = map[string]*node{}
+			n.children, n.alike = map[string]*node{}, map[string][]*node{}
 		}
 		if n.children[name] == nil {
 			n.children[name] = &node{}
+			n.alike[loose(name)] = append(n.alike[loose(name)], n.children[name])
 		}
 		n = n.children[name]
 	}
@@ -138,11 +152,7 @@ func (n *node) add(subcommand []string, r *rule) {
 
 func (p *program) judge(l *line) Verdict {
 	if found := p.restriction(l.words); found.rule != nil && !p.mightFallToDeny(found, l.words) {
-		v := p.decidedBy(found.rule, found.String())
-		if found.rule.Reason != "" {
-			v.Reason = found.rule.Reason
-		}
-		return v
+		return p.decidedBy(found.rule, found.String())
 	}
 	allowed, nearest := p.permission(l)
 	if allowed != nil {
@@ -177,5 +187,7 @@ func (p *program) mightFallToDeny(found hit, words []word) bool {
 }
 
 func (p *program) decidedBy(r *rule, detail string) Verdict {
-	return Verdict{Rule: r.Name}.Then(Step{p.gate + ".rule." + r.Name, r.Decision, detail})
+	v := Verdict{Rule: r.Name}.Then(Step{p.gate + ".rule." + r.Name, r.Decision, detail})
+	v.Reason = cmp.Or(r.Reason, detail)
+	return v
 }

@@ -163,6 +163,26 @@ func TestOperandKindsAndAttachedValues(t *testing.T) {
 	}
 }
 
+func TestADenyHoldsInOtherSpellings(t *testing.T) {
+	p := newProject(t)
+	denying := func(name, subcommands, flags string) g.Executable {
+		return entry(name, g.Allow, g.Rule{Name: "no", Decision: g.Deny, Subcommands: list(subcommands), Flags: list(flags)})
+	}
+	p.entries = []g.Executable{denying("tar", "", "-x, -I"), denying("trash", "", "-rf"), denying("fetch", "", "-XPUT"), denying("terraform", "", "-lock"),
+		denying("mvn", "deploy", ""), denying("cat", ".env", ""), denying("python", "./manage.py flush", ""), denying("git", "Push", "")}
+	for want, lines := range map[g.Decision]string{
+		g.Deny: "tar xf a, tar -xf a, tar fvx a, tar cIf gzip a, trash -rf a, trash -fr a, trash -r a -f, trash --recursive --force a, fetch -X PUT, fetch -XPUT, " +
+			"terraform -lock, mvn deploy, mvn clean deploy, cat a ./.env, python manage.py flush, python ././manage.py flush, git push, git PUSH",
+		g.Allow: "tar cf x, trash -r a, trash -f a, fetch -X GET, terraform -l -o -c -k, mvn clean, cat .env.example, python a manage.py flush, git log push",
+	} {
+		for _, line := range list(lines) {
+			if v := p.command(t, line); v.Decision != want {
+				t.Errorf("%s: %s (%s), want %s", line, v.Decision, v.Reason, want)
+			}
+		}
+	}
+}
+
 func TestCommandSaysWhy(t *testing.T) {
 	p := newProject(t)
 	for _, c := range []struct{ line, gate, rule, reason string }{

@@ -20,7 +20,7 @@ func (h hit) String() string {
 		detail += ": an argument might be the option " + show(h.option)
 	}
 	if h.hidden {
-		detail += "; an unlisted option or an expansion hides which word is the subcommand"
+		detail += "; an earlier argument hides which word is the subcommand"
 	}
 	return detail
 }
@@ -45,6 +45,9 @@ func (p *program) restriction(words []word) hit {
 		if spelled, ok := spell(w); ok {
 			s.spellings = append(s.spellings, spelled)
 		}
+	}
+	if p.bareOptions && len(words) > 0 && !isOption(words[0].text) {
+		s.spellings = append(s.spellings, spelling{name: words[0].text, open: words[0].open})
 	}
 	s.visit(&p.rules, 0, false)
 	return s.best
@@ -89,15 +92,18 @@ func (s *search) visit(n *node, at int, hidden bool) {
 				at++
 			}
 			continue
-		} else if child := n.children[w.text]; child != nil {
-			s.visit(child, at+1, hidden)
+		} else if alike := n.alike[loose(w.text)]; alike != nil {
+			for _, child := range alike {
+				s.visit(child, at+1, hidden)
+			}
 		} else if strings.HasPrefix(w.text, "+") {
 			// As in cargo +nightly publish.
 			continue
 		}
-		if !hidden {
+		if !hidden && !s.program.anyOrder {
 			return
 		}
+		hidden = true
 	}
 }
 
@@ -124,7 +130,7 @@ func (s *search) option(r *rule) (string, bool) {
 		return "", len(r.Subcommands) > 0 || len(s.spellings) > 0 || slices.ContainsFunc(s.words, func(w word) bool { return isOption(w.text) })
 	}
 	for _, o := range r.options.list {
-		if slices.ContainsFunc(s.spellings, o.mightBe) {
+		if slices.ContainsFunc(s.spellings, o.mightBe) || s.program.style == unknownStyle && o.mightBeSpreadOver(s.spellings, s.words) {
 			return o.name, true
 		}
 	}
