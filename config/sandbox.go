@@ -81,8 +81,8 @@ func (s *Sandbox) patternsMatch(list PathList, path string, isFolder bool) bool 
 	return false
 }
 
-// patternsCover reports whether they match path or a folder around it.
-func (s *Sandbox) patternsCover(list PathList, path string) bool {
+// PatternsCover reports whether the patterns of a list match path or a folder around it.
+func (s *Sandbox) PatternsCover(list PathList, path string) bool {
 	for folder := isFolder(path); filepath.Dir(path) != path; path, folder = filepath.Dir(path), true {
 		if s.patternsMatch(list, path, folder) {
 			return true
@@ -219,7 +219,7 @@ func (v *validator) checkException(e pathEntry) bool {
 	case !slices.ContainsFunc(v.Sandbox.Patterns, named):
 		v.add(e.key, summary, `%q can only narrow a pattern before it in the same list, as in [".env*", "!.env.example"]. Write it so that such a pattern matches it. `+
 			`For a file whose name starts with "!", put "./" first.`, e.written)
-	case v.Sandbox.patternsCover(e.List, filepath.Dir(sample)):
+	case v.Sandbox.PatternsCover(e.List, filepath.Dir(sample)):
 		v.add(e.key, summary, "%q lies in a folder that an earlier pattern matches whole. Add an exception for that folder first.", e.written)
 	default:
 		return true

@@ -129,7 +129,7 @@ func (l pathLayout) patternFault(e pathEntry, folder string) string {
 // staysWritable reports whether path lies in a writable folder, and nothing
 // between the two hides or protects it.
 func (l pathLayout) staysWritable(path string) bool {
-	if l.Sandbox.patternsCover(HideList, path) || l.Sandbox.patternsCover(ProtectList, path) {
+	if l.Sandbox.PatternsCover(HideList, path) || l.Sandbox.PatternsCover(ProtectList, path) {
 		return false
 	}
 	guarded := slices.Concat(l.listed[HideList], l.listed[ProtectList], []string{l.home, l.state})

@@ -109,7 +109,7 @@ func family(path string) string {
 
 func (r *reviewer) writable(file string) bool {
 	target := realPath(file)
-	if under(append([]string{r.Process.Root}, r.Sandbox.Write...), file, target) || r.Sandbox.patternsCover(WriteList, target) {
+	if under(append([]string{r.Process.Root}, r.Sandbox.Write...), file, target) || r.Sandbox.PatternsCover(WriteList, target) {
 		return true
 	}
 	for _, path := range []string{target, filepath.Dir(target), filepath.Dir(file)} {
@@ -133,11 +133,11 @@ func (r *reviewer) reviewVisibility(k key, label, file string) {
 	const summary = "Program is not visible in the sandbox"
 	shown := slices.Concat(systemFolders, []string{r.Process.Root}, r.Process.SearchPaths, r.Sandbox.Read, r.Sandbox.Write)
 	for _, path := range []string{file, realPath(file)} {
-		if under(r.Sandbox.Hide, path) || r.Sandbox.patternsCover(HideList, path) {
+		if under(r.Sandbox.Hide, path) || r.Sandbox.PatternsCover(HideList, path) {
 			r.add(k, summary, "%q is at %q, which sandbox.hide covers, so calls to it will fail. Hide less, or remove the entry.", label, path)
 			return
 		}
-		if !under(shown, path) && !r.Sandbox.patternsCover(ReadList, path) && !r.Sandbox.patternsCover(WriteList, path) {
+		if !under(shown, path) && !r.Sandbox.PatternsCover(ReadList, path) && !r.Sandbox.PatternsCover(WriteList, path) {
 			r.add(k, summary, "%q is at %q, which the sandbox does not show, so calls to it will fail. Add the folder it is installed in to sandbox.read.", label, path)
 			return
 		}

@@ -2,7 +2,6 @@ package starter
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 )
@@ -24,14 +23,8 @@ func planBaseline(m machine, windows bool) *plan {
 		}
 	}
 	for _, t := range toolchains {
-		if !m.uses(t) {
-			continue
-		}
-		m.addPrograms(p, t)
-		for _, key := range t.homes {
-			if value := os.Getenv(key); value != "" {
-				p.Environment[key] = value
-			}
+		if m.uses(t) {
+			m.addPrograms(p, t)
 		}
 	}
 	if !windows {

@@ -20,17 +20,15 @@ type toolchain struct {
 	// markers are the files by which such a project is known.
 	markers  []string
 	programs []string
-	// homes are the variables that say where it is installed.
-	homes []string
 }
 
 var toolchains = []toolchain{
-	{"Go", []string{"go.mod", "go.work"}, []string{"go", "gofmt"}, []string{"GOPATH", "GOMODCACHE"}},
-	{"Node", []string{"package.json"}, []string{"node", "npm", "npx", "pnpm", "yarn"}, nil},
-	{"Python", []string{"pyproject.toml", "requirements.txt", "setup.py", ".venv"}, []string{"python3", "python", "pytest", "uv"}, []string{"PYENV_VERSION"}},
-	{"Rust", []string{"Cargo.toml"}, []string{"cargo", "rustc"}, []string{"CARGO_HOME", "RUSTUP_HOME"}},
-	{"Java", []string{"pom.xml", "build.gradle", "build.gradle.kts"}, []string{"java", "javac", "mvn", "gradle"}, []string{"JAVA_HOME"}},
-	{"make", []string{"Makefile", "makefile", "GNUmakefile"}, []string{"make"}, nil},
+	{"Go", []string{"go.mod", "go.work"}, []string{"go", "gofmt"}},
+	{"Node", []string{"package.json"}, []string{"node", "npm", "npx", "pnpm", "yarn"}},
+	{"Python", []string{"pyproject.toml", "requirements.txt", "setup.py", ".venv"}, []string{"python3", "python", "pytest", "uv"}},
+	{"Rust", []string{"Cargo.toml"}, []string{"cargo", "rustc"}},
+	{"Java", []string{"pom.xml", "build.gradle", "build.gradle.kts"}, []string{"java", "javac", "mvn", "gradle"}},
+	{"make", []string{"Makefile", "makefile", "GNUmakefile"}, []string{"make"}},
 }
 
 // machine is a project and the programs installed outside it.

@@ -51,7 +51,7 @@ func planSandbox(m machine) *plan {
 	s.addPython()
 	s.addNode()
 	s.addGit()
-	for _, name := range append(m.installed([]string{"git"}), s.Programs...) {
+	for _, name := range append(m.installed([]string{"git", "git-lfs"}), s.Programs...) {
 		s.showInstall(m.find(name))
 	}
 	slices.Sort(s.Read)
@@ -180,9 +180,6 @@ func (s sandboxPlan) addPython() {
 	s.Offline["PIP_NO_INDEX"] = "1"
 	// pyenv needs nothing outside its folder, and honours .python-version.
 	if root := filepath.Dir(filepath.Dir(python)); exists(root, "libexec", "pyenv") && s.show(root) {
-		if version := os.Getenv("PYENV_VERSION"); version != "" {
-			s.Environment["PYENV_VERSION"] = version
-		}
 		return
 	}
 	s.bypassShim("python3", func() string {

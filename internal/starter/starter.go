@@ -5,6 +5,7 @@ package starter
 import (
 	"embed"
 	"fmt"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"text/template"
@@ -23,10 +24,10 @@ func Write(dir string, sandbox bool) (text string, notes []string) {
 	m := survey(dir)
 	if sandbox {
 		p := planSandbox(m)
-		return render("sandbox.tmpl", p), p.notes
+		return render("sandbox.tmpl", p, m.home), p.notes
 	}
 	p := planBaseline(m, runtime.GOOS == "windows")
-	return render("baseline.tmpl", p), p.notes
+	return render("baseline.tmpl", p, m.home), p.notes
 }
 
 // plan is what a template is filled from.
@@ -54,7 +55,7 @@ type plan struct {
 	notes []string
 }
 
-func render(name string, p *plan) string {
+func render(name string, p *plan, home string) string {
 	functions := template.FuncMap{"quote": quote, "list": list, "assign": assign}
 	var text strings.Builder
 	templates := template.Must(template.New("").Funcs(functions).ParseFS(files, "*.tmpl"))
@@ -62,7 +63,17 @@ func render(name string, p *plan) string {
 		panic(err) // Only a fault in a template can cause this.
 	}
 	// A checkout on Windows may have changed the templates' line ends.
-	return strings.ReplaceAll(text.String(), "\r\n", "\n")
+	return portable(strings.ReplaceAll(text.String(), "\r\n", "\n"), home)
+}
+
+// portable writes ${home} for the home at the start of each path, so that a
+// teammate who takes the policy gets their own.
+func portable(policy, home string) string {
+	if filepath.Dir(home) == home || home == "" {
+		return policy
+	}
+	prefix := strings.TrimSuffix(quote(home + "/")[1:], `"`)
+	return strings.NewReplacer(`"`+prefix, `"${home}/`, "="+prefix, "=${home}/").Replace(policy)
 }
 
 // quote returns an HCL string that means exactly text.

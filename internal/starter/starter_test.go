@@ -94,7 +94,7 @@ func TestBothFormsLoadCleanly(t *testing.T) {
 				t.Errorf("tools: %v, %v", p.Tools, p.Profiles)
 			}
 		}
-		p := load(t, dir, render("baseline.tmpl", planBaseline(survey(dir), true)))
+		p := load(t, dir, render("baseline.tmpl", planBaseline(survey(dir), true), ""))
 		if p.Shell.Approval != governance.AskAlways || slices.ContainsFunc(p.Executables, func(e governance.Executable) bool { return e.Label == "find" }) {
 			t.Errorf("the Windows form: %+v", p)
 		}

@@ -189,7 +189,7 @@ func (e *Environment) gitSettings(backend sdk.Description) []usergit.Setting {
 	case backend.Home != "":
 		return nil // They are in the mirror.
 	}
-	return slices.DeleteFunc(settings, func(s usergit.Setting) bool { return s.HoldsCredential(e.isSecret) })
+	return usergit.WithoutCredentials(settings, e.isSecret)
 }
 
 // prependGitSettings puts settings before those of GIT_CONFIG_COUNT, which so win.

@@ -6,7 +6,6 @@ package environ
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -81,7 +80,7 @@ func (e *Environment) hasFallback(l login) bool {
 		if dir := e.own.get("XDG_CONFIG_HOME"); inConfig && dir != "" {
 			path = filepath.Join(dir, below)
 		}
-		if _, err := os.Stat(path); err == nil {
+		if exists(path) {
 			return true
 		}
 	}

@@ -1,7 +1,7 @@
 package environ
 
 // A backend with a home of its own hides the user's. This file gives its programs
-// copies of the git settings and certificates that lie there.
+// copies of the git settings, certificates and time zone that lie there.
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/host/internal/mirror"
@@ -38,26 +39,40 @@ func (e *Environment) newCopies(policy *config.Policy) copies {
 		ReadOnly: slices.Concat(systemFolders, policy.Sandbox.Read, policy.Process.SearchPaths),
 		Writable: slices.Concat([]string{policy.Process.Root, private}, policy.Sandbox.Write),
 		Hidden:   slices.Concat(policy.Sandbox.Hide, homes, []string{policy.StateDir, private}),
+		Patterns: policy.Sandbox.Patterns,
 	}
 	user := usergit.FromEnvironment(e.under.get("HOME"), policy.Process.Root, policy.Process.SearchPaths)
-	inside := e.pick(certificates)
-	authorities := unseenPaths(view, inside)
-	m := mirror.New(mirrorsDir(policy), view, append([]string{fmt.Sprintf("%#v", user)}, authorities...), func(draft *mirror.Draft) {
+	if policy.Process.Backend == config.LinuxSandbox {
+		user.RootFromHome = "~/.."
+	}
+	inside, zone := e.pick(certificates), e.zoneFile()
+	paths := []string{zone}
+	for key := range inside {
+		paths = append(paths, filepath.SplitList(inside.get(key))...)
+	}
+	unseen := unseenPaths(view, paths)
+	inputs := append([]string{fmt.Sprintf("%#v", user)}, unseen...)
+	m := mirror.New(mirrorsDir(policy), view, inputs, func(draft *mirror.Draft) {
 		user.Mirror(draft, e.isSecret)
-		for _, path := range authorities {
-			copyAuthorities(draft, path)
+		for _, path := range unseen {
+			copyPublic(draft, path)
 		}
 	})
 
 	for key, variable := range inside {
 		paths := filepath.SplitList(inside.get(key))
 		for i, path := range paths {
-			if slices.Contains(authorities, path) {
-				paths[i] = m.Path(authoritiesName(path))
+			if slices.Contains(unseen, path) {
+				paths[i] = m.Path(copyName(path))
 			}
 		}
 		name, _, _ := strings.Cut(variable, "=")
 		inside.set(name, strings.Join(paths, string(filepath.ListSeparator)))
+	}
+	if slices.Contains(unseen, zone) {
+		inside.set("TZ", ":"+m.Path(copyName(zone)))
+	} else if zone != "" {
+		inside.set("TZ", ":"+zone)
 	}
 	inside.set("GIT_CONFIG_SYSTEM", m.Path(usergit.SystemFile))
 	// This is how git hands on its -c options, so every version of git reads it.
@@ -65,39 +80,56 @@ func (e *Environment) newCopies(policy *config.Policy) copies {
 	return copies{m, inside}
 }
 
-// unseenPaths returns the paths in the variables that the sandbox does not show
-// under that name.
-func unseenPaths(view mirror.View, lists variables) (unseen []string) {
-	if len(lists) == 0 {
-		return nil
+// zoneFile returns the file that TZ means, unless that is in the system's database.
+func (e *Environment) zoneFile() string {
+	zone, database := strings.TrimPrefix(e.own.get("TZ"), ":"), e.own.get("TZDIR")
+	if filepath.IsAbs(zone) {
+		return zone
 	}
-	view = view.Resolved()
-	for key := range lists {
-		for _, path := range filepath.SplitList(lists.get(key)) {
-			if filepath.IsAbs(path) && !view.Locate(path).Reachable {
-				unseen = append(unseen, path)
-			}
-		}
+	if zone == "" || database == "" || exists(filepath.Join("/usr/share/zoneinfo", zone)) || !exists(filepath.Join(database, zone)) {
+		return ""
 	}
-	slices.Sort(unseen)
-	return slices.Compact(unseen)
+	return filepath.Join(database, zone)
 }
 
-func authoritiesName(path string) string {
-	return filepath.Join("certificates", mirror.Name(path), filepath.Base(path))
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
-// copyAuthorities copies the certificates in a file or a folder. Keys often lie
-// beside them, or in the same file, and stay outside.
-func copyAuthorities(draft *mirror.Draft, path string) {
+// unseenPaths returns the absolute paths that lead nowhere in the sandbox.
+func unseenPaths(view mirror.View, paths []string) []string {
+	slices.Sort(paths)
+	resolve := sync.OnceValue(view.Resolved)
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
+		return !filepath.IsAbs(path) || resolve().Locate(path).Reachable
+	})
+}
+
+// copyName keeps the last parts of a path, from which some programs take a zone's name.
+func copyName(path string) string {
+	_, zone, found := strings.Cut(filepath.Clean(path), "/zoneinfo/")
+	if found {
+		return filepath.Join("public", mirror.Name(path), "zoneinfo", zone)
+	}
+	return filepath.Join("public", mirror.Name(path), filepath.Base(filepath.Clean(path)))
+}
+
+// copyPublic copies a file, or the certificates in a folder. Keys often lie beside
+// certificates, or in the same file, and stay outside.
+func copyPublic(draft *mirror.Draft, path string) {
 	draft.Watch(path)
-	name, place := authoritiesName(path), draft.Locate(path)
+	name, place := copyName(path), draft.Locate(path)
 	if place.Shown {
 		draft.Link(name, place.Path)
 		return
 	}
-	if content, err := place.Read(); err == nil {
-		draft.Add(name, onlyCertificates(content), 0o644)
+	content, err := place.Read()
+	if err == nil {
+		if bytes.Contains(content, []byte("PRIVATE KEY")) {
+			content = onlyCertificates(content)
+		}
+		draft.Add(name, content, 0o644)
 		return
 	}
 	entries, _ := os.ReadDir(place.Path)
@@ -113,14 +145,11 @@ func copyAuthorities(draft *mirror.Draft, path string) {
 }
 
 func onlyCertificates(content []byte) (kept []byte) {
-	rest := bytes.TrimPrefix(content, []byte("\ufeff"))
-	for {
-		var block *pem.Block
-		if block, rest = pem.Decode(rest); block == nil {
-			return kept
-		}
+	block, rest := pem.Decode(bytes.TrimPrefix(content, []byte("\ufeff")))
+	for ; block != nil; block, rest = pem.Decode(rest) {
 		if strings.HasSuffix(block.Type, "CERTIFICATE") || block.Type == "X509 CRL" {
 			kept = append(kept, pem.EncodeToMemory(block)...)
 		}
 	}
+	return kept
 }

@@ -22,7 +22,6 @@ type Draft struct {
 	dir, private string
 	files        map[string]file
 	stamps       stamps
-	err          error
 }
 
 // file is content with a mode, or a link to target.
@@ -35,7 +34,8 @@ type file struct {
 // Watch has the mirror made again when path changes. Call it before reading path.
 func (d *Draft) Watch(path string) {
 	state := fileid.Stamp(path)
-	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()).Abs() < clockTick {
+	info, err := os.Stat(path)
+	if err == nil && time.Since(info.ModTime()).Abs() < clockTick {
 		state = "changing"
 	}
 	d.stamps = append(d.stamps, stamp{[]byte(path), state})
@@ -53,47 +53,13 @@ func (d *Draft) Add(name string, content []byte, mode fs.FileMode) string {
 // Link puts a link in the mirror.
 func (d *Draft) Link(name, target string) { d.files[d.Path(name)] = file{target: target} }
 
-// Mark records a fact for all later drafts in the same state folder.
-func (d *Draft) Mark(fact string) {
-	d.err = errors.Join(d.err, os.WriteFile(d.markPath(fact), nil, 0o600))
-}
-
-// Marked reports whether a fact may have been recorded.
-func (d *Draft) Marked(fact string) bool {
-	_, err := os.Stat(d.markPath(fact))
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
-func (d *Draft) markPath(fact string) string { return filepath.Join(d.private, Name(fact)+".mark") }
-
 // publish replaces the copies on disk. Programs may be reading them, so each
 // file changes in one step, and old files go last.
 func (d *Draft) publish() error {
-	if err := errors.Join(d.err, os.MkdirAll(d.dir, 0o700)); err != nil {
+	if err := os.MkdirAll(d.dir, 0o700); err != nil {
 		return err
 	}
-	folders := map[string]bool{d.dir: true}
-	for path := range d.files {
-		for dir := filepath.Dir(path); !folders[dir]; dir = filepath.Dir(dir) {
-			folders[dir] = true
-		}
-	}
-	var old []string
-	err := filepath.WalkDir(d.dir, func(path string, entry fs.DirEntry, err error) error {
-		_, isFile := d.files[path]
-		switch {
-		case err != nil, entry.IsDir() && folders[path], !entry.IsDir() && isFile:
-			return err
-		case isFile || folders[path]: // A folder has become a file, or the reverse.
-			err = os.RemoveAll(path)
-		default:
-			old = append(old, path)
-		}
-		if err == nil && entry.IsDir() {
-			return fs.SkipDir
-		}
-		return err
-	})
+	old, err := d.makeRoom()
 	// A file that names others lies higher than they do, and is written after them.
 	paths := slices.SortedFunc(maps.Keys(d.files), func(a, b string) int { return len(b) - len(a) })
 	for _, path := range paths {
@@ -103,6 +69,33 @@ func (d *Draft) publish() error {
 		err = errors.Join(err, os.RemoveAll(path))
 	}
 	return err
+}
+
+// makeRoom removes each folder whose name a file now needs, and the reverse. It
+// returns what else on disk is not in the draft.
+func (d *Draft) makeRoom() (old []string, err error) {
+	folders := map[string]bool{d.dir: true}
+	for path := range d.files {
+		for dir := filepath.Dir(path); !folders[dir]; dir = filepath.Dir(dir) {
+			folders[dir] = true
+		}
+	}
+	err = filepath.WalkDir(d.dir, func(path string, entry fs.DirEntry, err error) error {
+		_, isFile := d.files[path]
+		switch {
+		case err != nil, entry.IsDir() && folders[path], !entry.IsDir() && isFile:
+			return err
+		case isFile || folders[path]:
+			err = os.RemoveAll(path)
+		default:
+			old = append(old, path)
+		}
+		if err == nil && entry.IsDir() {
+			return fs.SkipDir
+		}
+		return err
+	})
+	return old, err
 }
 
 func (d *Draft) replace(path string) error {

@@ -16,7 +16,7 @@ import (
 
 // version is part of each mirror's name. Raise it when the same files would be
 // copied differently.
-const version = 1
+const version = 2
 
 // Mirror is one set of copies. It is safe for concurrent use, also by several processes.
 type Mirror struct {
@@ -33,7 +33,7 @@ type Mirror struct {
 // inputs are all that it depends on, other than the files that it watches.
 // Processes share a mirror if they agree on view and inputs.
 func New(dir string, view View, inputs []string, fill func(*Draft)) *Mirror {
-	name := Name(fmt.Sprintf("%d %q %q", version, view, inputs))
+	name := Name(fmt.Sprintf("%d %#v %q", version, view, inputs))
 	return &Mirror{dir: dir, name: name, view: view, fill: fill}
 }
 

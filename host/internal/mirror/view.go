@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/internal/workspace"
 )
 
@@ -21,13 +22,13 @@ const (
 // View is what a sandbox shows of the machine. Where paths nest, the deeper one decides.
 type View struct {
 	ReadOnly, Writable, Hidden []string
-	// Protected are paths below the writable ones that programs cannot change.
-	Protected []string
+	// Patterns add to those lists.
+	Patterns []config.PathPattern
 }
 
 // Resolved returns v with its links followed, as far as a sandbox follows them.
 func (v View) Resolved() View {
-	var found View
+	found := View{Patterns: v.Patterns}
 	for _, path := range v.Writable {
 		found.Writable = append(found.Writable, found.Locate(path).Path)
 	}
@@ -35,7 +36,8 @@ func (v View) Resolved() View {
 		found.Hidden = append(found.Hidden, found.Locate(path).Path)
 	}
 	for _, path := range v.ReadOnly {
-		if place := found.Locate(path); !place.redirected {
+		place := found.Locate(path)
+		if !place.redirected {
 			found.ReadOnly = append(found.ReadOnly, place.Path)
 		}
 	}
@@ -72,7 +74,8 @@ func (v View) Locate(path string) Place {
 			place.Path = next
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return Place{Path: path, redirected: true}
 		}
 		if v.writableFolder(next) != "" {
@@ -93,19 +96,21 @@ func (v View) Locate(path string) Place {
 }
 
 func (v View) shows(path string) bool {
-	shown := max(len(deepest(v.ReadOnly, path)), len(deepest(v.Writable, path)))
-	return shown > len(deepest(v.Hidden, path))
+	shown := max(len(v.deepest(v.ReadOnly, config.ReadList, path)), len(v.writableFolder(path)))
+	return shown > len(v.deepest(v.Hidden, config.HideList, path))
 }
 
 func (v View) writableFolder(path string) string {
-	if deepest(v.Protected, path) != "" {
-		return ""
-	}
-	return deepest(v.Writable, path)
+	return v.deepest(v.Writable, config.WriteList, path)
 }
 
-// deepest returns the longest of folders that path lies in or is, or "".
-func deepest(folders []string, path string) (found string) {
+// deepest returns the longest of folders, and of the matches of a list's patterns,
+// that path lies in or is. It returns "" if there is none.
+func (v View) deepest(folders []string, list config.PathList, path string) (found string) {
+	box := config.Sandbox{Patterns: v.Patterns}
+	for match := path; len(v.Patterns) > 0 && box.PatternsCover(list, match); match = filepath.Dir(match) {
+		found = match
+	}
 	for _, folder := range folders {
 		if len(folder) > len(found) && workspace.Under(folder, path) {
 			found = folder
@@ -114,8 +119,8 @@ func deepest(folders []string, path string) (found string) {
 	return found
 }
 
-// ErrSuspect says that a program could be using a link to get at a hidden file.
-var ErrSuspect = errors.New("programs in the sandbox could have chosen it")
+// ErrSuspect says that a path could be an attempt to get at a hidden file.
+var ErrSuspect = errors.New("it lies outside the sandbox, and the project or a program chose it")
 
 // Read returns the content of a regular file.
 func (p Place) Read() ([]byte, error) {
@@ -127,7 +132,8 @@ func (p Place) Read() ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
 		return nil, errors.New("it is not a regular file")
 	}
 	content, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
@@ -152,8 +158,8 @@ func (p Place) open() (*os.File, error) {
 	return root.OpenFile("."+strings.TrimPrefix(p.Path, p.writable), flags, 0)
 }
 
-// Missing reports whether nothing is there.
+// Missing reports whether nothing is there, or nothing that the user may look at.
 func (p Place) Missing() bool {
 	_, err := os.Stat(p.Path)
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, fs.ErrPermission)
 }

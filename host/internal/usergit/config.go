@@ -1,7 +1,6 @@
 package usergit
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"os/user"
@@ -17,8 +16,6 @@ const (
 	maxIncludes     = 200
 )
 
-var errUntrusted = errors.New("it is named by a file that programs in the sandbox could have written")
-
 // copier makes one draft.
 type copier struct {
 	User
@@ -28,7 +25,9 @@ type copier struct {
 	git, path string
 	// filters has the name of each filter, and whether it is on.
 	filters map[string]bool
-	reads   int
+	// signs says that some setting is about signing.
+	signs bool
+	reads int
 	// carried are the keys of the settings seen so far.
 	carried []string
 }
@@ -36,10 +35,10 @@ type copier struct {
 // source is the file that a setting stands in.
 type source struct {
 	path string
-	// trusted says that no program in the sandbox can have written it, or a file
-	// that includes it. Only then are the files that it names copied.
-	trusted bool
-	depth   int
+	// inProject says that the file is not the user's own: it came with the project,
+	// or a program in the sandbox could have written it.
+	inProject bool
+	depth     int
 }
 
 // config returns a file's settings as they must be inside.
@@ -60,7 +59,7 @@ func unusable(path string, cause error) Setting {
 
 // carry returns what takes the place of a setting inside.
 func (c *copier) carry(s Setting, from source) []Setting {
-	c.noteFilter(s)
+	c.note(s)
 	c.carried = append(c.carried, s.Key)
 	switch {
 	case s.is(includes):
@@ -69,8 +68,10 @@ func (c *copier) carry(s Setting, from source) []Setting {
 		return []Setting{s.withoutSigner()}
 	case s.is(quietPaths) || s.is(loudPaths):
 		return []Setting{c.carryPath(s, from)}
-	case !s.open() || s.HoldsCredential(c.isSecret):
+	case s.holdsCredential(c.isSecret):
 		return s.withheld()
+	case !s.open():
+		return s.closed()
 	case s.is("safe.directory"):
 		return []Setting{s.with(c.expand(s.Value))}
 	case s.is("filter.required") && c.filters[filterName(s)]:
@@ -92,7 +93,7 @@ func (c *copier) include(s Setting, from source, load func(string, source) []Set
 	if s.is("include.path") {
 		return settings
 	}
-	return c.conditional(c.condition(s, from), settings, from.path, path, fmt.Sprint(from.trusted, from.depth))
+	return c.conditional(c.condition(s, from), settings, from.path, path, fmt.Sprint(from.inProject, from.depth))
 }
 
 func (c *copier) includedPath(s Setting, from source) string {
@@ -119,16 +120,27 @@ func (c *copier) conditional(condition string, settings []Setting, origin ...str
 func (c *copier) condition(s Setting, from source) string {
 	_, condition, _ := s.parts()
 	test, pattern, _ := strings.Cut(condition, ":")
-	switch {
-	case test != "gitdir" && test != "gitdir/i":
+	if test != "gitdir" && test != "gitdir/i" {
 		return userInfo().ReplaceAllString(condition, "://*@")
-	case strings.HasPrefix(pattern, "./"):
-		return test + ":" + literal(filepath.Dir(c.draft.Locate(from.path).Path)) + pattern[1:]
-	case strings.HasPrefix(pattern, "~"):
-		name, rest, _ := strings.Cut(pattern, "/")
-		return test + ":" + literal(c.draft.Locate(c.expand(name)).Path) + "/" + rest
 	}
-	return condition
+	// folder is the part of the pattern before its first wildcard.
+	plain := len(pattern)
+	if i := strings.IndexAny(pattern, `*?[\`); i >= 0 {
+		plain = i
+	}
+	folder := pattern[:strings.LastIndex(pattern[:plain], "/")+1]
+	rest := pattern[len(folder):]
+	if strings.HasPrefix(folder, "./") {
+		folder = filepath.Dir(c.draft.Locate(from.path).Path) + folder[1:]
+	}
+	folder = c.expand(folder)
+	if !filepath.IsAbs(folder) {
+		return condition
+	}
+	// Outside, git also tries the path by which the shell came to the repository.
+	// Inside there is only the real one.
+	folder = strings.TrimSuffix(c.draft.Locate(folder).Path, "/")
+	return test + ":" + literal(folder) + "/" + rest
 }
 
 // literal returns a pattern that matches only path.
@@ -156,8 +168,12 @@ func filterName(s Setting) string {
 	return name
 }
 
-// noteFilter records a filter's command. An empty one turns the filter off.
-func (c *copier) noteFilter(s Setting) {
+// note records whether a setting is about signing, or is a filter's command. An
+// empty command turns the filter off.
+func (c *copier) note(s Setting) {
+	if s.is(signing) || strings.HasPrefix(s.kind(), "gpg.") {
+		c.signs = true
+	}
 	if !s.is(filterCommands) {
 		return
 	}
@@ -165,13 +181,21 @@ func (c *copier) noteFilter(s Setting) {
 	c.filters[filterName(s)] = s.Value != "" && (on || !known)
 }
 
-// defaults returns the settings that lie below all of the user's.
-func (c *copier) defaults() (settings []Setting) {
+// noSigners returns the settings that make signing fail with the cause. For a
+// user who never signs, programs remain free to sign with keys of their own.
+func (c *copier) noSigners() (settings []Setting) {
+	if !c.signs {
+		return nil
+	}
 	for _, kind := range []string{"openpgp", "x509", "ssh"} {
 		settings = append(settings, Setting{Key: "gpg." + kind + ".program", Value: noSigner})
 	}
-	// Git stores a file unfiltered if a filter fails that is not required, and one
-	// that is required must work in both directions.
+	return settings
+}
+
+// requiredFilters returns the settings that keep git from storing a file
+// unfiltered when a filter fails. A required filter must work in both directions.
+func (c *copier) requiredFilters() (settings []Setting) {
 	for _, name := range slices.Sorted(maps.Keys(c.filters)) {
 		if c.filters[name] {
 			key := "filter." + name

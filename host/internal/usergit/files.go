@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/toolhost/toolhost/host/internal/mirror"
 	"github.com/toolhost/toolhost/internal/workspace"
@@ -14,6 +16,35 @@ import (
 // maxFolderEntries bounds a folder of hooks or templates, since every call looks
 // at each entry's stamp.
 const maxFolderEntries = 500
+
+// telltales has, for each kind of setting that names a file, the words by which
+// that file's name shows that it was made for the purpose. "git" may lead a word.
+var telltales = map[string][]string{
+	"include.path":           {"config", "inc"},
+	"core.excludesfile":      {"ignore", "exclude", "excludes"},
+	"core.attributesfile":    {"attributes"},
+	"core.hookspath":         {"hook", "hooks", "commit", "push"},
+	"commit.template":        {"gitmessage", "commit"},
+	"mailmap.file":           {"mailmap"},
+	"blame.ignorerevsfile":   {"ignore"},
+	"gpg.allowedsignersfile": {"signers"},
+}
+
+// admit returns the place to read for a setting of the given kind. A project, or a
+// program in it, could name any private file. So of the files that they choose and
+// the sandbox does not show, only those whose names tell their purpose are copied.
+func (c *copier) admit(place mirror.Place, kind string, from source) (mirror.Place, error) {
+	if place.Shown || !from.inProject && !place.Suspect() {
+		return place, nil
+	}
+	name := strings.ToLower(filepath.Base(place.Path))
+	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return !unicode.IsLetter(r) }) {
+		if slices.Contains(telltales[kind], word) || slices.Contains(telltales[kind], strings.TrimPrefix(word, "git")) {
+			return c.draft.Locate(place.Path), nil
+		}
+	}
+	return place, mirror.ErrSuspect
+}
 
 // namedPath returns the path in a setting, and what git 2.52 lets stand before it.
 func (c *copier) namedPath(s Setting) (prefix, path string) {
@@ -30,13 +61,13 @@ func (c *copier) carryPath(s Setting, from source) Setting {
 	}
 	c.draft.Watch(path)
 	place := c.draft.Locate(path)
-	name := filepath.Join("files", mirror.Name(path), filepath.Base(place.Path))
-	var err error
-	switch {
-	case place.Shown || place.Missing() || place.Path == os.DevNull:
+	if place.Shown || place.Missing() || place.Path == os.DevNull {
 		return s.with(prefix + place.Path)
-	case !from.trusted:
-		err = errUntrusted
+	}
+	name := filepath.Join("files", mirror.Name(path), filepath.Base(place.Path))
+	place, err := c.admit(place, s.kind(), from)
+	switch {
+	case err != nil:
 	case s.is(folderPaths):
 		left := maxFolderEntries
 		err = c.copyFolder(place, name, &left)
@@ -66,7 +97,8 @@ func (c *copier) copyFile(place mirror.Place, name string) error {
 
 // copyMode keeps a file executable or not, since that turns a hook on or off.
 func copyMode(place mirror.Place) os.FileMode {
-	if info, err := os.Stat(place.Path); err == nil && info.Mode()&0o111 != 0 {
+	info, err := os.Stat(place.Path)
+	if err == nil && info.Mode()&0o111 != 0 {
 		return 0o755
 	}
 	return 0o644
@@ -74,7 +106,7 @@ func copyMode(place mirror.Place) os.FileMode {
 
 // copyFolder copies hooks with whatever lies beside them, which they may need.
 func (c *copier) copyFolder(dir mirror.Place, name string, left *int) error {
-	if dir.Suspect() {
+	if dir.Suspect() && !dir.Shown {
 		return mirror.ErrSuspect
 	}
 	if workspace.Under(dir.Path, c.draft.Locate(c.Home).Path) {
@@ -84,7 +116,8 @@ func (c *copier) copyFolder(dir mirror.Place, name string, left *int) error {
 	if err != nil {
 		return err
 	}
-	if *left -= len(entries); *left < 0 {
+	*left -= len(entries)
+	if *left < 0 {
 		return fmt.Errorf("it has over %d files", maxFolderEntries)
 	}
 	c.draft.Add(filepath.Join(name, ".keep"), nil, 0o644) // Git warns of a missing template folder.
@@ -113,10 +146,14 @@ func (c *copier) copyEntry(path, name string, left *int) error {
 	if err != nil {
 		return nil //nolint:nilerr // git outside cannot use it either
 	}
-	if info.IsDir() {
+	place, err = c.admit(place, "core.hookspath", source{})
+	if err == nil && info.IsDir() {
 		return c.copyFolder(place, name, left)
 	}
-	if err := c.copyFile(place, name); err != nil {
+	if err == nil {
+		err = c.copyFile(place, name)
+	}
+	if err != nil {
 		message := strings.ReplaceAll(unusable(path, err).Value, "'", `'\''`)
 		c.draft.Add(name, []byte("#!/bin/sh\nprintf '%s\\n' '"+message+"' >&2\nexit 1\n"), copyMode(place))
 	}

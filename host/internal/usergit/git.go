@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,14 +36,14 @@ func (c *copier) findGit() string {
 	return ""
 }
 
-// gitConfig runs git config where it finds no repository and no settings.
-func (c *copier) gitConfig(input []byte, arguments ...string) (string, error) {
+// runGit runs git where it finds no repository and no settings.
+func (c *copier) runGit(input []byte, arguments ...string) (string, error) {
 	if c.git == "" {
 		return "", errors.New("there is no git outside the project to read it")
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, c.git, append([]string{"config"}, arguments...)...)
+	cmd := exec.CommandContext(ctx, c.git, arguments...)
 	cmd.Dir, cmd.Stdin, cmd.WaitDelay = string(filepath.Separator), bytes.NewReader(input), time.Second
 	cmd.Env = []string{
 		"PATH=" + c.path, "HOME=" + c.Home, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_EDITOR=printf %s",
@@ -60,11 +62,19 @@ func (c *copier) gitConfig(input []byte, arguments ...string) (string, error) {
 // systemFile returns git's own choice of a system configuration. Before git 2.42
 // the only way to ask is to have it start an editor, which here prints the name.
 func (c *copier) systemFile() []string {
-	path, err := c.gitConfig(nil, "--system", "--edit")
+	path, err := c.runGit(nil, "config", "--system", "--edit")
 	if err != nil || !filepath.IsAbs(path) {
 		return nil // Its folder does not exist.
 	}
 	return []string{path}
+}
+
+// tooOld reports whether git ignores GIT_CONFIG_SYSTEM, as it did before 2.32.
+func (c *copier) tooOld() bool {
+	out, _ := c.runGit(nil, "version")
+	var major, minor int
+	_, err := fmt.Sscanf(out, "git version %d.%d", &major, &minor)
+	return err == nil && slices.Compare([]int{major, minor}, []int{2, 32}) < 0
 }
 
 // read returns the settings of one file, without those that it includes.
@@ -77,16 +87,21 @@ func (c *copier) read(path string, from source) (settings []Setting, _ source, e
 	switch {
 	case place.Missing() || place.Path == os.DevNull:
 		return nil, from, nil
-	case !place.Shown && !from.trusted:
-		return nil, from, errUntrusted
 	case from.depth > maxIncludeDepth || c.reads > maxIncludes:
 		return nil, from, errors.New("includes go round in a circle, or there are too many")
 	}
 	c.reads++
-	content, err := place.Read()
+	place, err = c.admit(place, "include.path", from)
 	if err != nil {
 		return nil, from, err
 	}
-	list, err := c.gitConfig(content, "--file", "-", "--no-includes", "--list", "--null")
-	return parseList(list), source{path, from.trusted && !place.Suspect(), from.depth + 1}, err
+	content, err := place.Read()
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, from, nil // Git outside passes over it too.
+	}
+	if err != nil {
+		return nil, from, err
+	}
+	list, err := c.runGit(content, "config", "--file", "-", "--no-includes", "--list", "--null")
+	return parseList(list), source{path, place.Suspect(), from.depth + 1}, err
 }

@@ -16,7 +16,7 @@ const (
 	openSections = `add advice alias am apply attr author blame branch bundle checkout clean clone color column commit commitgraph
 		committer completion core diff difftool fastimport feature fetch filter format fsck fsmonitor gc gpg grep help hook i18n index
 		init interactive lfs log lsrefs mailinfo mailmap maintenance merge mergetool notes pack pager pretty protocol pull push rebase
-		receive reftable remote remotes repack rerere revert safe sequence showbranch sparse splitindex ssh stash status submodule tag
+		receive reftable remote remotes repack rerere revert safe showbranch sparse splitindex ssh stash status submodule tag
 		tar trailer transfer uploadarchive uploadpack url user versionsort worktree
 		absorb delta gitflow hooks secrets`
 	// openKinds are the harmless settings of other sections. So is any switch.
@@ -38,7 +38,8 @@ const (
 var (
 	secretName = lazyRegexp(`token|secret|pass(w|phrase|$)|pwd|key$|auth($|[^o]|oriz)|cookie|extraheader`)
 	// secretText finds what has the place of a credential in a URL or a command.
-	secretText = lazyRegexp(`(?i)https?://[^/\s$]+@|://[^/\s:]*:[^/\s$]+@|(\s-u|--user)[ =]*["']?[^\s:$]*:[^\s$]|sshpass\s+-p|` +
+	secretText = lazyRegexp(`(?i)https?://[^/\s$]+@|://[^/\s:]*:[^/\s$]+@|(\s-u|--user)[ =]*["']?[^\s:$]*:[^\s$]|` +
+		`sshpass\s+-p|\bpass:[^\s$]|openssl\s.*\s-k\s+["']?[^\s$"']|` +
 		`(token|secret|passw(or)?d|passphrase|[_-]pass|[_-]pwd|(api|access|private)[_-]?key|authorization|cookie|[?&](key|sig))\w*["']?\s*[=:]\s*["']?[^\s$"'` + "`" + `]|` +
 		`(bearer|--[\w-]*(token|secret|password|passphrase|key))\s+["']?[^\s$"'-]`)
 	isSwitch = lazyRegexp(`(?i)^(true|false|yes|no|on|off|[01]?)$`)
@@ -49,9 +50,22 @@ func lazyRegexp(expression string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
-// HoldsCredential reports whether the setting's name, subsection or value looks
-// as if it did. isSecret finds the credentials that have a known form.
-func (s Setting) HoldsCredential(isSecret func(string) bool) bool {
+// WithoutCredentials returns settings, less what they seem to hold of credentials.
+// isSecret finds those that have a known form.
+func WithoutCredentials(settings []Setting, isSecret func(string) bool) (kept []Setting) {
+	for _, s := range settings {
+		if s.holdsCredential(isSecret) {
+			kept = append(kept, s.withheld()...)
+		} else {
+			kept = append(kept, s)
+		}
+	}
+	return kept
+}
+
+// holdsCredential reports whether the setting's name, subsection or value looks
+// as if it did.
+func (s Setting) holdsCredential(isSecret func(string) bool) bool {
 	section, subsection, name := s.parts()
 	// The name of an alias says nothing of its value, and a signing key is only named.
 	freeName := section == "alias" || name == "signingkey" || isSwitch().MatchString(s.Value)
@@ -72,10 +86,20 @@ func (s Setting) open() bool {
 	return slices.Contains(strings.Fields(openSections), section) || s.is(openKinds) || isSwitch().MatchString(s.Value)
 }
 
-// withheld returns what stands in for a setting that stays outside.
+// closed returns what stands in for a setting that is not open. Git does without
+// those of its own. Any other is for a hook or an add-on, which must not take it for unset.
+func (s Setting) closed() []Setting {
+	section, _, _ := s.parts()
+	if slices.Contains([]string{"credential", "http", "sequence"}, section) {
+		return s.withheld()
+	}
+	return append(s.withheld(), s.with("toolhost: this setting could hold a credential, so it stays outside the sandbox"))
+}
+
+// withheld returns what stands in for a setting that seems to hold a credential.
 func (s Setting) withheld() []Setting {
-	const refusal = `echo "toolhost: this git setting seems to hold a credential, so it stays outside the sandbox; ` +
-		`run the command outside, or move the credential out of the setting" >&2; exit 1 #`
+	const refusal = `echo "toolhost: this git setting seems to hold a credential, so programs do not get it; ` +
+		`run the command outside toolhost, or move the credential out of the setting" >&2; exit 1 #`
 	note := Setting{Key: "toolhost.withheld", Value: s.kind()}
 	switch {
 	case strings.HasPrefix(s.kind(), "alias."):
@@ -92,8 +116,12 @@ func (s Setting) withheld() []Setting {
 const noSigner = "toolhost: signing keys stay outside the sandbox. Sign or verify outside it. " +
 	"Only if the user agrees to no signature, pass --no-gpg-sign (to git tag, --no-sign)"
 
-// signers name the programs that sign, or that find the key.
-const signers = `gpg.program gpg.defaultkeycommand`
+const (
+	// signing are the settings outside the gpg section that show that the user signs.
+	signing = `commit.gpgsign tag.gpgsign tag.forcesignannotated push.gpgsign user.signingkey`
+	// signers name the programs that sign, or that find the key.
+	signers = `gpg.program gpg.defaultkeycommand`
+)
 
 func (s Setting) withoutSigner() Setting {
 	if s.is("gpg.defaultkeycommand") {

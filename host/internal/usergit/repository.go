@@ -4,10 +4,10 @@ package usergit
 // in the user's home. This file makes up for that, for the repository at the root.
 
 import (
-	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -17,16 +17,15 @@ type repository struct {
 	dir, common string
 }
 
-// findRepository also tells the draft which parts of it programs can change.
-//
-// The sandbox protects a repository's configuration and hooks. But where there
-// is none, a program can make one, so a root once seen without is never trusted.
+// findRepository also tells the draft that programs can change it, even where it
+// lies outside the root.
 func (c *copier) findRepository() repository {
 	dotGit := filepath.Join(c.Root, ".git")
 	place := c.draft.Locate(dotGit)
 	dir := place.Path
 	// A git folder's own stamp changes with every commit.
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+	info, err := os.Stat(dir)
+	if err != nil || !info.IsDir() {
 		c.draft.Watch(dotGit)
 		pointer, _ := place.Read()
 		if target, ok := strings.CutPrefix(strings.TrimRight(string(pointer), "\r\n"), "gitdir: "); ok {
@@ -37,18 +36,12 @@ func (c *copier) findRepository() repository {
 	if parent := filepath.Dir(dir); dir != place.Path && filepath.Base(parent) == "worktrees" {
 		r.common = filepath.Dir(parent)
 	}
-	config, fact := filepath.Join(r.common, "config"), "no repository in "+c.draft.Locate(c.Root).Path
-	if c.draft.Locate(config).Missing() {
-		c.draft.Watch(config)
-		c.draft.Mark(fact)
+	config := filepath.Join(r.common, "config")
+	c.draft.Watch(config)
+	if c.draft.Locate(config).Missing() || c.draft.Locate(filepath.Join(r.dir, "HEAD")).Missing() {
 		return repository{}
 	}
-	if !c.draft.Marked(fact) {
-		c.draft.Writable = append(c.draft.Writable, r.common)
-		c.draft.Protected = []string{config, filepath.Join(r.common, "hooks")}
-	} else if !c.draft.Locate(config).Shown {
-		return repository{}
-	}
+	c.draft.Writable = append(c.draft.Writable, r.common)
 	return r
 }
 
@@ -63,31 +56,48 @@ func (c *copier) linkedFiles(r repository) []Setting {
 	if r.dir == "" {
 		return nil
 	}
-	outside := func(path string) bool {
-		place := c.draft.Locate(path)
-		return !place.Shown && !place.Missing() && place.Path != os.DevNull
-	}
 	var settings []Setting
 	for _, name := range []string{"exclude", "attributes"} {
 		path := filepath.Join(r.common, "info", name)
 		c.draft.Watch(path)
-		if outside(path) {
-			settings = append(settings, unusable(c.draft.Locate(path).Path, errUntrusted))
+		if c.outOfReach(path) {
+			settings = append(settings, unusable(c.draft.Locate(path).Path, fmt.Errorf("the link %s leads there", path)))
 		}
 	}
-	hooks := filepath.Join(r.common, "hooks")
+	return c.within(r, append(settings, c.linkedHooks(filepath.Join(r.common, "hooks"))...), "links")
+}
+
+// linkedHooks returns a setting that names a copy of the hooks, if one is needed.
+func (c *copier) linkedHooks(hooks string) []Setting {
+	setting := Setting{Key: "core.hookspath", Value: hooks}
 	c.draft.Watch(hooks)
-	entries, _ := os.ReadDir(hooks)
-	if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return outside(filepath.Join(hooks, entry.Name())) }) {
-		const name = "files/repository/hooks"
-		left := maxFolderEntries
-		setting := Setting{Key: "core.hookspath", Value: c.draft.Path(name)}
-		if err := c.copyFolder(c.draft.Locate(hooks), name, &left); err != nil {
-			setting = unusable(hooks, errors.Join(errors.New("a link in it leads out of the sandbox"), err))
-		}
-		settings = append(settings, setting)
+	if c.outOfReach(hooks) {
+		return []Setting{c.carryPath(setting, source{inProject: true})}
 	}
-	return c.within(r, settings, "links")
+	needed := false
+	entries, _ := os.ReadDir(hooks)
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink {
+			path := filepath.Join(hooks, entry.Name())
+			c.draft.Watch(path)
+			needed = needed || c.outOfReach(path)
+		}
+	}
+	if !needed {
+		return nil
+	}
+	const name = "files/repository/hooks"
+	left := maxFolderEntries
+	if err := c.copyFolder(c.draft.Locate(hooks), name, &left); err != nil {
+		return []Setting{unusable(hooks, err)}
+	}
+	return []Setting{setting.with(c.draft.Path(name))}
+}
+
+// outOfReach reports whether git finds a file at path outside the sandbox, and none inside.
+func (c *copier) outOfReach(path string) bool {
+	place := c.draft.Locate(path)
+	return !place.Reachable && !place.Missing() && place.Path != os.DevNull
 }
 
 // repairs returns the settings that must follow the repository's own.
@@ -96,9 +106,9 @@ func (c *copier) repairs(r repository) []Setting {
 		return nil
 	}
 	p := &repairer{copier: c, repaired: map[string]bool{}}
-	settings := p.repair(filepath.Join(r.common, "config"), source{trusted: true})
+	settings := p.repair(filepath.Join(r.common, "config"), source{inProject: true})
 	if p.perWorktree {
-		settings = append(settings, p.repair(filepath.Join(r.dir, "config.worktree"), source{})...)
+		settings = append(settings, p.repair(filepath.Join(r.dir, "config.worktree"), source{inProject: true})...)
 	}
 	return c.within(r, settings, "repairs")
 }
@@ -117,7 +127,7 @@ func (p *repairer) repair(path string, from source) (repairs []Setting) {
 		return []Setting{unusable(path, err)}
 	}
 	for _, s := range settings {
-		p.noteFilter(s)
+		p.note(s)
 		switch {
 		case s.is("extensions.worktreeconfig"):
 			p.perWorktree = s.bare || isTrue(s.Value)
@@ -147,7 +157,7 @@ func (p *repairer) supply(path string, from source) []Setting {
 
 func (p *repairer) followedInside(s Setting, from source) bool {
 	_, condition, _ := s.parts()
-	return !strings.Contains(condition, ":~") && p.foundInside(s.Value, p.includedPath(s, from))
+	return (condition == "" || condition == p.condition(s, from)) && p.foundInside(s.Value, p.includedPath(s, from))
 }
 
 func (p *repairer) wrongInside(s Setting) bool {
@@ -160,6 +170,5 @@ func (p *repairer) wrongInside(s Setting) bool {
 
 // foundInside reports whether a value, which means path outside, does inside too.
 func (p *repairer) foundInside(value, path string) bool {
-	place := p.draft.Locate(path)
-	return !strings.HasPrefix(value, "~") && place.Shown && place.Path == filepath.Clean(path)
+	return !strings.HasPrefix(value, "~") && p.draft.Locate(path).Reachable
 }

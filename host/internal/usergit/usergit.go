@@ -27,6 +27,8 @@ type User struct {
 	Global, System []string
 	// Settings are those of the environment itself.
 	Settings []Setting
+	// RootFromHome is how git inside spells "/" by way of its home, as in "~/..". It may be empty.
+	RootFromHome string
 }
 
 // FromEnvironment returns the User of this process's environment.
@@ -81,31 +83,48 @@ func (u User) Mirror(draft *mirror.Draft, isSecret func(string) bool) {
 	c := &copier{User: u, draft: draft, isSecret: isSecret, filters: map[string]bool{}}
 	c.git = c.findGit()
 	repo := c.findRepository()
-	own := source{trusted: true}
-
-	var settings []Setting
-	for _, standard := range [][2]string{{"core.excludesfile", "ignore"}, {"core.attributesfile", "attributes"}} {
-		path := filepath.Join(u.ConfigHome, "git", standard[1])
-		draft.Watch(path)
-		if !draft.Locate(path).Missing() {
-			settings = append(settings, c.carry(Setting{Key: standard[0], Value: path}, own)...)
-		}
-	}
-	settings = append(settings, c.linkedFiles(repo)...)
 	if u.System == nil {
 		u.System = c.systemFile()
 	}
 	if u.Global == nil {
 		u.Global = []string{filepath.Join(u.ConfigHome, "git", "config"), filepath.Join(u.Home, ".gitconfig")}
 	}
-	for _, path := range slices.Concat(u.System, u.Global) {
-		settings = append(settings, c.config(path, own)...)
-	}
+	standard := slices.Concat(c.standardFile("core.excludesfile", "ignore"), c.standardFile("core.attributesfile", "attributes"))
+	system, global := c.configs(u.System), c.configs(u.Global)
 	last := c.repairs(repo)
 	for _, s := range u.Settings {
-		last = append(last, c.carry(s, own)...)
+		last = append(last, c.carry(s, source{})...)
+	}
+	if len(standard)+len(global) > 0 && c.tooOld() {
+		last = append(last, failure("git in the sandbox gets your settings only from version 2.32 on. Install a newer git"))
 	}
 
-	draft.Add(SystemFile, format(slices.Concat(c.defaults(), settings)), 0o600)
 	draft.Add(LastFile, format(last), 0o600)
+	draft.Add(SystemFile, format(slices.Concat(
+		c.requiredFilters(), c.ofHome("defaults", append(standard, c.noSigners()...)), c.linkedFiles(repo), system, c.ofHome("global", global),
+	)), 0o600)
+}
+
+func (c *copier) configs(paths []string) (settings []Setting) {
+	for _, path := range paths {
+		settings = append(settings, c.config(path, source{})...)
+	}
+	return settings
+}
+
+// standardFile returns a setting for a file that git looks for by itself, if it is there.
+func (c *copier) standardFile(key, name string) []Setting {
+	path := filepath.Join(c.ConfigHome, "git", name)
+	c.draft.Watch(path)
+	if c.draft.Locate(path).Missing() {
+		return nil
+	}
+	return c.carry(Setting{Key: key, Value: path}, source{})
+}
+
+// ofHome returns a setting that includes others by way of the home. As outside, a
+// test suite that moves HOME to get away from the user's settings then finds none.
+func (c *copier) ofHome(name string, settings []Setting) []Setting {
+	path := c.draft.Add("includes/"+name, format(settings), 0o600)
+	return []Setting{{Key: "include.path", Value: c.RootFromHome + path}}
 }
