@@ -146,7 +146,7 @@ func (s *script) declare(builtin string, arguments []word) {
 	exports := builtin == "export" || builtin == "readonly"
 	// The others expand a value once more if the variable is an array already.
 	s.values.unsure = s.values.unsure || !exports
-	letters := ""
+	var reference, integer, array bool
 	for _, w := range arguments {
 		target, value, assigns := strings.Cut(w.text, "=")
 		switch {
@@ -154,7 +154,9 @@ func (s *script) declare(builtin string, arguments []word) {
 			s.values.unsure = true
 			continue
 		case isOption(w.text) && !w.open:
-			letters += w.text
+			reference = reference || strings.Contains(w.text, "n") && !exports
+			integer = integer || strings.Contains(w.text, "i")
+			array = array || strings.ContainsAny(w.text, "aA")
 			continue
 		}
 		name := s.variable(word{text: strings.TrimSuffix(target, "+"), open: w.open && !assigns})
@@ -165,12 +167,12 @@ func (s *script) declare(builtin string, arguments []word) {
 			s.assign(name)
 		}
 		switch {
-		case strings.Contains(letters, "n") && !exports:
+		case reference:
 			s.cannotSee("a name reference takes a value for a variable's name, and bash would run a command in it")
-		case strings.Contains(letters, "i"):
+		case integer:
 			s.values.evaluated = append(s.values.evaluated, name)
 		}
-		if strings.HasPrefix(value, "(") || strings.ContainsAny(letters, "aA") && assigns {
+		if strings.HasPrefix(value, "(") || array && assigns {
 			s.cannotSee("bash expands the text of a declared array once more")
 		}
 	}

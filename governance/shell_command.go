@@ -38,6 +38,10 @@ func (s *script) call(call *syntax.CallExpr, r redirected, in dirs) outcome {
 		s.ask("an argument of " + show(words[0].text) + " is not literal: it holds a variable, substitution, glob, braces or tilde")
 	}
 	out := s.command(words, r, in)
+	// The parser takes the options of bash's time, but for one -p, for a command.
+	if isOption(words[0].text) {
+		words = slices.Concat([]word{{text: "time"}}, words)
+	}
 	if _, ok := wrappers[programName(words[0].text)]; ok {
 		out = stay(out.either().or(s.unwrap(words, r, in)))
 	}
@@ -203,7 +207,8 @@ func (s *script) findActions(words []word) {
 
 // innerShell judges the text of sh -c, or what a shell reads from its input.
 func (s *script) innerShell(arguments []word, r redirected, in dirs) {
-	letters, at := "", 0
+	var short strings.Builder
+	at := 0
 	for ; at < len(arguments) && strings.IndexAny(arguments[at].text, "-+") == 0; at++ {
 		switch option := arguments[at].text; {
 		case option == "--version" || option == "--help":
@@ -211,13 +216,13 @@ func (s *script) innerShell(arguments []word, r redirected, in dirs) {
 		case option == "--rcfile" || option == "--init-file":
 			at++
 		case !strings.HasPrefix(option, "--"):
-			letters += option
+			short.WriteString(option)
 			// Each o takes a name, as in -o pipefail.
 			at += strings.Count(strings.ToLower(option), "o")
 		}
 	}
 	at = min(at, len(arguments))
-	options, operands := arguments[:at], arguments[at:]
+	letters, options, operands := short.String(), arguments[:at], arguments[at:]
 	s.shellOptions(options)
 	mightBeOption := len(operands) > 0 && operands[0].mightBe("-c") && (len(operands) > 1 || operands[0].many)
 	if strings.Contains(letters, "i") || slices.ContainsFunc(options, isOpen) || mightBeOption {

@@ -251,3 +251,20 @@ func BenchmarkShell(b *testing.B) {
 		}
 	}
 }
+
+// The time for each byte should be the same at both lengths.
+func BenchmarkLongDeclaration(b *testing.B) {
+	p := newProject(b)
+	judge := p.judge(bash)
+	for name, count := range map[string]int{"50kB": 10_000, "500kB": 100_000} {
+		command := "declare" + strings.Repeat(" -x a", count)
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(command)))
+			for b.Loop() {
+				if v, _, _ := judge.Shell(command, p.root, []string{p.bin}, nil); v.Decision != g.Allow {
+					b.Fatal(v)
+				}
+			}
+		})
+	}
+}

@@ -149,7 +149,8 @@ func TestBashRunsNoDeniedCommandFromAValue(t *testing.T) {
 	if len(idle) > len(commands)/3 {
 		t.Error("too few of the commands need the guard")
 	}
-	p.expect(t, bash, g.Ask, "set -k; git A=1 commit", "set -o keyword", "shopt -so histexpand", "enable -f x y", "exec -a rm busybox", "bash -ic ls")
+	p.expect(t, bash, g.Deny, "set -o posix\ntime -p -p -- rm", "set -o posix\ntime -f x rm")
+	p.expect(t, bash, g.Ask, "time -p -p ! rm", "set -k; git A=1 commit", "set -o keyword", "shopt -so histexpand", "enable -f x y", "exec -a rm busybox", "bash -ic ls")
 }
 
 func TestEverydayShellRunsBesideADeny(t *testing.T) {

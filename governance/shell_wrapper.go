@@ -21,8 +21,6 @@ type wrapper struct {
 
 var wrappers = map[string]wrapper{
 	"builtin": {}, "busybox": {}, "command": {}, "nohup": {}, "setsid": {}, "toybox": {},
-	// bash skips the -- of "time -- cmd", which the parser takes for the command.
-	"--": {assigns: true},
 
 	"chroot":  {valued: "ugG", long: "userspec groups", operand: true},
 	"chrt":    {valued: "TPD", long: "sched-runtime sched-period sched-deadline"},
@@ -36,7 +34,7 @@ var wrappers = map[string]wrapper{
 	"stdbuf":  {valued: "ioe", long: "input output error"},
 	"sudo":    {valued: "acghprtuCDRTU", long: "auth-type chdir chroot close-from command-timeout group host other-user prompt role type user", assigns: true},
 	"taskset": {operand: true},
-	"time":    {valued: "fo", long: "format output"},
+	"time":    {valued: "fo", long: "format output", assigns: true},
 	"timeout": {valued: "sk", long: "signal kill-after", operand: true},
 	"watch":   {valued: "nqs", long: "interval equexit shotsdir", optional: "d"},
 	"xargs":   {valued: "adnsEIJLPRS", long: "arg-file delimiter max-args max-chars max-procs process-slot-var", optional: "eil"},
@@ -81,8 +79,8 @@ func (s *script) unwrap(words []word, r redirected, in dirs) dirs {
 		case name == "flock" && (first == "-c" || first == "--command"):
 			s.nested(words[1:], syntax.LangBash, in)
 			return after
-		case name == "--" && syntax.IsKeyword(first):
-			s.cannotSee(`shells differ on what follows "time --"`)
+		case name == "time" && first != name && syntax.IsKeyword(first):
+			s.cannotSee("shells differ on what follows the options of time")
 		case name == "watch" || strings.Contains(first, " "):
 			s.nested(words, syntax.LangBash, in)
 		}
