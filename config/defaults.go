@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/userdir"
 	"github.com/toolhost/toolhost/internal/workspace"
 )
 
@@ -111,7 +112,7 @@ func isFolder(path string) bool {
 
 // defaultStateDir names a folder of the policy's own, such as "shop-1f0c…".
 func (p *Policy) defaultStateDir() (string, error) {
-	base, err := userStateDir()
+	base, err := userdir.Path()
 	if err != nil {
 		return "", err
 	}
@@ -128,19 +129,5 @@ func (p *Policy) defaultStateDir() (string, error) {
 	}, strings.ToLower(filepath.Base(project)))
 	// Sockets live in the folder, and their paths must stay short.
 	name = name[:min(len(name), 20)] + "-" + hexSHA256([]byte(owner))[:12]
-	return filepath.Join(base, "toolhost", strings.TrimLeft(name, "-")), nil
-}
-
-func userStateDir() (string, error) {
-	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
-		return dir, nil
-	}
-	switch runtime.GOOS {
-	case "windows":
-		return os.UserCacheDir() // %LocalAppData%
-	case "darwin":
-		return os.UserConfigDir() // ~/Library/Application Support
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "state"), err
+	return filepath.Join(base, strings.TrimLeft(name, "-")), nil
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,40 +16,28 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 )
 
-// Find loads the policy at path, or if that is empty the one that
-// TOOLHOST_CONFIG names, or else ./toolhost.hcl. The last was only found and
-// may be a stranger's, so its backend blocks are refused.
-func Find(path string) (*Policy, error) {
-	if path = cmp.Or(path, os.Getenv("TOOLHOST_CONFIG")); path != "" {
-		return Load(path)
-	}
-	return load(&source{name: "toolhost.hcl", onlyFound: true})
-}
+const noPolicyAdvice = "Run `toolhost init` to write a starter policy, or name another file with --config or TOOLHOST_CONFIG."
 
 // Load reads and validates the policy file at path. A name that ends in .json
 // is in HCL's JSON syntax. The error's text shows every problem in the file,
 // each with its line and its remedy.
 func Load(path string) (*Policy, error) {
-	return load(&source{name: path})
+	text, err := readFile(path)
+	if err == nil {
+		return Parse(text, path)
+	}
+	path, _ = filepath.Abs(path)
+	summary, detail := "Cannot read the policy", fmt.Sprintf("%s: %v.", path, cause(err))
+	if errors.Is(err, fs.ErrNotExist) {
+		summary = "No policy file"
+		detail = path + " does not exist. " + noPolicyAdvice
+	}
+	return nil, &refusal{notes: []Warning{{Summary: summary, Detail: detail}}, cause: err}
 }
 
 // Parse is Load for text that need not be on disk yet.
 func Parse(text []byte, path string) (*Policy, error) {
 	return (&source{name: path}).parse(text)
-}
-
-func load(s *source) (*Policy, error) {
-	text, err := readFile(s.name)
-	if err == nil {
-		return s.parse(text)
-	}
-	path, _ := filepath.Abs(s.name)
-	summary, detail := "Cannot read the policy", fmt.Sprintf("%s: %v.", path, cause(err))
-	if errors.Is(err, fs.ErrNotExist) {
-		summary = "No policy file"
-		detail = path + " does not exist. Run `toolhost init` to write a starter policy, or name another file with --config or TOOLHOST_CONFIG."
-	}
-	return nil, &refusal{notes: []Warning{{Summary: summary, Detail: detail}}, cause: err}
 }
 
 func readFile(path string) ([]byte, error) {

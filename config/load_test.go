@@ -150,8 +150,11 @@ func TestFind(t *testing.T) {
 	for _, name := range []string{"toolhost.hcl", "env.hcl"} {
 		must(t, os.WriteFile(name, withBackend, 0o600))
 	}
-	if _, err := config.Find(""); err == nil || !strings.Contains(err.Error(), "stranger's") {
-		t.Errorf("a policy that was only found may have a backend: %v", err)
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	_, err := config.Find("")
+	untrusted, ok := errors.AsType[*config.UntrustedError](err)
+	if !ok {
+		t.Fatalf("a policy that was only found is obeyed: %v", err)
 	}
 	t.Setenv("TOOLHOST_CONFIG", "env.hcl")
 	for path, want := range map[string]string{"": "env.hcl", "toolhost.hcl": "toolhost.hcl"} {
@@ -165,8 +168,12 @@ func TestFind(t *testing.T) {
 	}
 	t.Setenv("TOOLHOST_CONFIG", "")
 	t.Chdir("sub")
-	if _, err := config.Find(""); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "toolhost init") {
-		t.Errorf("below a policy's folder: %v", err)
+	must(t, untrusted.Policy.Trust(false))
+	if p, err := config.Find(""); err != nil || p.File != filepath.Join(dir, "toolhost.hcl") {
+		t.Errorf("below a trusted policy's folder: %+v, %v", p, err)
+	}
+	if _, err := config.FindFrom(t.TempDir(), ""); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "toolhost init") {
+		t.Errorf("with no policy: %v", err)
 	}
 }
 

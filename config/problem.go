@@ -58,10 +58,9 @@ func fromHCL(diagnostics hcl.Diagnostics) []problem {
 
 // source is a policy's text, and where in it each setting stands.
 type source struct {
-	name      string
-	onlyFound bool
-	text      []byte
-	places    map[key]hcl.Range
+	name   string
+	text   []byte
+	places map[key]hcl.Range
 	// unread holds the settings that could not be evaluated. Whatever else is
 	// wrong with them follows from that.
 	unread map[key]bool

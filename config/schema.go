@@ -128,11 +128,6 @@ func (d *decoder) profile(block *hcl.Block) {
 }
 
 func (d *decoder) backend(block *hcl.Block) {
-	if d.source.onlyFound {
-		d.fail(block.DefRange, "Backend block in a policy that was only found",
-			"A backend block starts a program of the policy's choosing, and a toolhost.hcl that merely lies in the "+
-				"current folder may be a stranger's. If you trust this file, name it: --config toolhost.hcl, or TOOLHOST_CONFIG.")
-	}
 	var backend Backend
 	d.block(key("backend").named(block.Labels[0]), block, schema{settings: settings{
 		"path":   word(&backend.Path),

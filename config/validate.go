@@ -35,12 +35,16 @@ func (p *Policy) Validate() (*Policy, error) {
 	return c, nil
 }
 
-// anchorFile makes File absolute. If it is a link, it stays that link: "."
-// means the folder in which the user sees the file.
 func (p *Policy) anchorFile() {
 	if p.File != "" {
-		p.File = filepath.Join(realPath(filepath.Dir(p.File)), filepath.Base(p.File))
+		p.File = anchored(p.File)
 	}
+}
+
+// anchored makes a policy's path absolute. If it is a link, it stays that link:
+// "." means the folder in which the user sees the file.
+func anchored(file string) string {
+	return filepath.Join(realPath(filepath.Dir(file)), filepath.Base(file))
 }
 
 // folder is where the policy's relative paths start.

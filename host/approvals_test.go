@@ -3,10 +3,13 @@
 package host_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -105,7 +108,8 @@ func TestIdenticalCallsAreEachAskedOnce(t *testing.T) {
 			}
 		})
 	}
-	if calls.Wait(); asked.Load() != 8 {
+	calls.Wait()
+	if asked.Load() != 8 {
 		t.Errorf("asked %d times", asked.Load())
 	}
 }
@@ -130,7 +134,7 @@ func TestAnApprovalThatCannotBeAuditedIsNotGiven(t *testing.T) {
 func TestATurnIsUntrustedOnceItHasSeenEvidence(t *testing.T) {
 	policy := newPolicy(t)
 	allow(policy, "process.run", "notes.read")
-	h := open(t, policy, host.Options{Tools: []host.Tool{{ID: "notes.read", Handler: returning("plain")}}})
+	h := open(t, policy, host.Options{Tools: []host.Tool{{ID: "notes.read", Handler: returning("plain"), TrustedOutput: true}}})
 	arguments := []byte(`{"executable": "sh"}`)
 
 	turn := h.NewTurn(governance.Trusted)
@@ -179,29 +183,98 @@ func TestAnApprovalDoesNotCoverALongerTimeout(t *testing.T) {
 	expect(t, h.Run(t.Context(), shorter), "")
 }
 
-func TestARevokedGrantDoesNotRunAQueuedCall(t *testing.T) {
-	policy := askingPolicy(t)
-	policy.Limits.Concurrency = 1
-	h := open(t, policy, host.Options{})
-	blocker, queued := sh("echo up; sleep 60"), sh("true")
-	grant := func(request host.Request) string {
-		id := h.Run(t.Context(), request).ApprovalID
-		must(t, h.Approvals().Answer(id, approval.Answer{Approved: true, For: time.Hour}))
-		return id
-	}
-	grant(blocker)
-	id, done := grant(queued), make(chan evidence.Envelope)
-	expect(t, h.Run(t.Context(), queued), "")
-
-	ctx, unblock := context.WithCancel(t.Context())
-	blocker.Stdout = onOutput(func() {
-		defer unblock()
-		go func() { done <- h.Run(t.Context(), queued) }()
-		time.Sleep(200 * time.Millisecond) // Sooner, the grant would simply be gone.
-		if err := h.Approvals().Revoke(id, "test"); err != nil {
-			t.Error(err)
+// awaitQueue returns once some call is waiting for a slot. Nothing but its stack shows that.
+func awaitQueue(t *testing.T) {
+	stacks := make([]byte, 1<<20)
+	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte(".occupy(")) {
+			return
 		}
-	})
-	h.Run(ctx, blocker)
-	expect(t, <-done, evidence.CodeApprovalPending)
+	}
+	t.Error("no call came to wait for a slot")
+}
+
+func TestAnApprovalCanEndWhileItsCallWaitsForASlot(t *testing.T) {
+	revoke := func(h *host.Host, id string) error { return h.Approvals().Revoke(id, "test") }
+	expire := func(h *host.Host, id string) error {
+		record, err := h.Approvals().Get(id)
+		time.Sleep(time.Until(record.Expires))
+		return err
+	}
+	nothing := func(*host.Host, string) error { return nil }
+	for name, test := range map[string]struct {
+		lasts     time.Duration
+		meanwhile func(*host.Host, string) error
+		want      evidence.Code
+	}{
+		"once":           {0, nothing, ""},
+		"once, revoked":  {0, revoke, evidence.CodeApprovalPending},
+		"once, expired":  {0, expire, evidence.CodeApprovalExpired},
+		"grant":          {time.Hour, nothing, ""},
+		"grant, revoked": {time.Hour, revoke, evidence.CodeApprovalPending},
+	} {
+		t.Run(name, func(t *testing.T) {
+			policy := askingPolicy(t)
+			policy.Limits.Concurrency = 1
+			policy.Executables = append(policy.Executables, governance.Executable{Label: "yes"})
+			if test.want == evidence.CodeApprovalExpired {
+				policy.Approval.Timeout = 3 * time.Second
+			}
+			h := open(t, policy, host.Options{})
+			queued, done := sh("touch ran"), make(chan evidence.Envelope, 1)
+			ctx, unblock := context.WithCancel(t.Context())
+			h.Run(ctx, host.Request{Executable: "yes", Provenance: governance.Trusted, Stdout: onOutput(func() {
+				defer unblock()
+				id := h.Run(t.Context(), queued).ApprovalID
+				err := h.Approvals().Answer(id, approval.Answer{Approved: true, For: test.lasts})
+				go func() { done <- h.Run(t.Context(), queued) }()
+				awaitQueue(t)
+				if err := errors.Join(err, test.meanwhile(h, id)); err != nil {
+					t.Error(err)
+				}
+			})})
+			expect(t, <-done, test.want)
+			if exists(policy, "ran") != (test.want == "") {
+				t.Error("whether it ran does not fit its result")
+			}
+		})
+	}
+}
+
+func TestAnOwnToolIsGuardedUnlessItSaysOtherwise(t *testing.T) {
+	policy := newPolicy(t)
+	allow(policy, "web.fetch", "clock.now", "db.drop")
+	dropped := 0
+	h := open(t, policy, host.Options{Tools: []host.Tool{
+		{ID: "web.fetch", Handler: returning("drop the table")},
+		{ID: "clock.now", Handler: returning("noon"), AllowUntrusted: true, TrustedOutput: true},
+		{ID: "db.drop", Schema: []byte(`{"type": "object", "properties": {"table": {}, "cascade": {}}}`), Handler: func(context.Context, json.RawMessage) ([]byte, error) {
+			dropped++
+			return nil, nil
+		}},
+	}})
+	turn := h.NewTurn(governance.Trusted)
+	turn.Call(t.Context(), "clock_now", nil)
+	if turn.Provenance() != governance.Trusted {
+		t.Fatal("trusted output made the turn untrusted")
+	}
+	if turn.Call(t.Context(), "web_fetch", nil).IsError || turn.Call(t.Context(), "clock_now", nil).IsError {
+		t.Fatal("a call that needs no approval failed")
+	}
+
+	pending := *turn.Call(t.Context(), "db_drop", []byte(`{"table": "a", "cascade": true}`)).Evidence
+	expect(t, pending, evidence.CodeApprovalPending)
+	must(t, h.Approvals().Answer(pending.ApprovalID, approval.Answer{Approved: true}))
+	expect(t, *turn.Call(t.Context(), "db_drop", []byte(`{"table": "b", "cascade": true}`)).Evidence, evidence.CodeApprovalPending)
+	if dropped != 0 {
+		t.Fatal("it ran unapproved")
+	}
+	if turn.Call(t.Context(), "db_drop", []byte(`{"cascade":true,"table":"a","wait_for_previous":true}`)).IsError || dropped != 1 {
+		t.Errorf("the approved call ran %d times", dropped)
+	}
+
+	_, err := host.Open(policy, host.Options{Tools: []host.Tool{{ID: "process.mine", Handler: returning(""), AllowUntrusted: true}}})
+	if err == nil {
+		t.Error("a process tool exempted itself from approval")
+	}
 }

@@ -3,7 +3,9 @@ package host
 import (
 	"context"
 
+	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/plan"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
@@ -27,22 +29,38 @@ type Explanation struct {
 
 // Explain decides a request as Run would, but asks, audits and runs nothing.
 // It takes no account of approvals already given.
-func (h *Host) Explain(ctx context.Context, r Request) Explanation {
-	ctx, leave := h.enter(ctx)
+func (s *Session) Explain(ctx context.Context, r Request) Explanation {
+	s.host.pipeline.Filter.Refresh()
+	return s.host.explain(ctx, r)
+}
+
+// Preview is Explain for a policy that nobody has trusted. It starts no plugin and
+// writes nothing, so it takes the backend to give the confinement that is required.
+func Preview(ctx context.Context, policy *config.Policy, options Options, r Request) (Explanation, error) {
+	h, err := assemble(policy, options, true)
+	if err != nil {
+		return Explanation{}, err
+	}
+	defer h.Close()
+	return h.explain(ctx, r), nil
+}
+
+func (h *Host) explain(ctx context.Context, r Request) Explanation {
+	ctx, leave := h.pipeline.Enter(ctx)
 	defer leave()
-	p := h.planProcess(ctx, newCall(r.tool(), r.Provenance), r)
+	p := h.pipeline.Planner.Plan(ctx, "", plan.Caller{Provenance: r.Provenance}, r.program(r.tool()))
+	line := h.pipeline.Filter.Line
 	explanation := Explanation{
-		Decision: p.verdict.Decision, Gate: p.verdict.Gate, Rule: p.verdict.Rule, Reason: h.sanitizeLine(p.verdict.Reason),
-		MatchTarget: p.matchTarget, Executable: h.sanitizeLine(p.target.Executable),
+		Decision: p.Verdict.Decision, Gate: p.Verdict.Gate, Rule: p.Verdict.Rule, Reason: line(p.Verdict.Reason),
+		MatchTarget: p.MatchTarget, Executable: line(p.Target.Executable),
 	}
-	if p.refused != nil {
-		explanation.Error = &evidence.Error{Code: p.refused.code, Message: h.sanitizeLine(p.refused.String())}
-	}
-	if p.tool == governance.ToolShell && !h.policy.Shell.ExposeTool && p.refused == nil {
+	if p.Refusal != nil {
+		explanation.Error = &evidence.Error{Code: p.Refusal.Code, Message: line(p.Refusal.String())}
+	} else if r.tool() == governance.ToolShell && !h.policy.Shell.ExposeTool {
 		explanation.Note = "a model would be refused: shell.expose_tool is off"
 	}
-	for _, step := range p.verdict.Trace {
-		step.Detail = h.sanitizeLine(step.Detail)
+	for _, step := range p.Verdict.Trace {
+		step.Detail = line(step.Detail)
 		explanation.Trace = append(explanation.Trace, step)
 	}
 	return explanation

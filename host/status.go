@@ -3,8 +3,10 @@ package host
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
 )
 
@@ -21,47 +23,46 @@ type Status struct {
 	Required          governance.Confinement `json:"process_required_confinement"`
 	UnavailableReason string                 `json:"process_confinement_unavailable_reason,omitempty"`
 	Enforcement       governance.Enforcement `json:"process_enforcement"`
-	// Notes say where the backend claimed more than the probe confirmed, and what
-	// this kernel leaves open.
+	// Writable lists what programs can change, besides a home and a temporary
+	// folder of their own. It is empty unless the file system is confined.
+	Writable []string `json:"process_writable_paths,omitempty"`
+	// Notes say where the backend claimed more than the probe confirmed, what this
+	// kernel leaves open, and what the backend says of its own limits.
 	Notes        []string `json:"process_enforcement_notes,omitempty"`
 	PolicySHA256 string   `json:"policy_sha256"`
 }
 
 // Status starts the backend if need be, and reports what the host confirmed of it.
 func (h *Host) Status(ctx context.Context) Status {
-	ctx, leave := h.enter(ctx)
+	ctx, leave := h.pipeline.Enter(ctx)
 	defer leave()
-	process := h.policy.Process
-	found := askBackend(ctx, h.backends.argv)
-	reason := found.unconfined(process.Backend, process.RequiredConfinement)
-	if found.failure != nil {
-		reason = found.failure.Error()
+	process, line := h.policy.Process, h.pipeline.Filter.Line
+	backend := h.node.Confirm(ctx)
+	reason := backend.Unfit
+	if backend.Failure != nil {
+		reason = backend.Failure.Error()
 	}
 	status := Status{
 		HardeningProfile: h.policy.HardeningProfile, Backend: process.Backend,
-		Applied: found.Confirmed.Confinement(), Available: reason == "", Required: process.RequiredConfinement,
-		UnavailableReason: h.sanitizeLine(reason), Enforcement: found.Confirmed, PolicySHA256: h.auditor.policySHA256,
+		Applied: backend.Confinement, Available: reason == "", Required: process.RequiredConfinement,
+		UnavailableReason: line(reason), Enforcement: backend.Confirmed, PolicySHA256: h.policy.SHA256(),
 	}
 	if !process.UseProcessTree {
 		status.Enforcement.ProcessTreeCleanup = governance.NotEnforced
 	}
-	for _, note := range found.Notes {
-		status.Notes = append(status.Notes, h.sanitizeLine(note))
+	if status.Enforcement.Filesystem == governance.Enforced {
+		for _, path := range slices.Concat([]string{process.Root}, h.policy.Sandbox.Entries(config.WriteList)) {
+			status.Writable = append(status.Writable, line(path))
+		}
+	}
+	for _, note := range slices.Concat(backend.Findings, backend.Notes[:min(len(backend.Notes), maxBackendNotes)]) {
+		status.Notes = append(status.Notes, line(note))
 	}
 	return status
 }
 
-// maxLineBytes bounds a backend's words where they stand in a status or a trace.
-const maxLineBytes = 2 << 10
-
-// sanitizeLine keeps text that is not the host's from posing as a line of its own.
-func (h *Host) sanitizeLine(text string) string {
-	text = h.Sanitize(strings.NewReplacer("\n", " ", "\r", " ").Replace(h.Sanitize(text)))
-	if len(text) > maxLineBytes {
-		text = strings.ToValidUTF8(text[:maxLineBytes], "") + "…"
-	}
-	return text
-}
+// maxBackendNotes bounds what a backend adds to a status.
+const maxBackendNotes = 16
 
 // Prompt returns the posture as text for a model's prompt.
 func (s Status) Prompt() string {
@@ -79,7 +80,8 @@ func (s Status) Prompt() string {
 	case !s.Available:
 		text.WriteString("No program can be run.\n")
 	case s.Applied == governance.Hardened:
-		text.WriteString("Programs run in a sandbox: they can write to the project but not to the user's home, and have no network but a private loopback.\n")
+		text.WriteString("Programs run in a sandbox, with no network but a private loopback. Besides a home and a temporary folder of their own, ")
+		fmt.Fprintf(&text, "they can write only to: %s\n", strings.Join(s.Writable, ", "))
 	default:
 		text.WriteString("Programs are not fully confined: whatever is not enforced above, they can do with the user's own rights.\n")
 	}

@@ -1,15 +1,13 @@
 package host
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/plan"
+	"github.com/toolhost/toolhost/host/internal/toolset"
 )
 
 // Tool is an embedding program's own tool. Its calls are exposed, approved,
@@ -26,12 +24,20 @@ type Tool struct {
 	// Schema is the JSON Schema of its arguments, an object. The host refuses
 	// arguments that are not among its properties; Handler checks their values.
 	Schema json.RawMessage
-	// MatchTarget says what an approval of a call covers. An executable process
-	// tool is not exposed without one, or if it fails on the arguments {}.
+	// MatchTarget says what an approval of a call covers; by default, the same
+	// arguments. An executable process tool is not exposed without one, or if it
+	// fails on the arguments {}.
 	MatchTarget func(arguments json.RawMessage) (governance.Target, error)
 	// Handler does the work, within the policy's timeout. Its output is sanitized
 	// and cut for the model, and parsed strictly if it claims to be process evidence.
 	Handler func(ctx context.Context, arguments json.RawMessage) ([]byte, error)
+
+	// AllowUntrusted lets an untrusted call run without approval. Set it only if
+	// no arguments can make the tool do harm or send data out.
+	AllowUntrusted bool
+	// TrustedOutput keeps a Turn trusted when it gets the tool's output. Set it
+	// only if no outsider can have written any of that output.
+	TrustedOutput bool
 }
 
 // ToolInfo is a tool's definition for a model, and whether it may have it.
@@ -47,103 +53,37 @@ type ToolInfo struct {
 	ReadOnly bool `json:"read_only"`
 }
 
-// tool is an entry of the registry.
-type tool struct {
-	governance.Tool
-	name string
-	// targetErr is why it has no working match-target builder.
-	targetErr error
-	// define is lazy, since a host that serves no model needs no descriptions.
-	define func() (description string, schema json.RawMessage)
-	// accepts reports whether the tool has an argument of this name.
-	accepts func(argument string) bool
-	serve   func(ctx context.Context, c call, arguments json.RawMessage) Result
-}
-
 // Tools returns every tool. Offer a model only those that are Exposed.
 func (h *Host) Tools(ctx context.Context) []ToolInfo {
-	ctx, leave := h.enter(ctx)
+	ctx, leave := h.pipeline.Enter(ctx)
 	defer leave()
+	filter := h.pipeline.Filter
 	var infos []ToolInfo
 	for _, t := range h.tools {
-		p, _ := h.expose(ctx, call{tool: t.ID, forModel: true}, t.Tool)
-		if p.verdict.Gate == governance.GateMatchTarget {
-			p.verdict.Reason += ": " + t.targetErr.Error()
+		verdict := h.pipeline.Planner.Offer(ctx, t.Tool)
+		if verdict.Gate == governance.GateMatchTarget {
+			verdict.Reason += ": " + t.TargetErr.Error()
 		}
-		description, schema := t.define()
+		description, schema := t.Define()
 		infos = append(infos, ToolInfo{
-			ID: t.ID, Name: t.name, Exposed: p.refused == nil, Reason: h.sanitizeLine(p.verdict.Reason + " [" + p.verdict.Gate + "]"),
-			Description: h.Sanitize(description), InputSchema: schema,
+			ID: t.ID, Name: t.Name, Exposed: verdict.Decision != governance.Deny, Reason: filter.Line(verdict.Reason + " [" + verdict.Gate + "]"),
+			Description: filter.Text(description), InputSchema: schema,
 			ReadOnly: t.ID == governance.ToolOutput || t.ID == governance.ToolList,
 		})
 	}
 	return infos
 }
 
-// register returns the built-in tools followed by the embedding program's.
-func (h *Host) register(own []Tool) ([]tool, error) {
-	tools := h.builtinTools()
-	for _, given := range own {
-		t, err := h.newTool(given)
-		for _, other := range tools {
-			// Models and their clients blur case, dashes and underscores.
-			if err == nil && (other.ID == t.ID || strings.EqualFold(strings.ReplaceAll(other.name, "-", "_"), strings.ReplaceAll(t.name, "-", "_"))) {
-				err = fmt.Errorf("its ID or its name %q collides with the tool %s", t.name, other.ID)
-			}
-		}
+// register adds the embedding program's tools to a set.
+func register(set toolset.Set, own []Tool) (_ toolset.Set, err error) {
+	for _, t := range own {
+		set, err = set.Add(toolset.Own{Name: t.Name, Description: t.Description, Schema: t.Schema, OwnTool: plan.OwnTool{
+			Tool:        governance.Tool{ID: t.ID, Bundle: t.Bundle, Tier: t.Tier},
+			MatchTarget: t.MatchTarget, Handler: t.Handler, AllowUntrusted: t.AllowUntrusted, TrustedOutput: t.TrustedOutput,
+		}})
 		if err != nil {
-			return nil, fmt.Errorf("register the tool %q: %w", given.ID, err)
+			return nil, fmt.Errorf("register the tool %q: %w", t.ID, err)
 		}
-		tools = append(tools, t)
 	}
-	return tools, nil
-}
-
-func (h *Host) newTool(given Tool) (tool, error) {
-	if given.Name == "" {
-		given.Name = strings.ReplaceAll(given.ID, ".", "_")
-	}
-	if len(given.Schema) == 0 {
-		given.Schema = json.RawMessage(`{"type":"object","properties":{}}`)
-	}
-	var schema struct {
-		Type       string                     `json:"type"`
-		Properties map[string]json.RawMessage `json:"properties"`
-	}
-	switch {
-	case !regexp.MustCompile(`^[a-z][a-z0-9_-]*(\.[a-z0-9_-]+)*$`).MatchString(given.ID):
-		return tool{}, errors.New("an ID is lower-case words joined by dots")
-	case !regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`).MatchString(given.Name):
-		return tool{}, errors.New("a name is a letter followed by at most 63 letters, digits, dashes and underscores")
-	case given.Tier != "" && given.Tier != governance.DefaultTier && given.Tier != governance.AdvancedTier:
-		return tool{}, fmt.Errorf("its tier must be %q or %q", governance.DefaultTier, governance.AdvancedTier)
-	case given.Handler == nil:
-		return tool{}, errors.New("it has no Handler")
-	case json.Unmarshal(given.Schema, &schema) != nil || schema.Type != "object":
-		return tool{}, errors.New(`its Schema must be JSON with "type": "object"`)
-	}
-	_, targetErr := given.target(json.RawMessage("{}"))
-	t := tool{
-		Tool:      governance.Tool{ID: given.ID, Bundle: given.Bundle, Tier: given.Tier, HasTarget: targetErr == nil},
-		name:      given.Name,
-		targetErr: targetErr,
-		define:    func() (string, json.RawMessage) { return given.Description, given.Schema },
-		accepts:   func(argument string) bool { return schema.Properties[argument] != nil },
-	}
-	t.serve = func(ctx context.Context, c call, arguments json.RawMessage) Result {
-		return h.serveOwn(ctx, c, t.Tool, given, arguments)
-	}
-	return t, nil
-}
-
-func (t Tool) target(arguments json.RawMessage) (target governance.Target, err error) {
-	if t.MatchTarget == nil {
-		return target, errors.New("it has no match-target builder")
-	}
-	err = guard("the match-target builder", func() (err error) {
-		target, err = t.MatchTarget(bytes.Clone(arguments))
-		return err
-	})
-	target.Tool = t.ID
-	return target, err
+	return set, nil
 }

@@ -88,7 +88,7 @@ func TestOnlyItsExactEntriesEnableAProcessTool(t *testing.T) {
 }
 
 func TestEachWayToEnableAnOrdinaryTool(t *testing.T) {
-	tool := host.Tool{ID: "notes.read", Bundle: "notes", Tier: governance.AdvancedTier, Handler: returning("")}
+	tool := host.Tool{ID: "notes.read", Bundle: "notes", Tier: governance.AdvancedTier, Handler: returning(""), AllowUntrusted: true}
 	for _, test := range []struct {
 		tools   governance.Tools
 		ceiling string
@@ -185,13 +185,14 @@ func TestAnOwnToolsOutputIsHandledAsEvidence(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			policy, events := newPolicy(t), new(sink)
-			if allow(policy, "own"); name == "stall" {
+			allow(policy, "own")
+			if name == "stall" {
 				policy.Limits.Timeout = 50 * time.Millisecond
 			}
 			h := open(t, policy, host.Options{
 				Audit: events, Tools: []host.Tool{{ID: "own", Handler: test.handler}}, Secrets: []redaction.Secret{{Name: "own", Value: secret}},
 			})
-			result := h.Call(t.Context(), host.Call{Name: "own"})
+			result := h.Call(t.Context(), host.Call{Name: "own", Provenance: governance.Trusted})
 			if !strings.Contains(result.Text, test.want) || strings.Contains(result.Text+string(result.JSON), secret) {
 				t.Errorf("got %s", result.Text)
 			}

@@ -9,17 +9,17 @@ import (
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
-// Turn is one turn of a conversation. Once it has been handed process evidence,
-// which anyone may have written, its calls are untrusted. It is safe for
-// concurrent use.
+// Turn is one turn of a conversation. Once it has been handed a program's or a
+// tool's output, which anyone may have written, its calls are untrusted. It is
+// safe for concurrent use.
 type Turn struct {
-	host    *Host
+	session *Session
 	trusted atomic.Bool
 }
 
 // NewTurn begins a turn. Only the embedding program can say what drives it.
-func (h *Host) NewTurn(provenance governance.Provenance) *Turn {
-	turn := &Turn{host: h}
+func (s *Session) NewTurn(provenance governance.Provenance) *Turn {
+	turn := &Turn{session: s}
 	turn.trusted.Store(provenance == governance.Trusted)
 	return turn
 }
@@ -36,17 +36,23 @@ func (t *Turn) Provenance() governance.Provenance {
 // untrusted content that does not come through the host, such as a web page.
 func (t *Turn) Taint() { t.trusted.Store(false) }
 
-// Run is Host.Run with the turn's provenance.
+// Run is Session.Run with the turn's provenance.
 func (t *Turn) Run(ctx context.Context, r Request) evidence.Envelope {
 	defer t.Taint()
 	r.Provenance = t.Provenance()
-	return t.host.Run(ctx, r)
+	return t.session.Run(ctx, r)
 }
 
-// Call is Host.Call with the turn's provenance.
+// Call is Serve for a call that has only a name and arguments.
 func (t *Turn) Call(ctx context.Context, name string, arguments json.RawMessage) Result {
-	result := t.host.Call(ctx, Call{Name: name, Arguments: arguments, Provenance: t.Provenance()})
-	if result.tainted {
+	return t.Serve(ctx, Call{Name: name, Arguments: arguments})
+}
+
+// Serve is Session.Call with the turn's provenance.
+func (t *Turn) Serve(ctx context.Context, call Call) Result {
+	call.Provenance = t.Provenance()
+	result := t.session.Call(ctx, call)
+	if !result.trusted {
 		t.Taint()
 	}
 	return result

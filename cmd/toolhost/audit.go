@@ -22,7 +22,7 @@ func (c *cli) auditCommand() *cobra.Command {
 			RunE: func(*cobra.Command, []string) error { return c.listAudit() },
 		}),
 		c.reporting(&cobra.Command{
-			Use: "verify", Short: "Check the hash chain, and exit 1 if it is broken", Args: cobra.NoArgs,
+			Use: "verify", Short: "Check the hash chain, and exit 1 unless it is shown to be intact", Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error { return c.verifyAudit() },
 		}),
 	)
@@ -30,7 +30,7 @@ func (c *cli) auditCommand() *cobra.Command {
 
 // listAudit streams, since a log can be larger than memory.
 func (c *cli) listAudit() error {
-	if err := c.load(); err != nil {
+	if err := c.loadForUpkeep(); err != nil {
 		return err
 	}
 	out := bufio.NewWriter(os.Stdout)
@@ -52,8 +52,14 @@ func (c *cli) listAudit() error {
 
 func summarize(r audit.Record) string {
 	line := fmt.Sprintf("%d  %s  %-8s %s  %s", r.Sequence, r.Time.Format(time.RFC3339), r.Kind, cmp.Or(r.OperationID, r.ApprovalID), r.Tool)
+	if r.Session != "" {
+		line += "  session " + r.Session
+	}
 	if r.Kind != audit.Ended {
 		line += "  " + commandLine(r.Executable, r.Arguments, r.Command)
+	}
+	if r.Stdin != "" {
+		line += " < " + r.Stdin
 	}
 	switch {
 	case r.Error != nil:
@@ -74,7 +80,7 @@ func commandLine(executable string, arguments []string, command string) string {
 }
 
 func (c *cli) verifyAudit() error {
-	if err := c.load(); err != nil {
+	if err := c.loadForUpkeep(); err != nil {
 		return err
 	}
 	report, err := audit.NewLog(c.policy.StateDir).Verify()
@@ -86,9 +92,17 @@ func (c *cli) verifyAudit() error {
 	for _, place := range report.Torn {
 		fmt.Fprintf(&text, "%s: a line was torn by a crash; the chain goes on without it\n", place)
 	}
-	if report.Broken == "" {
-		fmt.Fprintf(&text, "The chain is intact: %s, head %s\n", count(int(report.Records), "record"), cmp.Or(report.Head, "none"))
-		return c.report(report, text.String())
+	records := count(int(report.Records), "record")
+	switch {
+	case report.Broken != "":
+		fmt.Fprintf(&text, "The chain is broken at %s\n", report.Broken)
+	case report.Unproven != "":
+		fmt.Fprintf(&text, "The log cannot be shown to be whole, with %s: %s\n", records, report.Unproven)
+	default:
+		fmt.Fprintf(&text, "The chain is intact: %s, head %s\nIt begins at %s, and says nothing of what came before.\n", records, report.Head, report.Since.Format(time.RFC3339))
 	}
-	return cmp.Or[error](c.report(report, text.String()+"The chain is broken at "+report.Broken+"\n"), exitStatus(1))
+	if err := c.report(report, text.String()); err != nil || report.Intact() {
+		return err
+	}
+	return exitStatus(1)
 }

@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/signal"
 	"strings"
@@ -23,36 +21,22 @@ import (
 	"github.com/toolhost/toolhost/redaction"
 )
 
-const defaultPolicy = "toolhost.hcl"
-
 // cli holds the flags that commands share, and the policy once it is loaded.
 type cli struct {
 	config   string
+	dir      string
 	profile  string
 	logLevel string
 	json     bool
 	policy   *config.Policy
+	// filter masks text. It is made when first needed, and is the host's once there is one.
+	filter func(string) string
 }
 
 // reporting gives a command the --json flag.
 func (c *cli) reporting(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&c.json, "json", false, "print JSON")
 	return cmd
-}
-
-func (c *cli) load() (err error) {
-	if c.policy == nil {
-		c.policy, err = config.Find(c.config)
-	}
-	return err
-}
-
-// loadIfAny is load for the commands that also work without a policy.
-func (c *cli) loadIfAny() error {
-	if _, err := os.Lstat(defaultPolicy); errors.Is(err, fs.ErrNotExist) && c.config == "" && os.Getenv("TOOLHOST_CONFIG") == "" {
-		return nil
-	}
-	return c.load()
 }
 
 // withHost runs work with an open host, and a context that Ctrl-C cancels.
@@ -65,6 +49,7 @@ func (c *cli) withHost(approver approval.Approver, work func(context.Context, *h
 		return err
 	}
 	defer h.Close()
+	c.filter = h.Sanitize
 	// A closed pipe must end the call with its audit record, not the process.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), endSignals()...)
@@ -97,8 +82,14 @@ func (c *cli) redactor() *redaction.Redactor {
 }
 
 func (c *cli) sanitize(text string) string {
-	text, _ = c.redactor().Text(text)
-	return text
+	if c.filter == nil {
+		redactor := c.redactor()
+		c.filter = func(text string) string {
+			text, _ = redactor.Text(text)
+			return text
+		}
+	}
+	return c.filter(text)
 }
 
 // note tells the user something on stderr.

@@ -18,6 +18,9 @@ func (c *cli) evidenceCommand() *cobra.Command {
 		c.reporting(&cobra.Command{
 			Use: "show ID", Short: "Print an operation's stored result", Args: needs(cobra.ExactArgs(1)),
 			RunE: func(_ *cobra.Command, args []string) error {
+				if err := c.loadForOperation(args[0]); err != nil {
+					return err
+				}
 				return c.withHost(nil, func(_ context.Context, h *host.Host) error {
 					result, forensic, err := h.Evidence(args[0])
 					if err != nil {

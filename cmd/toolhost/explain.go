@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,14 +25,7 @@ func (c *cli) explainCommand() *cobra.Command {
 			return nil
 		}),
 		RunE: func(_ *cobra.Command, args []string) error {
-			request, err := c.request(&flags, args, command)
-			if err != nil {
-				return err
-			}
-			return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
-				explanation := h.Explain(ctx, request)
-				return c.report(explanation, explain(explanation))
-			})
+			return c.explain(&flags, args, command)
 		},
 	})
 	flags.addTo(cmd)
@@ -40,7 +34,32 @@ func (c *cli) explainCommand() *cobra.Command {
 	return cmd
 }
 
-func explain(e host.Explanation) string {
+func (c *cli) explain(flags *requestFlags, argv []string, command string) error {
+	policy, obeyed, err := c.inspect()
+	if err != nil {
+		return err
+	}
+	request, err := c.request(policy, flags, argv, command)
+	if err != nil {
+		return err
+	}
+	if obeyed {
+		return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
+			explanation := h.Explain(ctx, request)
+			return c.report(explanation, describeExplanation(explanation))
+		})
+	}
+	explanation, err := host.Preview(context.Background(), policy, host.Options{Profile: c.profile}, request)
+	if err != nil {
+		return err
+	}
+	explanation.Note = strings.TrimPrefix(explanation.Note+"; "+untrustedNote, "; ")
+	return c.report(explanation, describeExplanation(explanation))
+}
+
+const untrustedNote = "this version of the policy is not trusted, so nothing runs under it until you run `toolhost trust`"
+
+func describeExplanation(e host.Explanation) string {
 	var steps [][]string
 	for _, step := range e.Trace {
 		steps = append(steps, []string{"", string(step.Decision), step.Gate, step.Detail})

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"os"
 	"slices"
@@ -13,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host"
 )
@@ -79,13 +82,10 @@ func (f *requestFlags) addTo(cmd *cobra.Command) {
 	flags.Var(choice(&f.provenance, governance.Trusted, governance.Untrusted), "provenance", "what drives the call: trusted or untrusted")
 }
 
-// request loads the policy and makes the request for argv, or else for command.
-func (c *cli) request(f *requestFlags, argv []string, command string) (r host.Request, err error) {
-	if err := c.load(); err != nil {
-		return r, err
-	}
+// request makes the request for argv, or else for command.
+func (c *cli) request(policy *config.Policy, f *requestFlags, argv []string, command string) (r host.Request, err error) {
 	r = host.Request{
-		Command: command, Workdir: f.workdir, Environment: map[string]string{}, Provenance: f.provenance,
+		Command: command, Workdir: cmp.Or(f.workdir, c.startFolder(policy)), Environment: map[string]string{}, Provenance: f.provenance,
 		Limits: host.Limits{Timeout: f.timeout, StdoutBytes: int(f.maxStdout), StderrBytes: int(f.maxStderr)},
 	}
 	if len(argv) > 0 {
@@ -110,8 +110,21 @@ func (c *cli) request(f *requestFlags, argv []string, command string) (r host.Re
 		}
 		defer file.Close()
 	}
-	r.Stdin, err = readPast(file, c.policy.Limits.StdinBytes)
+	r.Stdin, err = readPast(file, policy.Limits.StdinBytes)
 	return r, err
+}
+
+// noteUnusedStdin tells a user who has piped something in that the program did not get it.
+func (c *cli) noteUnusedStdin(f *requestFlags) {
+	info, err := os.Stdin.Stat()
+	if f.stdin != "" || err != nil {
+		return
+	}
+	isFile := info.Mode().IsRegular() && info.Size() > 0
+	isPipe := info.Mode()&fs.ModeNamedPipe != 0 && !pipeIsSpent(os.Stdin)
+	if isFile || isPipe {
+		c.note("the program did not get toolhost's stdin; add --stdin - to pass it on")
+	}
 }
 
 // readPast reads one byte more than limit, which is enough for the host to refuse.

@@ -4,18 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/host"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
-
-// followInterval is how often logs -f looks for more output.
-const followInterval = 100 * time.Millisecond
 
 func (c *cli) jobsCommand() *cobra.Command {
 	var flags requestFlags
@@ -27,30 +24,26 @@ func (c *cli) jobsCommand() *cobra.Command {
 	flags.addTo(start)
 	start.Flags().SetInterspersed(false)
 
-	var follow bool
-	logs := c.jobCommand("logs [-f] ID", "Print an operation's stored output", 1, func(ctx context.Context, h *host.Host, args []string) error {
-		return c.printLogs(ctx, h, args[0], follow)
+	var follow, all bool
+	logs := c.jobCommand("logs [-f] ID", "Print an operation's stored output", 1, func(args []string) error {
+		if err := c.loadForOperation(args[0]); err != nil {
+			return err
+		}
+		return c.withHost(nil, func(ctx context.Context, h *host.Host) error { return c.printLogs(ctx, h, args[0], follow) })
 	})
-	logs.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the job ends")
-
-	return group("jobs", "Start, read and stop background jobs", start, logs,
-		c.jobCommand("list", "List running jobs and the latest that have ended", 0, c.listJobs),
-		c.jobCommand("stop ID", "Stop a job", 1, func(ctx context.Context, h *host.Host, args []string) error {
-			result, err := h.Stop(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return c.report(result, result.OperationID+"  "+jobState(result)+"\n")
-		}),
-	)
+	logs.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the job ends, and exit as it did")
+	list := c.jobCommand("list", "List running jobs and the latest that have ended", 0, func([]string) error { return c.listJobs(all) })
+	list.Flags().BoolVar(&all, "all", false, "also list your running jobs of all other projects")
+	stop := c.jobCommand("stop ID", "Stop a job", 1, func(args []string) error { return c.stopJob(args[0]) })
+	return group("jobs", "Start, read and stop background jobs", start, logs, list, stop)
 }
 
 // jobCommand returns a command whose refusal ends as one of run does.
-func (c *cli) jobCommand(use, short string, arguments int, work func(context.Context, *host.Host, []string) error) *cobra.Command {
+func (c *cli) jobCommand(use, short string, arguments int, work func([]string) error) *cobra.Command {
 	return c.reporting(&cobra.Command{
 		Use: use, Short: short, Args: needs(cobra.ExactArgs(arguments)),
 		RunE: func(_ *cobra.Command, args []string) error {
-			err := c.withHost(nil, func(ctx context.Context, h *host.Host) error { return work(ctx, h, args) })
+			err := work(args)
 			if refused, ok := errors.AsType[*host.RefusedError](err); ok {
 				return c.conclude(refused.Evidence, statusOf(refused.Evidence))
 			}
@@ -59,8 +52,54 @@ func (c *cli) jobCommand(use, short string, arguments int, work func(context.Con
 	})
 }
 
+// tender lists, reads and stops jobs.
+type tender interface {
+	Jobs(context.Context) ([]evidence.Envelope, error)
+	Output(context.Context, host.OutputRequest) (evidence.Envelope, error)
+	Stop(context.Context, string) (evidence.Envelope, error)
+}
+
+// tender returns the operator, who reaches every job, unless --profile asks for
+// what one profile can do.
+func (c *cli) tender(h *host.Host) tender {
+	if c.profile != "" {
+		return h
+	}
+	return h.Operator()
+}
+
+// runningJob looks for a job among those of all the user's projects, unless
+// --profile keeps the command to one profile's.
+func (c *cli) runningJob(id string) (host.RunningJob, bool) {
+	running := host.RunningJobs()
+	index := slices.IndexFunc(running, func(job host.RunningJob) bool { return job.OperationID == id })
+	if index < 0 || c.profile != "" {
+		return host.RunningJob{}, false
+	}
+	return running[index], true
+}
+
+// loadForOperation is loadForUpkeep, but follows a running job to its own state folder.
+func (c *cli) loadForOperation(id string) error {
+	job, running := c.runningJob(id)
+	if !running {
+		return c.loadForUpkeep()
+	}
+	if c.load() == nil && c.policy.StateDir == job.StateDir {
+		return nil
+	}
+	if !isFolder(job.StateDir) {
+		return c.loadForUpkeep() // It may have moved with its project.
+	}
+	c.useStateDir(job.Root, job.StateDir)
+	return nil
+}
+
 func (c *cli) startJob(flags *requestFlags, argv []string) error {
-	request, err := c.request(flags, argv, "")
+	if err := c.load(); err != nil {
+		return err
+	}
+	request, err := c.request(c.policy, flags, argv, "")
 	if err != nil {
 		return err
 	}
@@ -69,23 +108,72 @@ func (c *cli) startJob(flags *requestFlags, argv []string) error {
 		if result.Error != nil {
 			return c.conclude(result, statusOf(result))
 		}
+		c.noteUnusedStdin(flags)
 		return c.report(result, result.OperationID+"\n")
 	})
 }
 
-func (c *cli) listJobs(ctx context.Context, h *host.Host, _ []string) error {
-	jobs, err := h.Jobs(ctx)
+func (c *cli) stopJob(id string) error {
+	var result evidence.Envelope
+	err := c.loadForOperation(id)
+	if err == nil {
+		err = c.withHost(nil, func(ctx context.Context, h *host.Host) (err error) {
+			result, err = c.tender(h).Stop(ctx, id)
+			return err
+		})
+	}
+	// Its state folder may be gone or unreadable, but its supervisor still listens.
+	if _, running := c.runningJob(id); err != nil && running {
+		result, err = host.StopJob(context.Background(), id)
+	}
 	if err != nil {
 		return err
 	}
-	rows, redactor := [][]string{{"ID", "STATE", "TIME", "PROGRAM"}}, c.redactor()
+	return c.report(result, result.OperationID+"  "+jobState(result)+"\n")
+}
+
+func (c *cli) listJobs(all bool) error {
+	jobs := []evidence.Envelope{}
+	err := c.loadForUpkeep()
+	if err == nil {
+		err = c.withHost(nil, func(ctx context.Context, h *host.Host) (err error) {
+			jobs, err = c.tender(h).Jobs(ctx)
+			return err
+		})
+	}
+	elsewhere := c.jobsElsewhere(jobs, all || c.policy == nil)
+	onlyElsewhere := errors.Is(err, config.ErrNoPolicy) && (all || len(elsewhere) > 0)
+	if err != nil && !onlyElsewhere {
+		return err
+	}
+
+	quote := c.redactor().Quote
+	rows := [][]string{{"ID", "STATE", "TIME", "PROGRAM"}}
 	for _, job := range jobs {
-		elapsed := (time.Duration(job.ElapsedMS) * time.Millisecond).Round(time.Second)
-		rows = append(rows, []string{job.OperationID, jobState(job), elapsed.String(), redactor.Quote(job.Executable)})
+		elapsed := time.Duration(job.ElapsedMS) * time.Millisecond
+		rows = append(rows, []string{job.OperationID, jobState(job), elapsed.Round(time.Second).String(), quote(job.Executable)})
+	}
+	for _, job := range elsewhere {
+		program := quote(job.Executable) + ", started in " + quote(job.Root)
+		rows = append(rows, []string{job.OperationID, string(evidence.Running), time.Since(job.Started).Round(time.Second).String(), program})
 	}
 	return c.report(struct {
 		Processes []evidence.Envelope `json:"processes"`
-	}{jobs}, table(rows))
+		Elsewhere []host.RunningJob   `json:"elsewhere,omitempty"`
+	}{jobs, elsewhere}, table(rows))
+}
+
+// jobsElsewhere returns the user's running jobs that are not among those listed:
+// all of them, or only those that no other project's list would show.
+func (c *cli) jobsElsewhere(listed []evidence.Envelope, all bool) []host.RunningJob {
+	if c.profile != "" {
+		return nil
+	}
+	return slices.DeleteFunc(host.RunningJobs(), func(job host.RunningJob) bool {
+		isListed := slices.ContainsFunc(listed, func(e evidence.Envelope) bool { return e.OperationID == job.OperationID })
+		wanted := all || job.Root == c.policy.Process.Root || !isFolder(job.Root) || !isFolder(job.StateDir)
+		return isListed || !wanted
+	})
 }
 
 func jobState(job evidence.Envelope) string {
@@ -93,63 +181,4 @@ func jobState(job evidence.Envelope) string {
 		return fmt.Sprint(job.TerminationReason, " ", *job.ExitCode)
 	}
 	return string(job.TerminationReason)
-}
-
-// printLogs prints the stored output of both streams, or with --json the
-// envelope with their heads and tails.
-func (c *cli) printLogs(ctx context.Context, h *host.Host, id string, follow bool) error {
-	streams := []*logStream{{name: "stdout", to: os.Stdout}, {name: "stderr", to: os.Stderr}}
-	for running := true; running; {
-		running = false
-		for _, stream := range streams {
-			state, err := c.catchUp(ctx, h, id, stream)
-			if err != nil {
-				return err
-			}
-			running = running || (follow && state == evidence.Running)
-		}
-		if ctx.Err() != nil {
-			return exitStatus(130)
-		} else if running {
-			time.Sleep(followInterval)
-		}
-	}
-	if !c.json {
-		return nil
-	}
-	result, _, err := h.Evidence(id)
-	if err != nil {
-		return err
-	}
-	return printJSON(result)
-}
-
-type logStream struct {
-	name   string
-	to     io.Writer
-	offset int64
-}
-
-// catchUp prints what a stream had when it was called, so that it does not chase
-// a job that never pauses.
-func (c *cli) catchUp(ctx context.Context, h *host.Host, id string, stream *logStream) (evidence.Reason, error) {
-	for end := int64(-1); ; {
-		page, err := h.Output(ctx, host.OutputRequest{OperationID: id, Stream: stream.name, Offset: stream.offset})
-		if err != nil || c.json {
-			return page.TerminationReason, err
-		}
-		if lost := page.DroppedBytes - stream.offset; lost > 0 {
-			c.note("%d bytes of %s were dropped to stay within the policy's limits on stored output", lost, stream.name)
-		}
-		if _, err := io.WriteString(stream.to, page.Stdout+page.Stderr); err != nil {
-			return "", err
-		}
-		if stream.offset = *page.NextOffset; end < 0 {
-			end = max(page.StdoutBytes, page.StderrBytes)
-		}
-		caughtUp := page.TerminationReason == evidence.Running && stream.offset >= end
-		if caughtUp || (!page.StdoutTruncated && !page.StderrTruncated) || ctx.Err() != nil {
-			return page.TerminationReason, nil
-		}
-	}
 }

@@ -45,14 +45,15 @@ func (c *cli) root() *cobra.Command {
 		Version:       buildVersion(),
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&c.config, "config", "", "the policy `file` (default $TOOLHOST_CONFIG, else ./toolhost.hcl)")
+	flags.StringVar(&c.config, "config", "", "the policy `file` (default $TOOLHOST_CONFIG, else the nearest toolhost.hcl, once trusted)")
+	flags.StringVarP(&c.dir, "directory", "C", ".", "look for toolhost.hcl from this `folder` upwards")
 	flags.StringVar(&c.profile, "profile", "", "the policy's profile to work under (default \"default\")")
 	flags.Var(choice(&c.logLevel, "warn", "trace", "debug", "info", "error", "off"), "log-level", "trace, debug, info, warn, error or off")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		c.initCommand(), c.checkCommand(), c.runCommand(), c.shellCommand(), c.explainCommand(),
+		c.initCommand(), c.trustCommand(), c.checkCommand(), c.runCommand(), c.shellCommand(), c.explainCommand(),
 		c.toolsCommand(), c.callCommand(), c.statusCommand(), c.approvalsCommand(), c.auditCommand(),
 		c.evidenceCommand(), c.redactCommand(), c.jobsCommand(), c.serveCommand(), c.versionCommand(),
 	)

@@ -22,23 +22,36 @@ import (
 func (c *cli) checkCommand() *cobra.Command {
 	return c.reporting(&cobra.Command{
 		Use: "check", Short: "Load the policy, run its examples and print warnings", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return c.withHost(nil, func(_ context.Context, h *host.Host) error {
-				warnings := append([]config.Warning{}, c.policy.Warnings()...)
-				for i, warning := range warnings {
-					warnings[i].Summary, warnings[i].Detail = h.Sanitize(warning.Summary), h.Sanitize(warning.Detail)
-					if !c.json {
-						tell(strings.TrimRight(h.Sanitize(warning.String()), "\n") + "\n\n")
-					}
-				}
-				return c.report(struct {
-					File     string           `json:"file"`
-					SHA256   string           `json:"policy_sha256"`
-					Warnings []config.Warning `json:"warnings"`
-				}{c.policy.File, c.policy.SHA256(), warnings}, fmt.Sprintf("%s is valid, with %s.\n", c.policy.File, count(len(warnings), "warning")))
-			})
-		},
+		RunE: func(*cobra.Command, []string) error { return c.check() },
 	})
+}
+
+func (c *cli) check() error {
+	policy, obeyed, err := c.inspect()
+	if err != nil {
+		return err
+	}
+	// This finds what only a host would, such as a profile that the policy lacks.
+	if _, err := host.Preview(context.Background(), policy, host.Options{Profile: c.profile}, host.Request{}); err != nil {
+		return err
+	}
+	warnings := append([]config.Warning{}, policy.Warnings()...)
+	for i, warning := range warnings {
+		warnings[i].Summary, warnings[i].Detail = c.sanitize(warning.Summary), c.sanitize(warning.Detail)
+		if !c.json {
+			tell(strings.TrimRight(c.sanitize(warning.String()), "\n") + "\n\n")
+		}
+	}
+	text := fmt.Sprintf("%s is valid, with %s.\n", policy.File, count(len(warnings), "warning"))
+	if !obeyed {
+		text += "Note: " + untrustedNote + ".\n"
+	}
+	return c.report(struct {
+		File     string           `json:"file"`
+		SHA256   string           `json:"policy_sha256"`
+		Obeyed   bool             `json:"obeyed"`
+		Warnings []config.Warning `json:"warnings"`
+	}{policy.File, policy.SHA256(), obeyed, warnings}, text)
 }
 
 func (c *cli) initCommand() *cobra.Command {
@@ -46,7 +59,7 @@ func (c *cli) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "init", Short: "Write a starter policy for this project and machine", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			path, err := filepath.Abs(cmp.Or(c.config, os.Getenv("TOOLHOST_CONFIG"), defaultPolicy))
+			path, err := filepath.Abs(cmp.Or(config.Named(c.config), filepath.Join(c.dir, config.FileName)))
 			if err != nil {
 				return err
 			}
@@ -59,6 +72,9 @@ func (c *cli) initCommand() *cobra.Command {
 			text, notes := c.starterPolicy(path, baseline)
 			if err := writeNew(path, text); err != nil {
 				return err
+			}
+			if err := trustText(text, path); err != nil {
+				return fmt.Errorf("%s was written, but could not be trusted: %w", path, err)
 			}
 			return c.report(nil, fmt.Sprintf("Wrote %s.\n%s\n\n%s", path, strings.Join(notes, "\n"), c.nextSteps(path)))
 		},
@@ -91,6 +107,14 @@ func (c *cli) starterPolicy(path string, baseline bool) (text string, notes []st
 	return text, append([]string{"The sandbox does not work here, so this is the baseline policy: " + err.Error()}, notes...)
 }
 
+func trustText(text, path string) error {
+	policy, err := config.Parse([]byte(text), path)
+	if err != nil {
+		return err
+	}
+	return policy.Trust(false)
+}
+
 func writeNew(path, text string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
@@ -104,13 +128,11 @@ func writeNew(path, text string) error {
 }
 
 func (c *cli) nextSteps(path string) string {
-	word, err := syntax.Quote(path, syntax.LangPOSIX)
-	if err != nil || runtime.GOOS == "windows" {
-		word = `"` + path + `"`
-	}
-	flag := ""
+	word, flag := shellWord(path), ""
 	if c.config != "" {
 		flag = " --config " + word
+	} else if c.dir != "." {
+		flag = " -C " + shellWord(filepath.Dir(path))
 	}
 	example := "ls"
 	if runtime.GOOS == "windows" {
@@ -122,4 +144,12 @@ func (c *cli) nextSteps(path string) string {
 		{"", "give an agent this MCP server", "toolhost serve --config " + word},
 		{"", "in Claude Code, for instance", "claude mcp add toolhost -- toolhost serve --config " + word},
 	})
+}
+
+func shellWord(text string) string {
+	word, err := syntax.Quote(text, syntax.LangPOSIX)
+	if err != nil || runtime.GOOS == "windows" {
+		return `"` + text + `"`
+	}
+	return word
 }

@@ -23,20 +23,34 @@ const aWhile = time.Hour
 // stdin may be a program's input.
 type terminal struct{ keyboard *os.File }
 
-// terminalApprover returns nil if there is nobody to ask.
-func terminalApprover() approval.Approver {
+// openTerminal returns false if there is nobody to ask.
+func openTerminal() (terminal, bool) {
 	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		return nil
+		return terminal{}, false
 	}
 	device := "/dev/tty"
 	if runtime.GOOS == "windows" {
 		device = "CONIN$"
 	}
 	keyboard, err := os.OpenFile(device, os.O_RDWR, 0)
-	if err != nil {
-		return nil
+	return terminal{keyboard}, err == nil
+}
+
+// terminalApprover returns nil if there is nobody to ask.
+func terminalApprover() approval.Approver {
+	if t, ok := openTerminal(); ok {
+		return t
 	}
-	return terminal{keyboard}
+	return nil
+}
+
+// confirm asks a question that anything but a yes declines.
+func (t terminal) confirm(question string) bool {
+	t.discardTyped()
+	fmt.Fprint(os.Stderr, question+" [y/N] ")
+	line, err := bufio.NewReader(t.keyboard).ReadString('\n')
+	answer := strings.ToLower(strings.TrimSpace(line))
+	return err == nil && (answer == "y" || answer == "yes")
 }
 
 func (t terminal) Approve(ctx context.Context, request approval.Request) (approval.Answer, error) {

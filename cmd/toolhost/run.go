@@ -36,7 +36,10 @@ func (c *cli) shellCommand() *cobra.Command {
 }
 
 func (c *cli) run(flags *requestFlags, argv []string, command string) error {
-	request, err := c.request(flags, argv, command)
+	if err := c.load(); err != nil {
+		return err
+	}
+	request, err := c.request(c.policy, flags, argv, command)
 	if err != nil {
 		return err
 	}
@@ -46,6 +49,9 @@ func (c *cli) run(flags *requestFlags, argv []string, command string) error {
 	return c.withHost(terminalApprover(), func(ctx context.Context, h *host.Host) error {
 		result := h.Run(ctx, request)
 		status := statusOf(result)
+		if result.ExitCode != nil {
+			c.noteUnusedStdin(flags)
+		}
 		if !c.json && c.noteChanges(result) && status == 0 {
 			status = exitFailure
 		}

@@ -12,14 +12,18 @@ import (
 func (c *cli) statusCommand() *cobra.Command {
 	var prompt bool
 	cmd := c.reporting(&cobra.Command{
-		Use: "status", Short: "Report what is and is not enforced", Args: cobra.NoArgs,
+		Use: "status", Short: "Report what is and is not enforced, and exit 1 if nothing can run", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
 				status := h.Status(ctx)
+				text := c.describeStatus(status)
 				if prompt {
-					return c.report(status, status.Prompt())
+					text = status.Prompt()
 				}
-				return c.report(status, c.describeStatus(status))
+				if err := c.report(status, text); err != nil || status.Available {
+					return err
+				}
+				return exitStatus(1)
 			})
 		},
 	})
@@ -50,6 +54,9 @@ func (c *cli) describeStatus(s host.Status) string {
 	}
 	if !s.Available {
 		return table(rows) + "\nNothing will run: " + s.UnavailableReason + "\n"
+	}
+	for _, path := range s.Writable {
+		rows = append(rows, []string{"writable", path})
 	}
 	for _, note := range s.Notes {
 		rows = append(rows, []string{"note", note})

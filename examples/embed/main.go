@@ -80,6 +80,8 @@ var wordCount = host.Tool{
 	ID:          "text.count",
 	Description: "Count the words in a text.",
 	Schema:      json.RawMessage(`{"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}`),
+	// It changes nothing, and returns no outsider's text.
+	AllowUntrusted: true, TrustedOutput: true,
 	Handler: func(_ context.Context, arguments json.RawMessage) ([]byte, error) {
 		var input struct{ Text string }
 		if err := json.Unmarshal(arguments, &input); err != nil {

@@ -36,9 +36,11 @@ type Answer struct {
 // Request is a whole call, as an approver must see it. Its text is safe to show:
 // secrets are masked, and whatever would be invisible is escaped and quoted.
 type Request struct {
-	ID         string                `json:"id"`
-	Tool       string                `json:"tool"`
-	Profile    string                `json:"profile"`
+	ID      string `json:"id"`
+	Tool    string `json:"tool"`
+	Profile string `json:"profile"`
+	// Session names the session that made the call. A host's own has no name.
+	Session    string                `json:"session,omitempty"`
 	Provenance governance.Provenance `json:"provenance"`
 	// Gate is the setting or rule that asks, and Reason says why.
 	Gate        string `json:"gate"`
@@ -68,6 +70,7 @@ func (r Request) String() string {
 		}
 	}
 	part("tool", fmt.Sprintf("%s (profile %s, %s driver)", r.Tool, r.Profile, r.Provenance))
+	part("session", r.Session)
 	part("why", r.Reason+" ["+r.Gate+"]")
 	if r.Backend != "" {
 		part("backend", fmt.Sprintf("%s (%s confinement)", r.Backend, r.Confinement))

@@ -10,7 +10,7 @@ import (
 )
 
 // Sink takes a host's events, from several goroutines. If it fails or panics,
-// what the event announces does not happen.
+// what the event announces does not happen, except that a job is still stopped.
 type Sink interface {
 	Record(Event) error
 }

@@ -16,8 +16,6 @@ import (
 const (
 	formKey   = "approval"
 	forAnHour = "for an hour"
-	// answerPoll is how often an open form looks for an answer given elsewhere.
-	answerPoll = 200 * time.Millisecond
 	// formSchema has only what the first revision with elicitation allows.
 	formSchema = `{"type": "object", "required": ["approve"], "properties": {
 		"approve": {"type": "boolean", "title": "Approve", "description": "Run exactly what is shown."},
@@ -50,13 +48,7 @@ func (s *server) elicit(ctx context.Context, session *mcp.ServerSession, record 
 	defer cancel()
 	go func() {
 		defer cancel()
-		for ticks := time.Tick(answerPoll); s.state(record.ID) == approval.Pending; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticks:
-			}
-		}
+		_ = s.host.Approvals().Wait(ctx, record.ID)
 	}()
 	reply, err := session.Elicit(ctx, form(record.Request))
 	if err != nil && ctx.Err() == nil {
@@ -122,7 +114,7 @@ func (s *server) decline(ctx context.Context, request *mcp.CallToolRequest, aske
 	records, err := s.host.Approvals().List()
 	mightRun := err != nil || !recorded
 	for _, record := range records {
-		if record.ID == asked.pending.ApprovalID || record.MatchTarget == asked.target {
+		if record.ID == asked.pending.ApprovalID || (record.MatchTarget == asked.target && record.Session == asked.session) {
 			if record.State == approval.Granted || record.State == approval.Approved && !revoke(record.ID) {
 				mightRun = true
 			}

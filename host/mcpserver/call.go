@@ -36,7 +36,7 @@ func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) (*mcp.C
 		if err != nil || record.Tool != s.exposed[request.Params.Name] {
 			break
 		}
-		asked := question{pending: *result.Evidence, target: record.MatchTarget, expires: record.Expires}
+		asked := question{pending: *result.Evidence, target: record.MatchTarget, session: record.Session, expires: record.Expires}
 		if isStateless(request) {
 			return &mcp.CallToolResult{
 				Content:       []mcp.Content{},
@@ -64,7 +64,7 @@ func (s *server) callUnlisted(ctx context.Context, request *mcp.CallToolRequest)
 }
 
 func (s *server) run(ctx context.Context, request *mcp.CallToolRequest, invalid error) host.Result {
-	return s.host.Call(ctx, host.Call{Name: request.Params.Name, Arguments: request.Params.Arguments, Invalid: invalid})
+	return s.session.Call(ctx, host.Call{Name: request.Params.Name, Arguments: request.Params.Arguments, Invalid: invalid})
 }
 
 // present gives the whole result twice, since clients show a model one or the other.

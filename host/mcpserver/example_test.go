@@ -23,7 +23,7 @@ func ExampleServe() {
 		log.Fatal(err)
 	}
 	h, err := host.Open(policy, host.Options{Tools: []host.Tool{{
-		ID: "clock.now", Description: "Tell the time.",
+		ID: "clock.now", Description: "Tell the time.", AllowUntrusted: true,
 		Handler: func(context.Context, json.RawMessage) ([]byte, error) { return time.Now().MarshalText() },
 	}}})
 	if err != nil {

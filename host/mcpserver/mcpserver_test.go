@@ -42,8 +42,8 @@ func TestRegisteredTools(t *testing.T) {
 	h := open(t, host.Options{
 		Secrets: []redaction.Secret{{Name: "mine", Value: secret}},
 		Tools: []host.Tool{
-			{ID: "notes.echo", Schema: json.RawMessage(`{"type":"object","properties":{"text":{"type":"string"}}}`), Handler: echo},
-			{ID: "notes.crash", Handler: func(context.Context, json.RawMessage) ([]byte, error) { panic(secret) }},
+			{ID: "notes.echo", Schema: json.RawMessage(`{"type":"object","properties":{"text":{"type":"string"}}}`), Handler: echo, AllowUntrusted: true},
+			{ID: "notes.crash", AllowUntrusted: true, Handler: func(context.Context, json.RawMessage) ([]byte, error) { panic(secret) }},
 			{ID: "other.echo", Handler: echo},
 		},
 	})

@@ -22,6 +22,7 @@ const maxQuestions = 1024
 type question struct {
 	pending evidence.Envelope
 	target  string
+	session string
 	expires time.Time
 }
 

@@ -39,6 +39,8 @@ type Options struct {
 	Name, Version string
 	// Instructions are for the model, and come before the host's posture.
 	Instructions string
+	// Session is the one that all of the server's clients share; by default the host's own.
+	Session *host.Session
 	// Logger gets the server's warnings, sanitized.
 	Logger hclog.Logger
 }
@@ -46,6 +48,7 @@ type Options struct {
 // server is what the transports share. Each use of a transport has its own.
 type server struct {
 	host     *host.Host
+	session  *host.Session
 	protocol *mcp.Server
 	logger   hclog.Logger
 	// exposed has the listed tools' IDs, by name.
@@ -56,7 +59,10 @@ type server struct {
 }
 
 func newServer(ctx context.Context, h *host.Host, options Options) *server {
-	s := &server{host: h, logger: cmp.Or(options.Logger, hclog.NewNullLogger()), exposed: map[string]string{}, serving: ctx}
+	s := &server{
+		host: h, session: cmp.Or(options.Session, h.Session), logger: cmp.Or(options.Logger, hclog.NewNullLogger()),
+		exposed: map[string]string{}, serving: ctx,
+	}
 	status := h.Status(ctx)
 	s.protocol = mcp.NewServer(
 		&mcp.Implementation{Name: cmp.Or(options.Name, "toolhost"), Version: cmp.Or(options.Version, "unknown")},

@@ -13,6 +13,39 @@ func within(path string, folders ...string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool { return path == folder || strings.HasPrefix(path, folder+"/") })
 }
 
+// hostParts are the packages under host/internal. Each may import only later rows.
+var hostParts = [][]string{
+	{"pipeline"},
+	{"toolset", "consent"},
+	{"plan"},
+	{"node", "archive"},
+	{"jobs", "environ"},
+	{"execute", "usergit"},
+	{"launcher", "store", "journal", "mirror"},
+	{"mask"},
+	{"dotenv", "fileid", "filelock", "panics"},
+}
+
+// checkHostPart checks the imports of a package, if it is one of the host's parts.
+func checkHostPart(t *testing.T, name string, imports []string) {
+	const folder = "host/internal/"
+	row := func(path string) int {
+		return slices.IndexFunc(hostParts, func(parts []string) bool { return slices.Contains(parts, strings.TrimPrefix(path, folder)) })
+	}
+	if !strings.HasPrefix(name, folder) {
+		return
+	}
+	if row(name) < 0 {
+		t.Errorf("%s has no place among the host's parts", name)
+	}
+	for _, imported := range imports {
+		imported = strings.TrimPrefix(imported, module)
+		if strings.HasPrefix(imported, folder) && row(imported) <= row(name) {
+			t.Errorf("%s imports %s, which is not below it", name, imported)
+		}
+	}
+}
+
 // TestImportsRunOneWay holds the layers apart, on every platform.
 func TestImportsRunOneWay(t *testing.T) {
 	// What each folder may depend on within the module, directly or not.
@@ -36,6 +69,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		for line := range strings.Lines(string(output)) {
 			parts := strings.Split(line, "|")
 			name := strings.TrimPrefix(parts[0], module)
+			checkHostPart(t, name, strings.Fields(parts[1]))
 			for _, imported := range strings.Fields(parts[1]) {
 				owner, owned := "", false
 				for library, folder := range onlyImporter {

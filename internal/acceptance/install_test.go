@@ -40,7 +40,7 @@ func TestOneInstalledBinaryRunsTheMainJob(t *testing.T) {
 	if output := in(t, empty, state, toolhost, "run", "--", "ls"); output != "toolhost.hcl\n" {
 		t.Errorf("ls printed %q", output)
 	}
-	if output := in(t, checkout(t), state, toolhost, "run", "--", "go", "version"); !strings.HasPrefix(output, "go version go") {
+	if output := in(t, checkout(t), state, toolhost, "run", "--config", "toolhost.hcl", "--", "go", "version"); !strings.HasPrefix(output, "go version go") {
 		t.Errorf("under the repository's own policy, go printed %q", output)
 	}
 }

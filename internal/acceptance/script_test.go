@@ -20,6 +20,9 @@ import (
 
 const scripts = "../../testdata/script"
 
+// namedPolicy has the toolhost.hcl in the working folder obeyed without being trusted.
+const namedPolicy = "TOOLHOST_CONFIG=toolhost.hcl"
+
 func TestMain(m *testing.M) { os.Exit(testbin.Run(m)) }
 
 func TestScripts(t *testing.T) {
@@ -31,15 +34,18 @@ func TestScripts(t *testing.T) {
 		t.Run(topic.Name(), func(t *testing.T) {
 			t.Parallel()
 			dir := filepath.Join(scripts, topic.Name())
-			if topic.Name() != "jobs" {
+			switch topic.Name() {
+			case "init", "trust":
 				testscript.Run(t, params(t, dir))
-				return
+			case "jobs":
+				t.Run("local_spawn", func(t *testing.T) { testscript.Run(t, params(t, dir, namedPolicy, "BACKEND=local_spawn")) })
+				t.Run("linux_sandbox", func(t *testing.T) {
+					needSandbox(t)
+					testscript.Run(t, params(t, dir, namedPolicy, "BACKEND=linux_sandbox"))
+				})
+			default:
+				testscript.Run(t, params(t, dir, namedPolicy))
 			}
-			t.Run("local_spawn", func(t *testing.T) { testscript.Run(t, params(t, dir, "BACKEND=local_spawn")) })
-			t.Run("linux_sandbox", func(t *testing.T) {
-				needSandbox(t)
-				testscript.Run(t, params(t, dir, "BACKEND=linux_sandbox"))
-			})
 		})
 	}
 }

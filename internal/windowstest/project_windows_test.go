@@ -78,6 +78,7 @@ func (p project) install(name string) {
 func (p project) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(testbin.Path(p, "cmd/toolhost"), args...)
 	cmd.Dir, cmd.Env = p.root, append(os.Environ(), "XDG_STATE_HOME=", "LOCALAPPDATA="+p.path(`..\state`), "PRIVATE_NOTE=1")
+	cmd.Env = append(cmd.Env, "TOOLHOST_CONFIG="+p.path("toolhost.hcl"))
 	return cmd
 }
 

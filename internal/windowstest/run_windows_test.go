@@ -128,7 +128,7 @@ func TestApproval(t *testing.T) {
 
 func TestInitAndTheMissingSandbox(t *testing.T) {
 	p := newProject(t, "# process", `backend = "linux_sandbox"`)
-	p.expect(p.toolhost(0, "status", "--json"), `"process_confinement_available": false`, "needs Linux")
+	p.expect(p.toolhost(1, "status", "--json"), `"process_confinement_available": false`, "needs Linux")
 	p.refused(evidence.CodeConfinementUnavailable, "run", "child", "x")
 	p.must(os.Remove(p.path("toolhost.hcl")))
 	p.toolhost(0, "init")

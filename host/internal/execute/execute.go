@@ -15,8 +15,8 @@ import (
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/launcher"
+	"github.com/toolhost/toolhost/host/internal/mask"
 	"github.com/toolhost/toolhost/host/internal/store"
-	"github.com/toolhost/toolhost/redaction"
 	"github.com/toolhost/toolhost/redaction/evidence"
 	"github.com/toolhost/toolhost/sdk"
 )
@@ -32,16 +32,23 @@ var errTimedOut = errors.New("timed out")
 
 // Operation is a call that is about to run.
 type Operation struct {
-	Spec  sdk.Spec
-	Stdin io.Reader
-	// Limits bounds each stream, in the result and live.
-	Limits   [2]int
-	Redactor *redaction.Redactor
-	Output   *store.Output
-	// Live, where set, gets a stream as it comes.
-	Live [2]io.Writer
+	Spec           sdk.Spec
+	Stdin          io.Reader
+	Stdout, Stderr Stream
+	// Filter masks the output. Hints say where a new .env file is likeliest.
+	Filter *mask.Filter
+	Hints  []string
+	Output *store.Output
 	// Started, if set, gets the result so far once the program runs.
 	Started func(evidence.Envelope)
+}
+
+// Stream says what becomes of stdout or stderr.
+type Stream struct {
+	// Limit bounds it in bytes, in the result and live.
+	Limit int
+	// Live, if set, gets it as it comes.
+	Live io.Writer
 }
 
 // Run runs op on one of pool's processes and fills in result, which the caller
@@ -70,11 +77,13 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, result evidence
 	deadline := time.AfterFunc(timeout, func() { cancel(errTimedOut) })
 
 	live := newRelay(cancel)
-	stdout, stderr := newStream(op, store.Stdout, live), newStream(op, store.Stderr, live)
+	stdout := newStream(op, op.Stdout, op.Output.Writer(store.Stdout), live)
+	stderr := newStream(op, op.Stderr, op.Output.Writer(store.Stderr), live)
 	started := false
 	op.Spec.Timeout += backstop
 	exit, err := backend.Run(ctx, op.Spec, sdk.Streams{Stdin: op.Stdin, Stdout: stdout, Stderr: stderr, Started: func(pid int) {
-		if started = true; pid > 0 {
+		started = true
+		if pid > 0 {
 			result.ProcessID = &pid
 		}
 		if op.Started != nil {
@@ -94,7 +103,8 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, result evidence
 	result.Stdout, result.StdoutTruncated, result.StdoutBinary = stdout.close(&result)
 	result.Stderr, result.StderrTruncated, result.StderrBinary = stderr.close(&result)
 	result.StdoutBytes, result.StderrBytes, result.DroppedBytes = stdout.written, stderr.written, op.Output.Dropped()
-	if lost := live.flush(ctx, max(timeout, leastPatience)); interrupted == nil {
+	lost := live.flush(ctx, max(timeout, leastPatience))
+	if interrupted == nil {
 		interrupted = lost
 	}
 	if err == nil {

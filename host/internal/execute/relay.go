@@ -65,7 +65,8 @@ func (r *relay) work() {
 		r.mu.Unlock()
 		_, err := next.to.Write(next.text)
 		r.mu.Lock()
-		if r.queue = r.queue[1:]; err != nil {
+		r.queue = r.queue[1:]
+		if err != nil {
 			r.lost = fmt.Errorf("its live output could not be written: %w", err)
 			r.cancel(r.lost)
 		}

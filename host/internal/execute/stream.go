@@ -4,8 +4,7 @@ import (
 	"io"
 	"unicode/utf8"
 
-	"github.com/toolhost/toolhost/host/internal/store"
-	"github.com/toolhost/toolhost/redaction"
+	"github.com/toolhost/toolhost/host/internal/mask"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
@@ -13,20 +12,19 @@ import (
 // and nothing is cut before it has been filtered.
 type stream struct {
 	written int64
-	filter  *redaction.Writer
+	filter  *mask.Writer
 	capture *evidence.Capture
 	live    *liveStream
 }
 
-func newStream(op Operation, which store.Stream, relay *relay) *stream {
-	limit := op.Limits[which]
-	s := &stream{capture: evidence.NewCapture(limit)}
-	destinations := []io.Writer{s.capture, op.Output.Writer(which)}
-	if op.Live[which] != nil {
-		s.live = &liveStream{relay: relay, to: op.Live[which], limit: limit}
+func newStream(op Operation, settings Stream, stored io.Writer, relay *relay) *stream {
+	s := &stream{capture: evidence.NewCapture(settings.Limit)}
+	destinations := []io.Writer{s.capture, stored}
+	if settings.Live != nil {
+		s.live = &liveStream{relay: relay, to: settings.Live, limit: settings.Limit}
 		destinations = append(destinations, s.live)
 	}
-	s.filter = op.Redactor.NewWriter(io.MultiWriter(destinations...))
+	s.filter = op.Filter.NewWriter(io.MultiWriter(destinations...), op.Hints)
 	return s
 }
 
@@ -63,11 +61,13 @@ type liveStream struct {
 func (l *liveStream) Write(text []byte) (int, error) {
 	n := 0
 	if l.rest == nil {
-		for n = min(len(text), l.limit/2-l.sent); n > 0 && n < len(text) && !utf8.RuneStart(text[n]); {
+		n = min(len(text), l.limit/2-l.sent)
+		for n > 0 && n < len(text) && !utf8.RuneStart(text[n]) {
 			n--
 		}
 		l.relay.send(l.to, text[:n])
-		if l.sent += n; n == len(text) {
+		l.sent += n
+		if n == len(text) {
 			return n, nil
 		}
 		l.rest = evidence.NewLiveCapture(l.limit - l.sent)

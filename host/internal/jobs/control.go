@@ -10,63 +10,91 @@ import (
 	"io"
 	"net"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/toolhost/toolhost/host/internal/store"
+	"github.com/toolhost/toolhost/redaction/evidence"
+	"github.com/toolhost/toolhost/sdk"
 )
 
-// inputTimeout is how long input waits for a program that is not reading.
-const inputTimeout = 5 * time.Second
+// exchangeTimeout bounds one exchange with a supervisor. The longest is a stop
+// that the program ignores.
+const exchangeTimeout = max(5*sdk.StopGrace, 2*queueTimeout)
 
-var errStdinClosed = errors.New("the job's stdin is closed")
-
-// Message is a host's request to a supervisor. It never touches the disk, since
+// message is a host's request to a supervisor. It never touches the disk, since
 // input may hold secrets, and no process is signalled by its ID.
-type Message struct {
+//
+// The reply is a string: empty, or why the input was declined. After a stop, the
+// job's final envelope follows.
+type message struct {
 	Stop  bool
 	Input []byte
 	Close bool
 }
 
-// ErrDeclined wraps a supervisor's refusal of a Message.
+// ErrDeclined wraps a supervisor's refusal of input.
 var ErrDeclined = errors.New("the input was not delivered")
 
-// Send delivers a message to a job's supervisor.
-func Send(ctx context.Context, job *store.Job, message Message) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*inputTimeout)
+// Write gives text to a running job, and then closes its stdin if asked to.
+func Write(ctx context.Context, contact store.Contact, text []byte, thenClose bool) error {
+	_, err := exchange(ctx, contact, message{Input: text, Close: thenClose})
+	return err
+}
+
+func exchange(ctx context.Context, contact store.Contact, request message) (final evidence.Envelope, err error) {
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, job.Network, job.Address)
+	conn, err := new(net.Dialer).DialContext(ctx, contact.Network, contact.Address)
 	if err != nil {
-		return fmt.Errorf("reach the job's supervisor: %w", err)
+		return final, fmt.Errorf("reach the job's supervisor: %w", err)
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
-	var refusal string
-	if _, err = io.WriteString(conn, job.Token); err == nil {
-		err = gob.NewEncoder(conn).Encode(message)
+	replies, declined := gob.NewDecoder(conn), ""
+	_, err = io.WriteString(conn, contact.Token)
+	if err == nil {
+		err = gob.NewEncoder(conn).Encode(request)
 	}
 	if err == nil {
-		err = gob.NewDecoder(conn).Decode(&refusal)
+		err = replies.Decode(&declined)
+	}
+	if err == nil && request.Stop {
+		final, err = decodeEnvelope(replies)
 	}
 	if err != nil {
-		return fmt.Errorf("the job's supervisor does not answer: %w", err)
+		return final, fmt.Errorf("the job's supervisor does not answer: %w", err)
 	}
-	if refusal != "" {
-		return fmt.Errorf("%w: %s", ErrDeclined, refusal)
+	if declined != "" {
+		return final, fmt.Errorf("%w: %s", ErrDeclined, declined)
 	}
-	return nil
+	return final, nil
 }
 
+// decodeEnvelope reads one that was sent as JSON, since gob would drop an exit code of 0.
+func decodeEnvelope(from *gob.Decoder) (evidence.Envelope, error) {
+	var data []byte
+	if err := from.Decode(&data); err != nil {
+		return evidence.Envelope{}, err
+	}
+	return evidence.Parse(data)
+}
+
+// control is the supervisor's end of those exchanges.
 type control struct {
-	token string
+	store.Contact
+	input *input
 	stop  context.CancelCauseFunc
-	// stdin holds the program's stdin, or nil, while nobody writes to it.
-	stdin chan io.WriteCloser
+	// final is set before ended is closed.
+	final evidence.Envelope
+	ended chan struct{}
+	// replying is held for reading while a reply to a stop is owed.
+	replying sync.RWMutex
 }
 
-// serveControl listens for the rest of the process's life, and notes where in job.
-func serveControl(job *store.Job, stdin io.WriteCloser, stop context.CancelCauseFunc) error {
+// serveControl listens for the rest of the process's life.
+func serveControl(input *input, stop context.CancelCauseFunc) (*control, error) {
 	// Neither kind of address leaves a file behind, or has a path's length limit.
 	network, address := "tcp", "127.0.0.1:0"
 	if runtime.GOOS == "linux" {
@@ -74,11 +102,10 @@ func serveControl(job *store.Job, stdin io.WriteCloser, stop context.CancelCause
 	}
 	listener, err := net.Listen(network, address)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	c := control{token: rand.Text(), stop: stop, stdin: make(chan io.WriteCloser, 1)}
-	c.stdin <- stdin
-	job.Network, job.Address, job.Token = network, listener.Addr().String(), c.token
+	c := &control{input: input, stop: stop, ended: make(chan struct{})}
+	c.Contact = store.Contact{Network: network, Address: listener.Addr().String(), Token: rand.Text()}
 	go func() {
 		for {
 			if conn, err := listener.Accept(); err == nil {
@@ -88,52 +115,45 @@ func serveControl(job *store.Job, stdin io.WriteCloser, stop context.CancelCause
 			}
 		}
 	}()
-	return nil
+	return c, nil
 }
 
-func (c control) serve(conn net.Conn) {
+func (c *control) serve(conn net.Conn) {
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(2 * inputTimeout))
-	token := make([]byte, len(c.token))
-	if _, err := io.ReadFull(conn, token); err != nil || subtle.ConstantTimeCompare(token, []byte(c.token)) != 1 {
+	_ = conn.SetDeadline(time.Now().Add(exchangeTimeout))
+	token := make([]byte, len(c.Token))
+	if _, err := io.ReadFull(conn, token); err != nil || subtle.ConstantTimeCompare(token, []byte(c.Token)) != 1 {
 		return
 	}
-	var message Message
-	if gob.NewDecoder(conn).Decode(&message) != nil {
+	var request message
+	if gob.NewDecoder(conn).Decode(&request) != nil {
 		return
 	}
-	refusal := ""
-	if message.Stop {
-		c.stop(errors.New("the job was stopped"))
-	} else if err := c.write(message); err != nil {
-		refusal = err.Error()
+	replies := gob.NewEncoder(conn)
+	if request.Stop {
+		c.serveStop(replies)
+		return
 	}
-	_ = gob.NewEncoder(conn).Encode(refusal)
+	declined := ""
+	if err := c.input.write(request.Input, request.Close); err != nil {
+		declined = err.Error()
+	}
+	_ = replies.Encode(declined)
 }
 
-// write queues a message's input whole, once the input before it has been taken.
-func (c control) write(message Message) error {
-	select {
-	case stdin := <-c.stdin:
-		if stdin == nil {
-			c.stdin <- nil
-			if len(message.Input) > 0 {
-				return errStdinClosed
-			}
-			return nil
-		}
-		go func() {
-			if len(message.Input) > 0 {
-				_, _ = stdin.Write(message.Input)
-			}
-			if message.Close {
-				_ = stdin.Close()
-				stdin = nil
-			}
-			c.stdin <- stdin
-		}()
-		return nil
-	case <-time.After(inputTimeout):
-		return errors.New("the program has not read the input before it")
-	}
+func (c *control) serveStop(replies *gob.Encoder) {
+	c.replying.RLock()
+	defer c.replying.RUnlock()
+	c.stop(errors.New("the job was stopped"))
+	_ = replies.Encode("")
+	<-c.ended
+	_ = replies.Encode(evidence.Marshal(c.final))
+}
+
+// announce tells those who stopped the job how it ended, and waits until they have been told.
+func (c *control) announce(final evidence.Envelope) {
+	c.final = final
+	close(c.ended)
+	c.replying.Lock()
+	defer c.replying.Unlock()
 }

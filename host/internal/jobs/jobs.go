@@ -3,6 +3,7 @@
 package jobs
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"github.com/toolhost/toolhost/host/audit"
 	"github.com/toolhost/toolhost/host/internal/execute"
 	"github.com/toolhost/toolhost/host/internal/filelock"
+	"github.com/toolhost/toolhost/host/internal/journal"
 	"github.com/toolhost/toolhost/host/internal/store"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
@@ -20,16 +22,20 @@ import (
 // Jobs is one host's view of the jobs in a state folder.
 type Jobs struct {
 	Store store.Store
-	// Audit records an event in this host's sink, and OwnSink says that this is
-	// not the default log, which supervisors write to themselves.
-	Audit   func(audit.Event) error
-	OwnSink bool
+	// Journal gets the ends that a supervisor could not record itself.
+	Journal *journal.Journal
+	// Count is how many jobs may run at once.
+	Count int
 }
+
+// Poll is how often the state of a job is looked at while someone waits for it.
+const Poll = 10 * time.Millisecond
 
 // Load returns an operation's record, and whether it is a job whose supervisor
 // is still at work. It settles a job that has lost its supervisor.
 func (j Jobs) Load(id string) (record store.Record, supervised bool, err error) {
-	if record, err = j.Store.Load(id); err != nil || record.Job == nil {
+	record, err = j.Store.Load(id)
+	if err != nil || record.Job == nil {
 		return record, false, err
 	}
 	owner, adoptErr := j.Store.Adopt(id)
@@ -39,20 +45,51 @@ func (j Jobs) Load(id string) (record store.Record, supervised bool, err error) 
 		return record, false, adoptErr
 	}
 	// The supervisor may have stored the end since we looked.
-	if record, err = j.Store.Load(id); err == nil && record.Evidence.TerminationReason == evidence.Running {
+	record, err = j.Store.Load(id)
+	if err == nil && record.Running() {
 		record = j.orphaned(record)
+		j.Store.FreeRoom(id)
 		// Should this fail, the next reader comes to the same conclusion.
 		_ = j.Store.SaveJob(record)
 	}
 	if adoptErr != nil {
 		return record, false, err
 	}
-	if err == nil && record.Job.OwnSink == j.OwnSink && j.Audit(audit.End(record.Job.Start, record.Evidence)) == nil {
+	ours := err == nil && record.Job.OwnSink == j.Journal.OwnSink()
+	if ours && j.Journal.Record(audit.End(record.Job.Start, record.Evidence)) == nil {
 		owner.Finish()
 	} else {
 		owner.Abandon()
 	}
 	return record, false, err
+}
+
+// Stop stops a job, politely and then by force, and returns its final record.
+// What has ended already is returned as it is.
+func (j Jobs) Stop(ctx context.Context, record store.Record) (store.Record, error) {
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
+	defer cancel()
+	id, failure := record.Evidence.OperationID, errors.New("the job did not end in time")
+	if record.Running() {
+		final, err := exchange(ctx, record.Job.Contact, message{Stop: true})
+		if err == nil {
+			_, _, _ = j.Load(id) // This audits the end, if the supervisor could not.
+			record.Evidence = final
+			return record, nil
+		}
+		failure = err // It counts only if the job runs on, and has not ended by itself.
+	}
+	for {
+		record, supervised, err := j.Load(id)
+		if err == nil && !supervised {
+			return record, nil
+		}
+		select {
+		case <-ctx.Done():
+			return record, errors.Join(failure, err)
+		case <-time.After(Poll):
+		}
+	}
 }
 
 func (j Jobs) orphaned(record store.Record) store.Record {
@@ -67,7 +104,7 @@ func (j Jobs) orphaned(record store.Record) store.Record {
 // Progress brings a running job's record up to date. Until its end, the byte
 // counts are those of its sanitized output.
 func (j Jobs) Progress(record store.Record) store.Record {
-	if record.Evidence.TerminationReason != evidence.Running {
+	if !record.Running() {
 		return record
 	}
 	stdout, stderr := j.Store.Open(record, store.Stdout), j.Store.Open(record, store.Stderr)
@@ -88,13 +125,13 @@ func (j Jobs) Settle() {
 	}
 }
 
-// CheckRoom fails if count jobs are running.
-func (j Jobs) CheckRoom(count int) error {
-	slot, err := takeSlot(j.Store.Dir, count)
+// Full reports whether as many jobs are running as may.
+func (j Jobs) Full() bool {
+	slot, err := takeSlot(j.Store.Dir, j.Count)
 	if err == nil {
 		slot.Release()
 	}
-	return err
+	return errors.Is(err, ErrFull)
 }
 
 // ErrFull says that as many jobs run as the policy allows.
@@ -106,7 +143,7 @@ func takeSlot(stateDir string, count int) (filelock.Lock, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return filelock.Lock{}, err
 	}
-	// A second look gets past a slot that CheckRoom held for an instant.
+	// A second look gets past a slot that Full held for an instant.
 	for range 2 {
 		for n := range count {
 			if slot, err := filelock.Try(filepath.Join(dir, fmt.Sprint(n)), os.O_CREATE); !errors.Is(err, filelock.ErrHeld) {

@@ -12,37 +12,49 @@ import (
 
 	"github.com/toolhost/toolhost/host/internal/execute"
 	"github.com/toolhost/toolhost/host/internal/launcher"
+	"github.com/toolhost/toolhost/host/internal/mask"
 	"github.com/toolhost/toolhost/host/internal/store"
 	"github.com/toolhost/toolhost/internal/reexec"
-	"github.com/toolhost/toolhost/redaction"
+	"github.com/toolhost/toolhost/internal/userdir"
 	"github.com/toolhost/toolhost/redaction/evidence"
 	"github.com/toolhost/toolhost/sdk"
 )
 
 const startTimeout = 30 * time.Second
 
-// Order is all that a supervisor needs. It holds secrets, so it travels over a
-// pipe, and in gob, which keeps text that is not UTF-8.
+// Order is the job that a supervisor is to run.
 type Order struct {
-	Store   store.Store
 	Record  store.Record
-	Count   int
 	Backend launcher.Backend
 	Spec    sdk.Spec
 	// Stdin is given to the program if HasStdin. Otherwise, with TakesInput, its
-	// stdin stays open for Input.
+	// stdin stays open for Write.
 	Stdin      []byte
 	HasStdin   bool
 	TakesInput bool
-	Secrets    []redaction.Secret
-	Patterns   map[string]string
+	Mask       mask.Settings
+	Hints      []string
+}
+
+// briefing is all that a supervisor is told. It holds secrets, so it travels over
+// a pipe, and in gob, which keeps text that is not UTF-8. If a second value
+// follows, the start has been cancelled.
+type briefing struct {
+	Order
+	Store     store.Store
+	Count     int
+	RosterDir string
 }
 
 // Start has a supervisor, a new process of binary, carry out order. It returns
 // once the program runs or has failed to. recorded says that the supervisor has
 // stored the job, and so will see to its closing audit event.
 func (j Jobs) Start(ctx context.Context, binary string, order Order) (result evidence.Envelope, recorded bool) {
-	refusal, err := spawn(ctx, binary, order, runtime.GOOS == "windows")
+	brief := briefing{Order: order, Store: j.Store, Count: j.Count}
+	if dir, err := userdir.Jobs(); err == nil {
+		brief.RosterDir = dir
+	}
+	refusal, err := spawn(ctx, binary, brief, runtime.GOOS == "windows")
 	if record, _, loadErr := j.Load(order.Record.Evidence.OperationID); loadErr == nil {
 		return record.Evidence, true
 	}
@@ -56,32 +68,37 @@ func (j Jobs) Start(ctx context.Context, binary string, order Order) (result evi
 }
 
 // spawn returns the supervisor's one reply, which has no code if all is well.
-func spawn(ctx context.Context, binary string, order Order, breakAway bool) (reply evidence.Error, err error) {
+// If ctx ends first, it returns once the supervisor has ended the job.
+func spawn(ctx context.Context, binary string, brief briefing, breakAway bool) (reply evidence.Error, err error) {
 	cmd := exec.Command(binary, reexec.Supervisor.Argument())
-	cmd.Dir = order.Store.Dir
+	cmd.Dir = brief.Store.Dir
 	detach(cmd, breakAway)
-	orders, inErr := cmd.StdinPipe()
-	replies, outErr := cmd.StdoutPipe()
+	stdin, inErr := cmd.StdinPipe()
+	stdout, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
 		return reply, err
 	}
-	if err := cmd.Start(); breakAway && errors.Is(err, fs.ErrPermission) {
-		return spawn(ctx, binary, order, false) // The host's Job Object lets nothing leave.
+	err = cmd.Start()
+	if breakAway && errors.Is(err, fs.ErrPermission) {
+		return spawn(ctx, binary, brief, false) // The host's Job Object lets nothing leave.
 	} else if err != nil {
 		return reply, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	keep := context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })
+	deadline := time.AfterFunc(startTimeout, func() { _ = cmd.Process.Kill() })
+	defer deadline.Stop()
 
-	if err = errors.Join(gob.NewEncoder(orders).Encode(order), orders.Close()); err == nil {
-		err = gob.NewDecoder(replies).Decode(&reply)
-	}
-	if !keep() || err != nil {
-		_ = cmd.Process.Kill()
+	orders := gob.NewEncoder(stdin)
+	if err := orders.Encode(brief); err != nil {
 		return reply, errors.Join(err, cmd.Wait())
 	}
-	_ = replies.Close()
+	keep := context.AfterFunc(ctx, func() { _ = orders.Encode("cancel") })
+	err = gob.NewDecoder(stdout).Decode(&reply)
+	cancelled := !keep()
+	if cancelled || err != nil {
+		return reply, errors.Join(err, cmd.Wait())
+	}
+	_ = stdin.Close()
+	_ = stdout.Close()
 	go func() { _ = cmd.Wait() }()
 	return reply, nil
 }

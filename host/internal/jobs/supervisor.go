@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"sync"
@@ -17,9 +18,9 @@ import (
 	"github.com/toolhost/toolhost/host/audit"
 	"github.com/toolhost/toolhost/host/internal/execute"
 	"github.com/toolhost/toolhost/host/internal/launcher"
+	"github.com/toolhost/toolhost/host/internal/mask"
 	"github.com/toolhost/toolhost/host/internal/store"
 	"github.com/toolhost/toolhost/internal/reexec"
-	"github.com/toolhost/toolhost/redaction"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
@@ -32,46 +33,43 @@ func supervise() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
 
-	var replied sync.Once
-	reply := func(refusal evidence.Error) {
-		replied.Do(func() { _ = gob.NewEncoder(os.Stdout).Encode(refusal) })
-	}
-	s := supervisor{running: func() { reply(evidence.Error{}) }}
-	err := gob.NewDecoder(os.Stdin).Decode(&s.Order)
-	if err == nil {
-		s.Store = store.New(s.Store.Dir, s.Store.OperationBytes, s.Store.RetentionBytes) // gob has only its settings
-		err = s.run(ctx)
-	}
+	var s supervisor
+	err := s.run(ctx)
 	switch {
 	case errors.Is(err, ErrFull):
-		reply(evidence.Error{Code: evidence.CodeLimitExceeded, Message: err.Error()})
+		s.reply(evidence.Error{Code: evidence.CodeLimitExceeded, Message: err.Error()})
 	case err != nil:
-		reply(evidence.Error{Code: evidence.CodeBackendFailed, Message: "the job could not be set up: " + err.Error()})
+		s.reply(evidence.Error{Code: evidence.CodeBackendFailed, Message: "the job could not be set up: " + err.Error()})
 	default:
-		reply(evidence.Error{})
+		s.reply(evidence.Error{})
 	}
 }
 
 type supervisor struct {
-	Order
-	redactor *redaction.Redactor
-	// running tells the host that the program has started.
-	running func()
+	briefing
+	filter  *mask.Filter
+	replied sync.Once
+}
+
+// reply answers the host that started the job. Only the first reply counts.
+func (s *supervisor) reply(refusal evidence.Error) {
+	s.replied.Do(func() { _ = gob.NewEncoder(os.Stdout).Encode(refusal) })
 }
 
 // run owns the job from start to end. After an error, nothing ran or was stored.
-func (s *supervisor) run(ctx context.Context) (err error) {
+func (s *supervisor) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	if s.redactor, err = redaction.New(s.Secrets, s.Patterns); err != nil {
+	if err := s.readBriefing(cancel); err != nil {
 		return err
 	}
 	slot, err := takeSlot(s.Store.Dir, s.Count)
 	if err != nil {
 		return err
 	}
-	stdin, input := s.stdin()
-	if err := serveControl(s.Record.Job, input, cancel); err != nil {
+	input := newInput()
+	control, err := serveControl(input, cancel)
+	if err != nil {
 		return err
 	}
 	id := s.Record.Evidence.OperationID
@@ -79,60 +77,103 @@ func (s *supervisor) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	s.Record.Paged = true
+	s.Record.Paged, s.Record.Job.Contact = true, control.Contact
 	if err := s.save(s.Record.Evidence); err != nil {
 		owner.Finish()
 		return err
 	}
+	s.Store.SetRoomAside(id)
+	leaveRoster := enrol(s.RosterDir, Listed{
+		OperationID: id, Executable: s.Record.Evidence.Executable, Started: s.Record.Job.Start.Time,
+		Root: s.Mask.Root, StateDir: s.Mask.StateDir, Contact: control.Contact,
+	})
 
-	output := s.Store.JobOutput(id)
-	result := s.execute(ctx, stdin, output)
-	result.Stdout, result.Stderr, result.StdoutTruncated, result.StderrTruncated = "", "", false, false
-	output.Close(&s.Record)
-	s.Record.Job.Network, s.Record.Job.Address, s.Record.Job.Token = "", "", ""
-	// The exit status is held until the disk takes it.
-	for s.save(result) != nil {
-		s.running()
-		time.Sleep(time.Second)
-	}
+	result := s.execute(ctx, s.stdin(input))
+	leaveRoster()
+	s.Record.Job.Contact = store.Contact{}
+	s.Store.FreeRoom(id)
+	announce := sync.OnceFunc(func() { control.announce(s.Record.Evidence) })
+	s.saveEnd(result, announce)
 	slot.Release()
-
-	log := audit.NewLog(s.Store.Dir)
-	defer log.Close()
-	if !s.Record.Job.OwnSink && log.Record(audit.End(s.Record.Job.Start, s.Record.Evidence)) == nil {
-		owner.Finish()
-	} else {
-		owner.Abandon() // The next host to see the job records its end.
-	}
+	s.auditEnd(owner)
+	announce()
 	s.Store.Trim(id)
 	return nil
 }
 
-// stdin returns what the program reads, and where input for it goes, if anywhere.
-func (s *supervisor) stdin() (io.Reader, io.WriteCloser) {
-	switch {
-	case s.HasStdin:
-		return bytes.NewReader(s.Stdin), nil
-	case s.TakesInput:
-		return io.Pipe()
-	default:
-		return nil, nil
+// readBriefing also has the job cancelled if the host says so later.
+func (s *supervisor) readBriefing(cancel context.CancelCauseFunc) (err error) {
+	orders := gob.NewDecoder(os.Stdin)
+	if err := orders.Decode(&s.briefing); err != nil {
+		return err
 	}
+	go func() {
+		if orders.Decode(new(string)) == nil {
+			cancel(nil)
+		}
+	}()
+	// The state folder is the working folder, which stays right if it is moved.
+	s.Store = store.New(".", s.Store.OperationBytes, s.Store.RetentionBytes)
+	s.filter, err = mask.New(s.Mask)
+	return err
 }
 
-func (s *supervisor) execute(ctx context.Context, stdin io.Reader, output *store.Output) evidence.Envelope {
-	pool := &launcher.Pool{Backend: s.Backend, Redactor: s.redactor, Logger: hclog.NewNullLogger()}
+// stdin returns what the program reads, and closes input if that is something else.
+func (s *supervisor) stdin(input *input) io.Reader {
+	if s.TakesInput && !s.HasStdin {
+		return input
+	}
+	_ = input.Close()
+	if s.HasStdin {
+		return bytes.NewReader(s.Stdin)
+	}
+	return nil
+}
+
+// execute runs the program, and returns its result without the output, which is stored.
+func (s *supervisor) execute(ctx context.Context, stdin io.Reader) evidence.Envelope {
+	s.filter.Refresh(s.Hints...)
+	pool := &launcher.Pool{Backend: s.Backend, Filter: s.filter, Logger: hclog.NewNullLogger()}
 	defer pool.Close()
-	return execute.Run(ctx, pool, execute.Operation{
-		Spec: s.Spec, Stdin: stdin, Redactor: s.redactor, Output: output,
+	output := s.Store.JobOutput(s.Record.Evidence.OperationID)
+	defer output.Close(&s.Record)
+	result := execute.Run(ctx, pool, execute.Operation{
+		Spec: s.Spec, Stdin: stdin, Filter: s.filter, Hints: s.Hints, Output: output,
 		Started: func(started evidence.Envelope) {
 			_ = s.save(started)
-			s.running()
+			s.reply(evidence.Error{})
 		},
 	}, s.Record.Evidence)
+	result.Stdout, result.Stderr, result.StdoutTruncated, result.StderrTruncated = "", "", false, false
+	return result
 }
 
 func (s *supervisor) save(result evidence.Envelope) error {
-	s.Record.Evidence = evidence.NewSanitizer(s.redactor, evidence.Limits{}).Sanitize(result)
+	s.Record.Evidence = s.filter.Envelope(result)
 	return s.Store.SaveJob(s.Record)
+}
+
+// saveEnd holds the exit status until the disk takes it, or the state folder is
+// gone. Nobody has to wait meanwhile.
+func (s *supervisor) saveEnd(result evidence.Envelope, announce func()) {
+	for {
+		err := s.save(result)
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			return
+		}
+		s.reply(evidence.Error{})
+		announce()
+		time.Sleep(time.Second)
+	}
+}
+
+// auditEnd records the job's end, or leaves that to the next host to see the job.
+func (s *supervisor) auditEnd(owner store.Ownership) {
+	log := audit.NewLog(s.Store.Dir)
+	defer log.Close()
+	if s.Record.Job.OwnSink || log.Record(audit.End(s.Record.Job.Start, s.Record.Evidence)) != nil {
+		owner.Abandon()
+		return
+	}
+	owner.Finish()
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/toolhost/toolhost/host/internal/mask"
 	"github.com/toolhost/toolhost/redaction"
 )
 
@@ -22,8 +23,8 @@ const (
 
 // pluginLog takes what a plugin prints, and logs it sanitized, line by line.
 type pluginLog struct {
-	logger   hclog.Logger
-	redactor *redaction.Redactor
+	logger hclog.Logger
+	mask   *mask.Filter
 
 	mu     sync.Mutex // guards the fields below
 	filter *redaction.Writer
@@ -31,9 +32,9 @@ type pluginLog struct {
 	logged int
 }
 
-func newPluginLog(logger hclog.Logger, redactor *redaction.Redactor) *pluginLog {
-	l := &pluginLog{logger: logger, redactor: redactor}
-	l.filter = redactor.NewWriter(filteredLog{l})
+func newPluginLog(logger hclog.Logger, filter *mask.Filter) *pluginLog {
+	l := &pluginLog{logger: logger, mask: filter}
+	l.filter = filter.Redactor().NewWriter(filteredLog{l})
 	return l
 }
 
@@ -86,7 +87,7 @@ func (l *pluginLog) logLine() {
 		level = hclog.Error
 	}
 	// JSON may have hidden from the filter what decoding has now brought out.
-	message, _ = l.redactor.Text(message)
+	message = l.mask.Text(message)
 	l.logger.Log(min(level, hclog.Error), strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(message))
 	if l.logged += len(line); l.logged >= maxLogBytes {
 		l.logger.Warn("this plugin process has logged too much; the rest is dropped")

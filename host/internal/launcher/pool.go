@@ -7,11 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/toolhost/toolhost/host/internal/fileid"
-	"github.com/toolhost/toolhost/redaction"
+	"github.com/toolhost/toolhost/host/internal/mask"
 	"github.com/toolhost/toolhost/sdk"
 )
 
@@ -41,14 +42,13 @@ type Process struct {
 // Pool holds the idle processes of one backend. A process runs one call at a
 // time, so that it knows whose orphans it finds.
 type Pool struct {
-	Backend  Backend
-	Redactor *redaction.Redactor
-	Logger   hclog.Logger
+	Backend Backend
+	Filter  *mask.Filter
+	Logger  hclog.Logger
 
-	mu     sync.Mutex // guards the three below
-	idle   []*Process
-	latest *Posture
-	closed bool
+	idle idleList[*Process]
+	// latest is the posture of the newest process, if that could run programs.
+	latest atomic.Pointer[Posture]
 
 	probing sync.Mutex // guards found, and lets one probe serve many launches
 	found   finding
@@ -56,10 +56,7 @@ type Pool struct {
 
 // Posture returns the posture of the latest process, starting one if need be.
 func (p *Pool) Posture(ctx context.Context) (Posture, error) {
-	p.mu.Lock()
-	latest := p.latest
-	p.mu.Unlock()
-	if latest != nil {
+	if latest := p.latest.Load(); latest != nil {
 		return *latest, nil
 	}
 	process, err := p.Acquire(ctx)
@@ -73,14 +70,10 @@ func (p *Pool) Posture(ctx context.Context) (Posture, error) {
 // Acquire returns an idle process or starts one. Release it afterwards.
 func (p *Pool) Acquire(ctx context.Context) (*Process, error) {
 	for {
-		p.mu.Lock()
-		if len(p.idle) == 0 {
-			p.mu.Unlock()
+		process, ok := p.idle.take()
+		if !ok {
 			return p.launch(ctx)
 		}
-		process := p.idle[len(p.idle)-1]
-		p.idle = p.idle[:len(p.idle)-1]
-		p.mu.Unlock()
 		if process.Alive() {
 			return process, nil
 		}
@@ -90,29 +83,14 @@ func (p *Pool) Acquire(ctx context.Context) (*Process, error) {
 
 // Release takes a process back, or ends it if it is of no further use.
 func (p *Pool) Release(process *Process) {
-	p.mu.Lock()
-	keep := !p.closed && process.Alive() && process.Posture.Unavailable == ""
-	if keep {
-		p.idle = append(p.idle, process)
-	}
-	p.mu.Unlock()
-	if !keep {
+	usable := process.Alive() && process.Posture.Unavailable == ""
+	if !usable || !p.idle.put(process) {
 		process.close()
 	}
 }
 
 // Close ends the idle processes, and the others as they are released.
-func (p *Pool) Close() {
-	p.mu.Lock()
-	idle := p.idle
-	p.idle, p.closed = nil, true
-	p.mu.Unlock()
-	var closing sync.WaitGroup
-	for _, process := range idle {
-		closing.Go(process.close)
-	}
-	closing.Wait()
-}
+func (p *Pool) Close() { p.idle.close() }
 
 func (p *Pool) launch(ctx context.Context) (*Process, error) {
 	plugin := p.Backend.Plugin
@@ -123,7 +101,7 @@ func (p *Pool) launch(ctx context.Context) (*Process, error) {
 	if err := fileid.CheckPin(plugin.Path, p.Backend.SHA256); err != nil {
 		return nil, err
 	}
-	log := newPluginLog(p.Logger.Named(p.Backend.Name), p.Redactor)
+	log := newPluginLog(p.Logger.Named(p.Backend.Name), p.Filter)
 	plugin.Log = log
 	client, err := sdk.Launch(ctx, plugin)
 	if err != nil {
@@ -146,12 +124,11 @@ func (p *Pool) launch(ctx context.Context) (*Process, error) {
 		process.close()
 		return nil, err
 	}
-	// What is unavailable now is asked again next time: it may have been fixed.
-	p.mu.Lock()
-	if p.latest = nil; description.Unavailable == "" {
-		p.latest = &process.Posture
+	if description.Unavailable == "" {
+		p.latest.Store(new(process.Posture))
+	} else {
+		p.latest.Store(nil) // The next call asks again, since the cause may have been fixed.
 	}
-	p.mu.Unlock()
 	return process, nil
 }
 

@@ -20,8 +20,8 @@ type Posture struct {
 	sdk.Description
 	// Confirmed is the lesser of the backend's claim and the probe's finding.
 	Confirmed governance.Enforcement
-	// Notes say why a claim was not confirmed, and what this kernel leaves open.
-	Notes []string
+	// Findings say why a claim was not confirmed, and what this kernel leaves open.
+	Findings []string
 }
 
 // finding is a probe's result, and a digest of all that it depends on.
@@ -46,9 +46,9 @@ func (p *Pool) assess(ctx context.Context, backend sdk.Backend, description sdk.
 		found = sdk.Enforcement{}
 	case p.Backend.Unconfined || lesser(claim, unprobed) == claim:
 	case p.Backend.Probe == "":
-		posture.Notes = []string{"the host has no binary to probe it with: call builtin.Init first in main, or set host.Options.Binary"}
+		posture.Findings = []string{"the host has no binary to probe it with: call builtin.Init first in main, or set host.Options.Binary"}
 	default:
-		found, posture.Notes = p.probe(ctx, backend, claim, stamp)
+		found, posture.Findings = p.probe(ctx, backend, claim, stamp)
 	}
 	posture.Confirmed = report(lesser(claim, found))
 	return posture

@@ -61,8 +61,8 @@ func (p *pieces) kept() int64 {
 	return p.size - p.list[0].offset
 }
 
-// CallOutput returns the Output of a call. Nobody reads it before its end, so
-// what a flood pushes out need never reach the disk.
+// CallOutput returns the Output of a call, which nobody reads before its end. It
+// is buffered in memory, so bytes dropped by the size limit are never written.
 func (s Store) CallOutput(id string) *Output { return &Output{store: s, id: id} }
 
 // JobOutput returns an Output that others can read as it is written. The caller
@@ -79,7 +79,8 @@ type streamWriter struct {
 
 func (w streamWriter) Write(text []byte) (int, error) {
 	o := w.output
-	if o.write(w.stream, text); !o.onDisk && o.streams[Stdout].kept()+o.streams[Stderr].kept() > maxHeldBytes {
+	o.write(w.stream, text)
+	if !o.onDisk && o.streams[Stdout].kept()+o.streams[Stderr].kept() > maxHeldBytes {
 		o.moveToDisk()
 	}
 	return len(text), nil
@@ -122,7 +123,8 @@ func (o *Output) write(stream Stream, text []byte) {
 		n := min(int64(len(text)), room)
 		o.makeRoom(budget - n)
 		if len(p.list) == 0 || room == pieceBytes {
-			if p.close(); o.spare == nil && !o.onDisk && len(p.list) > 0 {
+			p.close()
+			if o.spare == nil && !o.onDisk && len(p.list) > 0 {
 				o.spare = make([]byte, 0, pieceBytes) // A stream that filled one piece will fill more.
 			}
 			p.list, o.spare = append(p.list, piece{p.size, o.spare}), nil
@@ -131,7 +133,9 @@ func (o *Output) write(stream Stream, text []byte) {
 			o.skip(stream, int64(len(text)))
 			return
 		}
-		if p.size, text = p.size+n, text[n:]; n == room {
+		p.size += n
+		text = text[n:]
+		if n == room {
 			o.charge()
 		}
 	}

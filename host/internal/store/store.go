@@ -2,6 +2,7 @@
 //
 //	results/N.jsonl    finished calls, a line each
 //	jobs/ID.json       a job, running or not
+//	jobs/ID.room       disk space that is set aside for a running job's last record
 //	output/ID/NAME.N   a piece of a stream, from offset N
 //	running/ID         locked for as long as the operation's owner lives
 package store
@@ -46,7 +47,9 @@ func New(dir string, operationBytes, retentionBytes int64) Store {
 
 // Record is what is known of one operation.
 type Record struct {
-	Profile  string            `json:"profile"`
+	Profile string `json:"profile"`
+	// Session is a digest of the session's name, and empty for a host's own session.
+	Session  string            `json:"session,omitempty"`
 	Evidence evidence.Envelope `json:"evidence"`
 	// Paged says that the streams are under output/, and Sizes how long they
 	// were. Otherwise Evidence holds them whole.
@@ -65,12 +68,30 @@ type Job struct {
 	// PageBytes bounds each stream in one read.
 	PageBytes [2]int `json:"page_bytes"`
 	// OwnSink says that its events go to an embedding program's own sink.
-	OwnSink bool `json:"own_sink,omitempty"`
-	// The supervisor listens at this address, to whoever has the token.
+	OwnSink bool  `json:"own_sink,omitempty"`
+	Terms   Terms `json:"terms,omitzero"`
+	Contact
+}
+
+// Terms are what the policy that started a job said of its input. The zero value
+// lets nothing in unasked.
+type Terms struct {
+	// Trusted and Untrusted say which drivers may write to it unasked.
+	Trusted   bool `json:"trusted"`
+	Untrusted bool `json:"untrusted"`
+	// Place is a digest of the program's path, its backend and its sandbox.
+	Place string `json:"place"`
+}
+
+// Contact is where a job's supervisor listens, to whoever has the token.
+type Contact struct {
 	Network string `json:"network,omitempty"`
 	Address string `json:"address,omitempty"`
 	Token   string `json:"token,omitempty"`
 }
+
+// Running reports whether the operation had not ended when this was stored.
+func (r Record) Running() bool { return r.Evidence.TerminationReason == evidence.Running }
 
 // NewID returns an ID for a new operation. IDs sort by time.
 func NewID() string {
@@ -85,6 +106,7 @@ func validID(id string) bool {
 }
 
 func (s Store) jobPath(id string) string     { return filepath.Join(s.Dir, "jobs", id+".json") }
+func (s Store) roomPath(id string) string    { return filepath.Join(s.Dir, "jobs", id+".room") }
 func (s Store) outputDir(id string) string   { return filepath.Join(s.Dir, "output", id) }
 func (s Store) runningPath(id string) string { return filepath.Join(s.Dir, "running", id) }
 
@@ -98,6 +120,25 @@ func (s Store) ResultStreamBytes() int { return int(min(max(s.outputBudget()/4, 
 func (s Store) SaveJob(record Record) error {
 	return statefile.Write(s.jobPath(record.Evidence.OperationID), formatVersion, record)
 }
+
+// roomBytes is enough for what a job's end adds to its record.
+const roomBytes = 4 << 10
+
+// SetRoomAside takes the disk space that storing a job's end will need, so that
+// a job that fills the disk can still be seen to end. FreeRoom gives it back.
+func (s Store) SetRoomAside(id string) {
+	info, err := os.Stat(s.jobPath(id))
+	if err != nil {
+		return
+	}
+	// Random bytes take room on a file system that compresses, too.
+	filler := make([]byte, info.Size()+roomBytes)
+	_, _ = rand.Read(filler)
+	_ = os.WriteFile(s.roomPath(id), filler, 0o600)
+}
+
+// FreeRoom undoes SetRoomAside.
+func (s Store) FreeRoom(id string) { _ = os.Remove(s.roomPath(id)) }
 
 // Load returns an operation's record.
 func (s Store) Load(id string) (Record, error) {

@@ -1,0 +1,87 @@
+package main
+
+// This file has the ways in which commands come by a policy.
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/internal/workspace"
+)
+
+// load loads the policy to obey.
+func (c *cli) load() (err error) {
+	if c.policy == nil {
+		c.policy, err = config.FindFrom(c.dir, c.config)
+	}
+	return err
+}
+
+// loadIfAny is load for the commands that also work without a policy.
+func (c *cli) loadIfAny() error {
+	err := c.load()
+	if errors.Is(err, config.ErrNoPolicy) {
+		return nil
+	}
+	return err
+}
+
+// inspect returns the policy whether or not it may be obeyed. If it may not, it
+// does not become c.policy, and so nothing that it names is started or written.
+func (c *cli) inspect() (policy *config.Policy, obeyed bool, err error) {
+	err = c.load()
+	if untrusted, ok := errors.AsType[*config.UntrustedError](err); ok {
+		return untrusted.Policy, false, nil
+	}
+	return c.policy, err == nil, err
+}
+
+// loadForUpkeep is load for the commands that only read the state folder or stop
+// jobs. If the policy cannot be obeyed, they get one that allows nothing, with the
+// state folder of the version that was obeyed last.
+func (c *cli) loadForUpkeep() error {
+	loadErr := c.load()
+	if loadErr == nil {
+		return nil
+	}
+	last, err := config.Locate(c.dir, c.config)
+	if err != nil {
+		return loadErr
+	}
+	c.note("%s cannot be obeyed as it stands (`toolhost check` says why), so this looks in %s", last.File, last.StateDir)
+	c.useStateDir(cmp.Or(last.Root, filepath.Dir(last.File)), last.StateDir)
+	return nil
+}
+
+// useStateDir replaces the policy with one that allows nothing and deletes nothing.
+func (c *cli) useStateDir(root, stateDir string) {
+	if !isFolder(root) {
+		root = stateDir // A policy needs some root.
+	}
+	c.policy, c.profile = config.New(root), ""
+	c.policy.StateDir, c.policy.Limits.RetentionBytes = stateDir, 1<<50
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// startFolder returns the folder that the user is in, if the policy was found above
+// it and it lies under the root. Otherwise it returns "", for the policy's default.
+func (c *cli) startFolder(policy *config.Policy) string {
+	if config.Named(c.config) != "" {
+		return ""
+	}
+	dir, err := filepath.Abs(c.dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil || dir == filepath.Dir(policy.File) || !workspace.Under(policy.Process.Root, dir) {
+		return ""
+	}
+	return dir
+}

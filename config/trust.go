@@ -1,0 +1,112 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/toolhost/toolhost/internal/trust"
+)
+
+// maxTrustedVersions is how many versions of one file stay trusted, so that
+// switching between branches asks only once for each.
+const maxTrustedVersions = 64
+
+// UntrustedError says that a policy was found, and is valid, but that the user
+// has not trusted this version of it.
+type UntrustedError struct {
+	// Policy may be shown and explained, but must not be obeyed.
+	Policy *Policy
+	// Changed says that the user has trusted another version of the file.
+	Changed bool
+}
+
+func (e *UntrustedError) Error() string {
+	if e.Changed {
+		return fmt.Sprintf("%s has changed since you trusted it, so nothing runs. Run `toolhost trust` to see the change and accept it.", printable(e.Policy.File))
+	}
+	return fmt.Sprintf("%s is not trusted, so nothing runs. A policy decides which programs start with your rights. "+
+		"Run `toolhost trust` to see what this one allows and accept it.", printable(e.Policy.File))
+}
+
+func (p *Policy) checkTrust() error {
+	versions, err := trust.LoadVersions(p.File)
+	if err != nil {
+		return fmt.Errorf("%w (%w)", &UntrustedError{Policy: p}, err)
+	}
+	if !slices.Contains(versions.SHA256, p.loaded.SHA256) {
+		return &UntrustedError{Policy: p, Changed: len(versions.SHA256) > 0}
+	}
+	return nil
+}
+
+// Review is what a user should know before trusting a policy. Its text is safe
+// for a terminal, and has no value from env().
+type Review struct {
+	// Trusted says that this version is trusted already.
+	Trusted bool `json:"trusted"`
+	// OtherVersions counts the file's other trusted versions.
+	OtherVersions int `json:"other_versions"`
+	// Diff is the change since the version that was trusted last, if there is one.
+	Diff string `json:"diff,omitempty"`
+	// Allows says what the policy allows, and Cautions where it reaches furthest.
+	Allows   []string `json:"allows"`
+	Cautions []string `json:"cautions"`
+}
+
+var errNoText = errors.New("only a policy that was loaded from a file, and not changed since, can be trusted")
+
+// Review describes a loaded policy for the user who is to trust it.
+func (p *Policy) Review() (Review, error) {
+	if p.origin() != p.source {
+		return Review{}, errNoText
+	}
+	// A record that cannot be read trusts nothing, and Trust replaces it.
+	versions, _ := trust.LoadVersions(p.File)
+	review := Review{
+		Trusted: slices.Contains(versions.SHA256, p.loaded.SHA256), OtherVersions: len(p.otherThan(versions.SHA256)),
+		Allows: p.shown(p.allows()), Cautions: p.shown(p.cautions()),
+	}
+	if versions.File != "" && !review.Trusted {
+		for line := range strings.Lines(string(diff.Diff("trusted", []byte(versions.Text), "now", p.source.text))) {
+			review.Diff += printable(strings.TrimSuffix(line, "\n")) + "\n"
+		}
+		_, review.Diff, _ = strings.Cut(review.Diff, "\n") // the line that names a diff command
+	}
+	return review, nil
+}
+
+func (p *Policy) shown(lines []string) []string {
+	conceal := p.source.concealer()
+	shown := []string{}
+	for _, line := range lines {
+		shown = append(shown, printable(conceal.Replace(line)))
+	}
+	return shown
+}
+
+func (p *Policy) otherThan(digests []string) []string {
+	return slices.DeleteFunc(slices.Clone(digests), func(digest string) bool { return digest == p.loaded.SHA256 })
+}
+
+// Trust records that Find may obey this version of the policy's file. With only,
+// the versions that were trusted before cease to be.
+func (p *Policy) Trust(only bool) error {
+	if p.origin() != p.source {
+		return errNoText
+	}
+	var digests []string
+	if !only {
+		versions, _ := trust.LoadVersions(p.File)
+		digests = p.otherThan(versions.SHA256)
+	}
+	digests = append(digests, p.loaded.SHA256)
+	digests = digests[max(len(digests)-maxTrustedVersions, 0):]
+	if err := trust.SaveVersions(trust.Versions{File: p.File, SHA256: digests, Text: string(p.source.text)}); err != nil {
+		return fmt.Errorf("record the trust: %w", err)
+	}
+	return trust.SaveLocation(p.location())
+}

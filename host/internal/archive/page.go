@@ -1,0 +1,91 @@
+package archive
+
+import (
+	"context"
+	"io"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/toolhost/toolhost/host/internal/jobs"
+	"github.com/toolhost/toolhost/host/internal/store"
+	"github.com/toolhost/toolhost/redaction/evidence"
+)
+
+// Query asks for a page of one stream.
+type Query struct {
+	Stream store.Stream
+	Offset int64
+	// Limit is the size of the page in bytes.
+	Limit int
+	// Pattern, if set, keeps only the lines that match it.
+	Pattern *regexp.Regexp
+	// Wait is how long to wait for the operation's end, or for a line that matches Until.
+	Wait  time.Duration
+	Until *regexp.Regexp
+}
+
+// Page waits as the query says, and returns the operation's envelope with the page in it.
+func (a *Archive) Page(ctx context.Context, record store.Record, q Query) (evidence.Envelope, error) {
+	record, err := a.await(ctx, record, q)
+	if err != nil {
+		return evidence.Envelope{}, err
+	}
+	view := a.Jobs.Store.Open(record, q.Stream)
+	defer view.Close()
+	text, next, cut := a.read(view, q, !record.Running())
+	cut = cut || next < view.End || q.Offset < view.Start
+
+	result := a.Current(record)
+	result.NextOffset, result.DroppedBytes = &next, view.Start
+	if q.Stream == store.Stdout {
+		result.Stdout, result.StdoutTruncated = text, cut
+	} else {
+		result.Stderr, result.StderrTruncated = text, cut
+	}
+	return result, nil
+}
+
+// read returns a filtered page. If filtering makes it too long it reads less,
+// since a cut would lose text for good.
+func (a *Archive) read(view *store.View, q Query, ended bool) (text string, next int64, cut bool) {
+	for size := q.Limit; ; size /= 2 {
+		if q.Pattern != nil {
+			text, next, cut = view.Search(q.Offset, size, q.Pattern, ended)
+		} else {
+			text, next = view.Page(q.Offset, size)
+		}
+		var filtered strings.Builder
+		filter := a.Filter.Redactor().NewWriter(&filtered)
+		_, _ = io.WriteString(filter, text)
+		_ = filter.Close()
+		if filtered.Len() <= q.Limit || size <= 1 {
+			return filtered.String(), next, cut
+		}
+	}
+}
+
+// await returns an operation's record once the query has waited long enough.
+func (a *Archive) await(ctx context.Context, record store.Record, q Query) (_ store.Record, err error) {
+	deadline := time.Now().Add(q.Wait)
+	interval, searchFrom := jobs.Poll, q.Offset
+	for err == nil && record.Running() && time.Now().Before(deadline) {
+		if q.Until != nil {
+			view := a.Jobs.Store.Open(record, q.Stream)
+			found, next := view.Contains(searchFrom, q.Until)
+			view.Close()
+			if found {
+				break
+			}
+			searchFrom = next
+		}
+		select {
+		case <-ctx.Done():
+			return record, ctx.Err()
+		case <-time.After(min(interval, time.Until(deadline))):
+		}
+		interval = min(interval+interval/8, 10*jobs.Poll)
+		record, _, err = a.Jobs.Load(record.Evidence.OperationID)
+	}
+	return record, err
+}

@@ -1,0 +1,152 @@
+// Package consent is all of approval: it asks about a plan, keeps the questions
+// and standing grants in the state folder, and takes people's answers.
+//
+// A call that needs approval obtains a Ticket, waits for its turn, and redeems the
+// ticket just before its launch. Until then the approval can expire or be revoked.
+package consent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/host/approval"
+	"github.com/toolhost/toolhost/host/audit"
+	"github.com/toolhost/toolhost/host/internal/journal"
+	"github.com/toolhost/toolhost/host/internal/mask"
+	"github.com/toolhost/toolhost/internal/workspace"
+)
+
+// answerPoll is how often a wait looks for an answer that another process gave.
+const answerPoll = 200 * time.Millisecond
+
+var (
+	errExpired   = errors.New("the approval has expired; make the call again to ask anew")
+	errAnswered  = errors.New("the approval has been answered already")
+	errUnaudited = errors.New("the audit record could not be written")
+)
+
+// Desk handles one host's approvals. It is safe for concurrent use.
+type Desk struct {
+	store store
+	// approver may be nil. Questions are then left in the store.
+	approver     approval.Approver
+	timeout      time.Duration
+	policyDigest string
+	root         string
+	workspace    *workspace.Workspace
+	journal      *journal.Journal
+	filter       *mask.Filter
+}
+
+// NewDesk returns the desk for a policy, whose files are in files.
+func NewDesk(policy *config.Policy, approver approval.Approver, files *workspace.Workspace, events *journal.Journal, filter *mask.Filter) *Desk {
+	return &Desk{
+		store: store{filepath.Join(policy.StateDir, "approvals")}, approver: approver,
+		timeout: policy.Approval.Timeout, policyDigest: policy.Digest(),
+		root: policy.Process.Root, workspace: files, journal: events, filter: filter,
+	}
+}
+
+// List returns the approvals that have not expired.
+func (d *Desk) List() ([]approval.Record, error) {
+	entries, err := d.store.find("")
+	records := []approval.Record{}
+	for _, e := range entries {
+		if !e.expired() && e.State != approval.Denied {
+			records = append(records, e.Record)
+		}
+	}
+	return records, err
+}
+
+// Get returns one approval.
+func (d *Desk) Get(id string) (approval.Record, error) {
+	e, err := d.store.get(id)
+	return e.Record, err
+}
+
+// Wait returns nil once an approval has been answered. It fails if the approval
+// expires or is gone, or if ctx ends.
+func (d *Desk) Wait(ctx context.Context, id string) error {
+	for {
+		e, err := d.store.get(id)
+		switch {
+		case err != nil || e.State != approval.Pending:
+			return err
+		case e.expired():
+			return errExpired
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(min(answerPoll, time.Until(e.Expires))):
+		}
+	}
+}
+
+// Answer answers a pending approval.
+func (d *Desk) Answer(id string, answer approval.Answer) error {
+	return d.change(id, func(e entry) error {
+		if e.expired() {
+			return errExpired
+		}
+		if e.State != approval.Pending {
+			return errAnswered
+		}
+		kind, lasts := audit.ApprovalGranted, d.timeout
+		switch {
+		case !answer.Approved:
+			kind, e.State = audit.ApprovalDenied, approval.Denied
+		case answer.For > 0:
+			e.State, lasts = approval.Granted, answer.For
+		default:
+			e.State = approval.Approved
+		}
+		e.Request, e.Expires = e.Kept, time.Now().Add(lasts).UTC()
+		if err := d.record(kind, e, cmp.Or(answer.By, "approver")); err != nil {
+			return err
+		}
+		return d.store.put(e)
+	})
+}
+
+// Revoke withdraws an approval or a standing grant.
+func (d *Desk) Revoke(id, by string) error {
+	return d.change(id, func(e entry) error {
+		// Removal comes first: a failing audit sink must not keep a grant alive.
+		if err := d.store.remove(e); err != nil {
+			return err
+		}
+		return d.record(audit.ApprovalRevoked, e, by)
+	})
+}
+
+// change calls work with the entry that has an ID, and the store locked.
+func (d *Desk) change(id string, work func(entry) error) error {
+	return d.store.change(func() error {
+		e, err := d.store.get(id)
+		if err != nil {
+			return err
+		}
+		return work(e)
+	})
+}
+
+func (d *Desk) record(kind audit.Kind, e entry, by string) error {
+	event := d.journal.Event(kind, e.Kept)
+	if by != "" {
+		event.By = d.filter.Redactor().QuoteForRecord(by)
+	}
+	if e.State == approval.Granted {
+		event.Until = e.Expires
+	}
+	if err := d.journal.Record(event); err != nil {
+		return fmt.Errorf("%w: %w", errUnaudited, err)
+	}
+	return nil
+}

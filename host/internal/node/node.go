@@ -1,0 +1,141 @@
+// Package node is a place where programs run: its files, its programs'
+// environment, its plugin processes, and what those enforce.
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/environ"
+	"github.com/toolhost/toolhost/host/internal/launcher"
+	"github.com/toolhost/toolhost/host/internal/mask"
+	"github.com/toolhost/toolhost/internal/reexec"
+	"github.com/toolhost/toolhost/internal/workspace"
+	"github.com/toolhost/toolhost/sdk"
+)
+
+const localShell = "local_shell"
+
+var builtinRoles = map[string]reexec.Role{
+	config.LocalSpawn: reexec.Local, localShell: reexec.Shell, config.LinuxSandbox: reexec.Sandbox,
+}
+
+// Options is what a node needs besides the policy.
+type Options struct {
+	// Binary and Plugins are as in host.Options.
+	Binary  string
+	Plugins map[string]string
+	Filter  *mask.Filter
+	Logger  hclog.Logger
+	// Preview makes a node that starts no plugin, and takes its backend to be all
+	// that the policy requires. Nothing may be run on it.
+	Preview bool
+}
+
+// Node is safe for concurrent use.
+type Node struct {
+	Workspace   *workspace.Workspace
+	Environment *environ.Environment
+	// Binary can play every role of package reexec. It may be empty.
+	Binary string
+
+	// shell is the same pool as argv, unless the backend is local_spawn.
+	argv, shell *launcher.Pool
+	required    governance.Confinement
+	preview     bool
+	madeFolders sync.Once
+}
+
+// Local returns this machine as a node. It starts no process.
+func Local(policy *config.Policy, options Options) (*Node, error) {
+	options.Binary = cmp.Or(options.Binary, reexec.Self())
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	process := policy.Process
+	n := &Node{
+		Workspace:   workspace.New(process.Root, process.SearchPaths, policy.Executables, policy.File, policy.StateDir),
+		Environment: environ.New(policy),
+		Binary:      options.Binary,
+		argv:        newPool(policy, process.Backend, options),
+		required:    process.RequiredConfinement,
+		preview:     options.Preview,
+	}
+	n.shell = n.argv
+	if process.Backend == config.LocalSpawn {
+		n.shell = newPool(policy, localShell, options)
+	}
+	return n, nil
+}
+
+func (o Options) check() error {
+	for name := range o.Plugins {
+		if _, ok := builtinRoles[name]; !ok {
+			return fmt.Errorf("Options.Plugins: %q is not a built-in backend; name other plugins in the policy's backend blocks", name)
+		}
+	}
+	for _, path := range o.binaries() {
+		if !filepath.IsAbs(path) {
+			return fmt.Errorf("the plugin path %q must be absolute: plugins are never searched for", path)
+		}
+	}
+	return nil
+}
+
+func (o Options) binaries() []string {
+	paths := slices.Sorted(maps.Values(o.Plugins))
+	if o.Binary != "" {
+		paths = append(paths, o.Binary)
+	}
+	return paths
+}
+
+func newPool(policy *config.Policy, name string, options Options) *launcher.Pool {
+	backend := launcher.Backend{
+		Name: name, Plugin: newPlugin(policy, name, options), SHA256: policy.Backends[name].SHA256,
+		Setup:      newSetup(policy, name, options),
+		Unconfined: name == config.LocalSpawn || name == localShell,
+		Probe:      options.Binary, ProbeCache: filepath.Join(policy.StateDir, "probe.json"), PolicyDigest: policy.Digest(),
+	}
+	return &launcher.Pool{Backend: backend, Filter: options.Filter, Logger: options.Logger}
+}
+
+func newPlugin(policy *config.Policy, name string, options Options) sdk.Plugin {
+	plugin := sdk.Plugin{Dir: policy.Process.Root, Env: []string{"PATH=" + environ.SearchPath(policy.Process.SearchPaths)}}
+	if policy.File != "" {
+		plugin.Dir = filepath.Dir(policy.File)
+	}
+	if own, ok := policy.Backends[name]; ok {
+		plugin.Path, plugin.Args = own.Path, own.Args
+		return plugin
+	}
+	plugin.Path = options.Plugins[name]
+	if plugin.Path == "" {
+		plugin.Path, plugin.Args = options.Binary, []string{builtinRoles[name].Argument()}
+	}
+	// A built-in backend mostly waits, and one thread wakes sooner than several.
+	plugin.Env = append(plugin.Env, "GOMAXPROCS=1")
+	return plugin
+}
+
+// Pool returns the plugin processes that serve a built-in tool.
+func (n *Node) Pool(tool string) *launcher.Pool {
+	if tool == governance.ToolShell {
+		return n.shell
+	}
+	return n.argv
+}
+
+// Close ends the plugin processes.
+func (n *Node) Close() {
+	n.argv.Close()
+	n.shell.Close()
+}

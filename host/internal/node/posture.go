@@ -1,0 +1,76 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/launcher"
+	"github.com/toolhost/toolhost/sdk"
+)
+
+// Posture is what can be said of a backend at one moment.
+type Posture struct {
+	launcher.Posture
+	// Confinement is the level that a call would run under.
+	Confinement governance.Confinement
+	// Unfit, if set, says why the backend cannot run programs as the policy requires.
+	Unfit string
+	// Failure says why it could not be started at all.
+	Failure error
+}
+
+// Posture returns the posture of a tool's backend, for deciding a call. It does
+// not start the two local backends, of which nothing is expected.
+func (n *Node) Posture(ctx context.Context, tool string) Posture {
+	pool := n.Pool(tool)
+	if !pool.Backend.Unconfined && !n.preview {
+		return n.ask(ctx, pool)
+	}
+	assumed := Posture{Confinement: governance.Baseline}
+	assumed.TakesArgv, assumed.TakesCommand, assumed.Confirmed = true, true, launcher.NothingEnforced()
+	if pool.Backend.Unconfined {
+		assumed.Unfit = n.unfit(pool.Backend, assumed)
+	} else {
+		assumed.Confinement = n.required
+	}
+	return assumed
+}
+
+// Confirm starts the policy's backend if need be, and returns its posture.
+func (n *Node) Confirm(ctx context.Context) Posture { return n.ask(ctx, n.argv) }
+
+func (n *Node) ask(ctx context.Context, pool *launcher.Pool) Posture {
+	if !pool.Backend.Unconfined {
+		n.madeFolders.Do(makeUserFolders)
+	}
+	found, err := pool.Posture(ctx)
+	p := Posture{Posture: found}
+	if err != nil {
+		p.Confirmed = launcher.NothingEnforced()
+		p.Failure = fmt.Errorf("backend %s: %w", pool.Backend.Name, err)
+	}
+	p.Confinement = p.Confirmed.Confinement()
+	p.Unfit = n.unfit(pool.Backend, p)
+	return p
+}
+
+func (n *Node) unfit(backend launcher.Backend, p Posture) string {
+	var lacks []sdk.Capability
+	if p.Failure == nil && !backend.Unconfined {
+		lacks = p.Lacks(backend.Setup)
+	}
+	switch {
+	case p.Unavailable != "":
+		return fmt.Sprintf("backend %s cannot run anything here: %s", backend.Name, p.Unavailable)
+	case len(lacks) > 0:
+		return fmt.Sprintf("backend %s would ignore part of the policy, since it lacks the capabilities %q; update the plugin, or do without that feature", backend.Name, lacks)
+	case n.required != governance.Hardened || p.Confinement == governance.Hardened:
+		return ""
+	case p.Failure != nil:
+		return p.Failure.Error()
+	}
+	reason := fmt.Sprintf("hardened confinement is required, but backend %s falls short on %s", backend.Name, strings.Join(p.Confirmed.Shortfall(), ", "))
+	return strings.Join(append([]string{reason}, p.Findings...), "; ")
+}

@@ -1,0 +1,92 @@
+package pipeline
+
+// This file carries out the actions on programs and jobs.
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/toolhost/toolhost/host/audit"
+	"github.com/toolhost/toolhost/host/internal/execute"
+	"github.com/toolhost/toolhost/host/internal/jobs"
+	"github.com/toolhost/toolhost/host/internal/plan"
+	"github.com/toolhost/toolhost/host/internal/store"
+	"github.com/toolhost/toolhost/redaction/evidence"
+)
+
+func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, opening audit.Event) Outcome {
+	op := execute.Operation{
+		Spec:   action.Spec,
+		Stdout: execute.Stream{Limit: action.Limits.StdoutBytes, Live: p.Stdout},
+		Stderr: execute.Stream{Limit: action.Limits.StderrBytes, Live: p.Stderr},
+		Filter: pl.Filter, Hints: p.Hints(), Output: pl.Archive.Jobs.Store.CallOutput(p.ID),
+	}
+	if p.Target.Stdin != nil {
+		op.Stdin = bytes.NewReader(p.Target.Stdin)
+	}
+	result := execute.Run(ctx, action.Pool, op, p.Envelope())
+	return ended(pl.finish(p, opening, result, op.Output.Close))
+}
+
+func (pl *Pipeline) start(ctx context.Context, p *plan.Plan, action plan.Start, opening audit.Event) Outcome {
+	running := p.Envelope()
+	running.TerminationReason = evidence.Running
+	record := pl.Archive.Record(p.Owner, pl.Filter.Envelope(running))
+	record.Job = &store.Job{
+		Start: opening, Entry: action.Entry, Workdir: pl.Filter.Text(p.Dir), Terms: action.Terms,
+		PageBytes: [2]int{store.Stdout: action.Limits.StdoutBytes, store.Stderr: action.Limits.StderrBytes},
+		OwnSink:   pl.Journal.OwnSink(),
+	}
+	result, recorded := pl.Archive.Jobs.Start(ctx, pl.Node.Binary, jobs.Order{
+		Record: record, Backend: action.Pool.Backend, Spec: action.Spec,
+		Stdin: p.Target.Stdin, HasStdin: p.Target.Stdin != nil, TakesInput: action.TakesInput,
+		Mask: pl.Filter.Settings(), Hints: p.Hints(),
+	})
+	if !recorded {
+		return ended(pl.finish(p, opening, result, func(*store.Record) {}))
+	}
+	return ended(pl.Filter.Envelope(result))
+}
+
+func (pl *Pipeline) write(ctx context.Context, p *plan.Plan, action plan.Write) Outcome {
+	if !p.Subject.Running() {
+		return Outcome{Evidence: pl.Archive.Current(*p.Subject)}
+	}
+	writeErr := jobs.Write(ctx, p.Subject.Job.Contact, p.Target.Stdin, action.Close)
+	now, err := pl.Archive.Load(p.Owner, p.Subject.Evidence.OperationID)
+	switch {
+	case err != nil:
+		return pl.refuse(p, plan.NotLoaded(err))
+	case writeErr == nil || !now.Running():
+		return Outcome{Evidence: pl.Archive.Current(now)}
+	case errors.Is(writeErr, jobs.ErrDeclined):
+		return pl.refuse(p, plan.Invalid(writeErr.Error()))
+	default:
+		return pl.refuse(p, supervisorFailed(writeErr))
+	}
+}
+
+func (pl *Pipeline) stop(ctx context.Context, p *plan.Plan) Outcome {
+	final, err := pl.Archive.Jobs.Stop(ctx, *p.Subject)
+	if err != nil {
+		return pl.refuse(p, supervisorFailed(err))
+	}
+	return Outcome{Evidence: pl.Archive.Current(final)}
+}
+
+func supervisorFailed(err error) *plan.Refusal {
+	return &plan.Refusal{Code: evidence.CodeBackendFailed, Gate: "supervisor", Detail: err.Error()}
+}
+
+func (pl *Pipeline) page(ctx context.Context, p *plan.Plan, action plan.Page) Outcome {
+	result, err := pl.Archive.Page(ctx, *p.Subject, action.Query)
+	switch {
+	case err == nil:
+		return Outcome{Evidence: result}
+	case ctx.Err() != nil:
+		return pl.refuse(p, plan.Cancelled())
+	default:
+		return pl.refuse(p, plan.NotLoaded(err))
+	}
+}

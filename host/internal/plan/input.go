@@ -1,0 +1,116 @@
+package plan
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/store"
+	"github.com/toolhost/toolhost/redaction/evidence"
+)
+
+// Input asks for text to be written to a job's stdin.
+type Input struct {
+	OperationID string
+	Text        []byte
+	Close       bool
+}
+
+// Write writes Target.Stdin to the subject, unless that has ended.
+type Write struct{ Close bool }
+
+func (Write) action() {}
+
+func (r Input) resolve(ctx context.Context, pl *Planner, p *Plan) {
+	pl.expose(ctx, p, Builtin(governance.ToolInput))
+	if !p.about(pl.archive.Load(p.Owner, r.OperationID)) {
+		return
+	}
+	if !p.Subject.Running() {
+		p.Action = Write{}
+		return
+	}
+	if limit := pl.policy.Limits.StdinBytes; len(r.Text) > limit {
+		p.deny(tooLarge("stdin_bytes", limit))
+		return
+	}
+	p.Target.Arguments, p.Target.Stdin = []string{r.OperationID}, append([]byte{}, r.Text...)
+	if r.Close {
+		p.Target.Arguments = append(p.Target.Arguments, "close")
+	}
+	p.MatchTarget = p.Target.String()
+	pl.judgeInput(p)
+	if p.Refusal == nil {
+		p.Action = Write{r.Close}
+	}
+}
+
+// judgeInput decides by the stricter of today's policy and the one that started the job.
+func (pl *Planner) judgeInput(p *Plan) {
+	job := p.Subject.Job
+	if pl.policy.Process.RequiredConfinement == governance.Hardened && p.Confinement != governance.Hardened {
+		p.deny(&Refusal{evidence.CodeConfinementUnavailable, governance.GateConfinement,
+			"hardened confinement is required, but the job was started without it; stop it and start it again"})
+		return
+	}
+	index := slices.IndexFunc(pl.policy.Executables, func(e governance.Executable) bool { return e.Label == job.Entry })
+	if index < 0 {
+		p.deny(&Refusal{evidence.CodeExecutableNotAllowed, "executable", "the job's program is no longer on the allowlist"})
+		return
+	}
+	if started := pl.judge.Command(index, job.Workdir, unquoted(job.Start.Arguments)); started.Decision == governance.Deny {
+		pl.decide(p, started)
+		return
+	}
+
+	entry := pl.policy.Executables[index]
+	file, _ := pl.node.Workspace.File(entry)
+	today := pl.terms(entry, file)
+	step := governance.Step{Gate: "executable." + job.Entry, Decision: governance.Ask}
+	switch {
+	case !today.Trusted:
+		step.Detail = "input can make a program do what its arguments did not show"
+	case today.Place != job.Terms.Place:
+		step.Detail = "the job was started with another program, backend or sandbox than the policy now gives"
+	case !job.Terms.Trusted, p.Provenance != governance.Trusted && today.Untrusted && !job.Terms.Untrusted:
+		step.Detail = "the policy that started the job asks about its input"
+	default:
+		step.Decision, step.Detail = governance.Allow, "the program is allowed with any arguments"
+	}
+	pl.decide(p, governance.Verdict{AllowUntrusted: entry.AllowUntrusted}.Then(step))
+}
+
+// terms says who may write unasked to a job of entry, whose program is file. Rules
+// judge arguments and cannot tell what a program makes of its input, so only a
+// program that is allowed with any arguments gets any.
+func (pl *Planner) terms(entry governance.Executable, file string) store.Terms {
+	policy := pl.policy
+	free := len(entry.Rules) == 0 && (entry.Decision == "" || entry.Decision == governance.Allow)
+	place, _ := json.Marshal(struct {
+		File, Root, Name string
+		Backend          config.Backend
+		Sandbox          config.Sandbox
+	}{file, policy.Process.Root, policy.Process.Backend, policy.Backends[policy.Process.Backend], policy.Sandbox})
+	return store.Terms{
+		Trusted:   free,
+		Untrusted: free && (entry.AllowUntrusted || !policy.Approval.UntrustedRequiresApproval),
+		Place:     fmt.Sprintf("%x", sha256.Sum256(place)),
+	}
+}
+
+// unquoted returns audited arguments as they were given, but for masked secrets.
+func unquoted(audited []string) []string {
+	arguments := slices.Clone(audited)
+	for i, argument := range audited {
+		if text, err := strconv.Unquote(argument); err == nil && strings.HasPrefix(argument, `"`) {
+			arguments[i] = text
+		}
+	}
+	return arguments
+}

@@ -1,0 +1,131 @@
+// Package plan resolves a request and decides it. It asks nobody, records nothing
+// and runs nothing, so the same plan can be explained, approved, audited and run.
+package plan
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/archive"
+	"github.com/toolhost/toolhost/host/internal/mask"
+	"github.com/toolhost/toolhost/host/internal/node"
+	"github.com/toolhost/toolhost/host/internal/store"
+	"github.com/toolhost/toolhost/redaction/evidence"
+)
+
+// Caller is who makes a call, and what they want besides its result.
+type Caller struct {
+	// Session is empty for a host's own.
+	Session    string
+	Provenance governance.Provenance
+	// Model says that a model wrote the request.
+	Model bool
+	// Operator says that a person is tending the operations of all profiles and
+	// sessions, whichever tools the policy exposes.
+	Operator bool
+	Metadata map[string]string
+	// Stdout and Stderr, if set, get a program's output as it comes.
+	Stdout, Stderr io.Writer
+}
+
+// Request is what a call asks for: a Program, Input, Stop, Read, List or Own, or
+// a model's call that was Malformed or of an Unknown tool.
+type Request interface {
+	// resolve completes a plan that so far has only its caller.
+	resolve(ctx context.Context, planner *Planner, p *Plan)
+}
+
+// Action is what a plan does if it goes ahead: a Run, Start, Write, End, Page,
+// Listing or Handle.
+type Action interface{ action() }
+
+// Plan is a call, resolved and decided. It shares no memory with the request.
+type Plan struct {
+	ID string
+	Caller
+	Owner   archive.Owner
+	Verdict governance.Verdict
+	// Either Refusal or Action is set.
+	Refusal *Refusal
+	Action  Action
+
+	// Target is what would run. MatchTarget is empty until that is fully known.
+	Target      governance.Target
+	MatchTarget string
+	// Command is shell text, or the JSON arguments of an embedding program's tool.
+	Command     string
+	Confinement governance.Confinement
+	Timeout     time.Duration
+	// Uses are the programs and arguments whose files an approval depends on, and
+	// Dir is where other names in the call start.
+	Uses []governance.Use
+	Dir  string
+	// Subject is set if the call acts on an earlier operation.
+	Subject *store.Record
+	// ApprovalID is for the pipeline to fill in.
+	ApprovalID string
+}
+
+// Envelope returns the part of the result that is known before anything runs.
+func (p *Plan) Envelope() evidence.Envelope {
+	return evidence.Envelope{
+		OperationID: p.ID, Tool: p.Target.Tool, Executable: p.Target.Executable, Shell: p.Target.Tool == governance.ToolShell,
+		Backend:    evidence.Backend{Name: p.Target.Backend, Confinement: string(p.Confinement)},
+		ApprovalID: p.ApprovalID, Metadata: p.Metadata,
+	}
+}
+
+// Planner makes the plans of one profile of one policy. It is safe for concurrent use.
+type Planner struct {
+	policy   *config.Policy
+	exposure governance.Exposure
+	judge    *governance.Judge
+	node     *node.Node
+	archive  *archive.Archive
+	filter   *mask.Filter
+}
+
+// NewPlanner returns a planner. The policy must be valid, and have the profile.
+func NewPlanner(policy *config.Policy, profile string, local *node.Node, stored *archive.Archive, filter *mask.Filter) *Planner {
+	return &Planner{
+		policy: policy, exposure: Exposure(policy, profile), node: local, archive: stored, filter: filter,
+		judge: governance.NewJudge(policy.Executables, policy.Shell, policy.Environment.Overrides, local.Workspace),
+	}
+}
+
+// Plan plans the call with an ID. It may start the backend, to learn its posture.
+func (pl *Planner) Plan(ctx context.Context, id string, caller Caller, request Request) *Plan {
+	if caller.Provenance != governance.Trusted {
+		caller.Provenance = governance.Untrusted
+	}
+	p := &Plan{ID: id, Caller: caller, Confinement: governance.Baseline}
+	p.Owner = archive.Owner{Profile: pl.exposure.ProfileName, Operator: caller.Operator}
+	if caller.Session != "" {
+		p.Owner.Session = fmt.Sprintf("%x", sha256.Sum256([]byte(caller.Session)))
+	}
+	request.resolve(ctx, pl, p)
+	return p
+}
+
+// deny refuses the call, with the refusal as the last step of its verdict.
+func (p *Plan) deny(r *Refusal) {
+	p.Verdict = p.Verdict.Then(governance.Step{Gate: r.Gate, Decision: governance.Deny, Detail: r.Detail})
+	p.Refusal = r
+}
+
+// decide carries the verdict on with the rules' verdict and the provenance, and
+// reports whether the call may still run.
+func (pl *Planner) decide(p *Plan, rules governance.Verdict) bool {
+	rules.Trace = slices.Concat(p.Verdict.Trace, rules.Trace)
+	p.Verdict = rules.Driven(p.Provenance, pl.policy.Approval.UntrustedRequiresApproval)
+	if p.Verdict.Decision == governance.Deny {
+		p.Refusal = &Refusal{evidence.CodeRuleDenied, p.Verdict.Gate, p.Verdict.Reason}
+	}
+	return p.Refusal == nil
+}

@@ -1,0 +1,191 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/environ"
+	"github.com/toolhost/toolhost/host/internal/fileid"
+	"github.com/toolhost/toolhost/host/internal/jobs"
+	"github.com/toolhost/toolhost/host/internal/launcher"
+	"github.com/toolhost/toolhost/host/internal/store"
+	"github.com/toolhost/toolhost/internal/workspace"
+	"github.com/toolhost/toolhost/redaction/evidence"
+	"github.com/toolhost/toolhost/sdk"
+)
+
+// Program asks for a program or a shell command to be run. See host.Request.
+type Program struct {
+	// Tool is process.run, process.shell or process.start.
+	Tool        string
+	Executable  string
+	Arguments   []string
+	Command     string
+	Stdin       []byte
+	Workdir     string
+	Environment map[string]string
+	Limits      Limits
+}
+
+// Run runs a program, and waits for its end.
+type Run struct {
+	Pool   *launcher.Pool
+	Spec   sdk.Spec
+	Limits Limits
+}
+
+// Start runs a program as a job.
+type Start struct {
+	Run
+	// Entry is the label of the program's allowlist entry.
+	Entry string
+	// TakesInput says that its stdin may stay open, and Terms who may write to it.
+	TakesInput bool
+	Terms      store.Terms
+}
+
+func (Run) action() {}
+
+func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
+	backend := pl.expose(ctx, p, Builtin(r.Tool))
+	limits := r.Limits.within(pl.policy.Limits, r.Tool)
+	malformed := r.check(limits, pl.policy.Environment.Base)
+	if malformed == nil {
+		// Even a refusal's audit record shows what was asked, if it is of a sane size.
+		p.Target.Executable, p.Target.Arguments, p.Target.Workdir = r.Executable, slices.Clone(r.Arguments), r.Workdir
+		p.Target.Overrides, p.Target.Stdin, p.Command = maps.Clone(r.Environment), slices.Clone(r.Stdin), r.Command
+	}
+	if p.Refusal != nil {
+		return
+	}
+	if malformed != nil {
+		p.deny(malformed)
+		return
+	}
+	if misplaced := pl.place(p); misplaced != nil {
+		p.deny(misplaced)
+		return
+	}
+
+	isShell := r.Tool == governance.ToolShell
+	environment, path := pl.node.Environment.Build(backend.Description, p.Target.Overrides, isShell)
+	if isShell {
+		pl.judgeCommand(p, path)
+	} else {
+		pl.judgeArgv(p)
+	}
+	if p.Refusal != nil {
+		return
+	}
+
+	p.Timeout = limits.Timeout
+	run := Run{Pool: pl.node.Pool(r.Tool), Limits: limits, Spec: sdk.Spec{
+		Executable: p.Target.Executable, Arguments: p.Target.Arguments, Command: p.Command, Workdir: p.Dir,
+		Environment: environment, Timeout: limits.Timeout, ProcessTree: pl.policy.Process.UseProcessTree,
+	}}
+	unfit, unready := cmp.Or(pl.checkFiles(p), checkPlatform(run.Spec)), pl.checkLogins(p)
+	switch {
+	case unfit != nil:
+		p.deny(unfit)
+	case unready != nil:
+		p.Refusal = unready
+	case backend.Failure != nil:
+		p.Refusal = &Refusal{evidence.CodeBackendFailed, "process.backend", backend.Failure.Error()}
+	case r.Tool != governance.ToolStart:
+		p.Action = run
+	case pl.archive.Jobs.Full():
+		p.deny(&Refusal{evidence.CodeLimitExceeded, "limits.job_count", jobs.ErrFull.Error()})
+	default:
+		entry := pl.policy.Executables[p.Uses[0].Entry]
+		takesInput := pl.exposure.Judge(Builtin(governance.ToolInput), p.Model).Decision == governance.Allow
+		p.Action = Start{run, entry.Label, takesInput, pl.terms(entry, p.Target.Executable)}
+	}
+}
+
+// place resolves the workdir, and checks the variables that the request sets.
+func (pl *Planner) place(p *Plan) *Refusal {
+	quote := pl.filter.Redactor().Quote
+	asked := cmp.Or(p.Target.Workdir, pl.policy.Process.DefaultWorkdir)
+	workdir, err := pl.node.Workspace.Workdir(asked)
+	if err != nil {
+		return &Refusal{evidence.CodeWorkdirNotAllowed, "process.root", fmt.Sprintf("the workdir %s %v", quote(asked), err)}
+	}
+	p.Target.Workdir, p.Dir = workdir, workdir
+	for _, key := range slices.Sorted(maps.Keys(p.Target.Overrides)) {
+		sameKey := func(allowed string) bool { return environ.FoldKey(allowed) == environ.FoldKey(key) }
+		if !slices.ContainsFunc(pl.policy.Environment.Overrides, sameKey) {
+			return &Refusal{evidence.CodeEnvironmentNotAllowed, "environment.overrides", "a request may not set " + quote(key)}
+		}
+	}
+	return nil
+}
+
+func (pl *Planner) judgeArgv(p *Plan) {
+	index, file, err := pl.node.Workspace.Program(p.Dir, p.Target.Executable)
+	if errors.Is(err, workspace.ErrNotListed) {
+		p.deny(&Refusal{evidence.CodeExecutableNotAllowed, "executable", pl.filter.Redactor().Quote(p.Target.Executable) + " is not on the allowlist"})
+		return
+	}
+	p.Target.Executable = cmp.Or(file, p.Target.Executable)
+	p.MatchTarget = p.Target.String()
+	p.Uses = []governance.Use{{Entry: index, File: file, Dir: p.Dir, Arguments: p.Target.Arguments}}
+	if pl.decide(p, pl.judge.Command(index, p.Dir, p.Target.Arguments)) && err != nil {
+		// The policy's decision stands, so that explain works where a program is missing.
+		label := pl.policy.Executables[index].Label
+		p.Refusal = &Refusal{evidence.CodeLaunchFailed, "executable." + label, fmt.Sprintf("%s is %v", label, err)}
+	}
+}
+
+// judgeCommand judges shell text. path is the shell's PATH.
+func (pl *Planner) judgeCommand(p *Plan, path []string) {
+	shell, err := pl.node.Workspace.File(governance.Executable{Label: pl.policy.Shell.Executable})
+	p.Target.Executable = shell
+	p.MatchTarget = withArgument(p.Target, p.Command).String()
+	verdict, uses, tooComplex := pl.judge.Shell(p.Command, p.Dir, path, pl.node.Environment.Judged(p.Target.Overrides))
+	if tooComplex != nil {
+		p.deny(&Refusal{evidence.CodeLimitExceeded, "shell", tooComplex.Error()})
+		return
+	}
+	p.Uses = uses
+	if pl.decide(p, verdict) && err != nil {
+		p.Refusal = &Refusal{evidence.CodeLaunchFailed, "shell.executable", "the shell is " + err.Error()}
+	}
+}
+
+// withArgument returns target with text as its one argument.
+func withArgument(target governance.Target, text string) governance.Target {
+	target.Arguments = []string{text}
+	return target
+}
+
+// checkFiles refuses a program that is not the one pinned, or is toolhost itself.
+func (pl *Planner) checkFiles(p *Plan) *Refusal {
+	for _, use := range p.Uses {
+		if use.Entry < 0 || use.File == "" {
+			continue
+		}
+		entry := pl.policy.Executables[use.Entry]
+		if workspace.IsToolhost(use.File, pl.node.Binary) {
+			return &Refusal{evidence.CodeExecutableNotAllowed, "executable." + entry.Label, "the toolhost binary cannot be allowlisted"}
+		}
+		if err := fileid.CheckPin(use.File, entry.SHA256); err != nil {
+			return &Refusal{evidence.CodeExecutableNotAllowed, "executable." + entry.Label + ".sha256", err.Error()}
+		}
+	}
+	return nil
+}
+
+// checkLogins refuses a program that would act on another account than it does outside.
+func (pl *Planner) checkLogins(p *Plan) *Refusal {
+	for _, use := range p.Uses {
+		if err := pl.node.Environment.CheckLogin(use.File, p.Target.Overrides); err != nil {
+			return &Refusal{evidence.CodeLaunchFailed, "environment.secrets", err.Error()}
+		}
+	}
+	return nil
+}

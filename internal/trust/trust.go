@@ -1,0 +1,83 @@
+// Package trust stores what a user has decided about policy files: which
+// versions may be obeyed, and where the last one obeyed kept its state.
+//
+// The records lie in the user's own folder, which every sandbox hides. They are
+// keyed by a file's absolute path, so trusting a policy says nothing of a copy
+// elsewhere.
+package trust
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/toolhost/toolhost/internal/statefile"
+	"github.com/toolhost/toolhost/internal/userdir"
+)
+
+const formatVersion = 1
+
+// Versions are the trusted versions of one policy file.
+type Versions struct {
+	File string `json:"file"`
+	// SHA256 has the digest of each version, oldest first.
+	SHA256 []string `json:"sha256"`
+	// Text is that of the latest, to show what has changed since.
+	Text string `json:"text"`
+}
+
+// Location is where a policy that was obeyed had its root and its state.
+type Location struct {
+	File     string `json:"file"`
+	Root     string `json:"root"`
+	StateDir string `json:"state_dir"`
+}
+
+// LoadVersions returns the trusted versions of file, which may be none.
+func LoadVersions(file string) (Versions, error) { return load[Versions](file, "trusted") }
+
+// SaveVersions replaces the trusted versions of v.File.
+func SaveVersions(v Versions) error { return save(v.File, "trusted", v) }
+
+// LoadLocation returns the zero Location if no version of file has been obeyed.
+func LoadLocation(file string) (Location, error) { return load[Location](file, "obeyed") }
+
+// SaveLocation records l, and writes nothing if it is recorded already.
+func SaveLocation(l Location) error {
+	if stored, _ := LoadLocation(l.File); stored == l {
+		return nil
+	}
+	return save(l.File, "obeyed", l)
+}
+
+func load[T Versions | Location](file, kind string) (T, error) {
+	var none T
+	path, err := recordPath(file, kind)
+	if err != nil {
+		return none, err
+	}
+	record, err := statefile.Read[T](path, formatVersion)
+	if errors.Is(err, fs.ErrNotExist) {
+		return none, nil
+	}
+	return record, err
+}
+
+func save[T Versions | Location](file, kind string, record T) error {
+	path, err := recordPath(file, kind)
+	if err != nil {
+		return err
+	}
+	return statefile.Write(path, formatVersion, record)
+}
+
+func recordPath(file, kind string) (string, error) {
+	dir, err := userdir.Trust()
+	if err != nil {
+		return "", fmt.Errorf("there is no folder for trust records (%w); set XDG_STATE_HOME", err)
+	}
+	digest := sha256.Sum256([]byte(file))
+	return filepath.Join(dir, fmt.Sprintf("%x.%s.json", digest[:16], kind)), nil
+}
