@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/toolhost/toolhost/host/internal/mirror"
 	"github.com/toolhost/toolhost/internal/workspace"
@@ -88,7 +89,7 @@ func (c *copier) copyFile(place mirror.Place, name string) error {
 	if err != nil {
 		return err
 	}
-	if c.isSecret(string(content)) {
+	if c.isSecret(string(content)) || utf8.Valid(content) && secretLine().Match(content) {
 		return errors.New("it seems to hold a credential")
 	}
 	c.draft.Add(name, content, copyMode(place))

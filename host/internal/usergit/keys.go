@@ -42,8 +42,10 @@ var (
 		`sshpass\s+-p|\bpass:[^\s$]|openssl\s.*\s-k\s+["']?[^\s$"']|` +
 		`(token|secret|passw(or)?d|passphrase|[_-]pass|[_-]pwd|(api|access|private)[_-]?key|authorization|cookie|[?&](key|sig))\w*["']?\s*[=:]\s*["']?[^\s$"'` + "`" + `]|` +
 		`(bearer|--[\w-]*(token|secret|password|passphrase|key))\s+["']?[^\s$"'-]`)
-	isSwitch = lazyRegexp(`(?i)^(true|false|yes|no|on|off|[01]?)$`)
-	userInfo = lazyRegexp(`://[^/]*@`)
+	// secretLine finds a script's own password, which can look like any word.
+	secretLine = lazyRegexp(`(?im)^\s*(export\s+)?\w*(token|secret|password|api_?key)\s*=\s*["']?\w[\w+/=!@#-]{7,}["']?\s*$`)
+	isSwitch   = lazyRegexp(`(?i)^(true|false|yes|no|on|off|[01]?)$`)
+	userInfo   = lazyRegexp(`://[^/]*@`)
 )
 
 func lazyRegexp(expression string) func() *regexp.Regexp {

@@ -20,7 +20,7 @@ type repository struct {
 // findRepository also tells the draft that programs can change it, even where it
 // lies outside the root.
 func (c *copier) findRepository() repository {
-	dotGit := filepath.Join(c.Root, ".git")
+	dotGit := c.nearestDotGit()
 	place := c.draft.Locate(dotGit)
 	dir := place.Path
 	// A git folder's own stamp changes with every commit.
@@ -43,6 +43,22 @@ func (c *copier) findRepository() repository {
 	}
 	c.draft.Writable = append(c.draft.Writable, r.common)
 	return r
+}
+
+// nearestDotGit returns the .git that git finds from the root, as far up as the sandbox shows.
+func (c *copier) nearestDotGit() string {
+	for dir := c.draft.Locate(c.Root).Path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		dotGit := filepath.Join(dir, ".git")
+		place := c.draft.Locate(dotGit)
+		switch {
+		case !place.Shown && !place.Suspect():
+		case place.Missing():
+			c.draft.Watch(dotGit)
+		default:
+			return dotGit
+		}
+	}
+	return filepath.Join(c.Root, ".git")
 }
 
 // within returns a setting that applies others to the repository alone.

@@ -125,6 +125,9 @@ func (c *copier) standardFile(key, name string) []Setting {
 // ofHome returns a setting that includes others by way of the home. As outside, a
 // test suite that moves HOME to get away from the user's settings then finds none.
 func (c *copier) ofHome(name string, settings []Setting) []Setting {
+	if len(settings) == 0 {
+		return nil
+	}
 	path := c.draft.Add("includes/"+name, format(settings), 0o600)
 	return []Setting{{Key: "include.path", Value: c.RootFromHome + path}}
 }
