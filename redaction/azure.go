@@ -58,7 +58,10 @@ func (s *scanner) matchAzureKey(mark azureMark, i int) {
 	}
 	end := s.skip(i, azureAlphabet, mark.rest+3)
 	if size := end - i; size >= mark.rest && size <= mark.rest+2 {
-		s.addCredential(s.wordEnd(start, i), s.skip(end, equals, 2), azureKeyName)
+		if !s.command { // A call is never live, so there the whole key is masked.
+			start = s.wordEnd(start, i)
+		}
+		s.addCredential(start, s.skip(end, equals, 2), azureKeyName)
 	}
 }
 

@@ -170,7 +170,8 @@ func isOrdinary(value []byte) bool {
 	if len(value) < ShortSecret && (digit.all(value) || lower.all(value[1:]) && letter.has(value[0]) || upper.all(value)) {
 		return true
 	}
-	return len(bytes.Trim(value, string(value[:1]))) == 0 || strings.HasPrefix("1234567890", string(value))
+	const counting = "1234567890"
+	return len(bytes.Trim(value, string(value[:1]))) == 0 || string(value) == counting[:min(len(value), len(counting))]
 }
 
 // looksIssued tells a credential that nothing else vouches for from prose or code.

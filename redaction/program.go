@@ -51,8 +51,10 @@ func (s *scanner) maskPassword(p *program, start, end int) {
 		return
 	}
 	least := anyWord
-	if p.withUser {
-		user, password, found := bytes.Cut(s.text[start:end], []byte(":"))
+	value := s.text[start:end]
+	switch {
+	case p.withUser:
+		user, password, found := bytes.Cut(value, []byte(":"))
 		if len(password) == 0 || isTokenMarker(password) {
 			s.maskValue(start, start+len(user), issued, credentialName)
 			return
@@ -61,9 +63,9 @@ func (s *scanner) maskPassword(p *program, start, end int) {
 			return
 		}
 		start += len(user) + 1
-	} else if (digit|colon|dot).all(s.text[start:end]) && colon.any(s.text[start:end]) || s.text[start] == '-' {
+	case (digit|colon|dot).all(value) && colon.any(value), value[0] == '-':
 		return // It is a container's ports, or the next option.
-	} else if !p.attached && !s.command {
+	case !p.attached && !s.command:
 		least = unusual
 	}
 	s.maskValue(start, end, least, credentialName)

@@ -177,6 +177,9 @@ func (s *scanner) tryLabelled(r *rule, i int) {
 		if r.early {
 			s.mayMask(s.earlyStart(i))
 		}
+		for _, sp := range s.spans[found:] { // The next try finds them again.
+			s.mayMask(sp.start)
+		}
 		s.spans = s.spans[:found]
 		s.waiting = append(s.waiting, attempt{r, i})
 	} else {

@@ -90,25 +90,29 @@ func (s *scanner) readSeparator(t *setting, nameEnd int) bool {
 	case b == '>' && !t.spaced:
 		i = next + 1
 	case b == '[' && s.endsWith(nameEnd, "Secret Access Key"): // the prompt of aws configure
-		t.separator, i = ':', s.skipAny(s.skipAny(s.skipAny(next+1, "*", 32), "]: ", 3), " ", 1)
-		if end := s.skip(i, base64Std, 4); s.has(end, "]: ") {
-			i = end + len("]: ")
+		t.separator, i = ':', s.skipAny(next+1, "*", 32)
+		i = s.skip(i, base64Std, len("None")) // or the last four characters of the old key
+		if !s.has(i, "]: ") {
+			return false
 		}
+		i += len("]: ")
 	default:
-		if field := s.skipQuote(s.skipAny(next, ", \r\n", 64)); field > nameEnd && s.has(field, "value") {
+		field := s.skipQuote(s.skipAny(next, ", \r\n", 64))
+		switch {
+		case field > nameEnd && s.has(field, "value"):
 			t.separator, i = 'v', s.skipQuote(field+len("value"))
 			if !oneOf(":=", s.at(i)) {
 				return false
 			}
 			i = s.skip(i+1, blank, 4)
-		} else if t.quotedName && b == ',' { // a list of arguments
+		case t.quotedName && b == ',': // a list of arguments
 			t.separator, i = ' ', s.skipAny(next+1, " \r\n", 64)
 			if s.skipQuote(i) == i {
 				return false
 			}
-		} else if t.spaced && !t.quotedName {
+		case t.spaced && !t.quotedName:
 			t.separator, i = ' ', next
-		} else {
+		default:
 			return false
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 )
 
 // expectMasked puts value in place of each § in the texts.
@@ -26,7 +28,7 @@ func TestIssuedCredentialsByTheirPlace(t *testing.T) {
 			`"client_secret": "§"`, `"refresh_token":"§"`, `"accessToken": "§",`, "TWILIO_AUTH_TOKEN=§", "    oauth_token: §\n", "X-Vault-Token: §", "Ocp-Apim-Subscription-Key: §",
 			"//registry.example/:_authToken=§\n", "_authToken = §", `npmAuthToken: "§"`, "[registries.corp]\ntoken = \"§\"\n", `"identitytoken": "§"`,
 			"  user:\n    token: §\n", "\"user\": {\n  \"token\": \"§\"\n", "  client-secret: §\n", `curl -H 'X-Consul-Token: §' x`,
-			"https://§@host/x", "https://§:x-oauth-basic@host", "https://§:@host", "curl -u §: host",
+			"https://§@host/x", "https://§:x-oauth-basic@host", "https://§:x-oauth-basic@host:8443/x", "https://§:@host", "curl -u §: host",
 			"https://h/x?sv=1&sig=§&se=2", "https://h/?a=b&amp;X-Amz-Signature=§", `"https://h/?a=b\u0026X-Goog-Signature=§"`, "GET /x?access_token=§ HTTP/1.1", "/x?api_key=§#top", "/x?key=§",
 			`{"api_key": "§"}`, "apikey: §", "https://h/x.json?auth=§", "curl --oauth2-bearer § h", "credentials \"h.example\" {\n  token = \"§\"\n",
 			"tool --token § run", "tool --api-key=§", `["--token", "§"]`)
@@ -95,6 +97,31 @@ func TestAzureKeys(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Formats that are cut short and joined anew reach states that single fragments seldom do.
+func TestSplicedFormatsWhateverTheWrites(t *testing.T) {
+	r := mustNew(t, nil, nil)
+	var formats []string
+	for _, text := range []string{
+		`{"SecretAccessKey": "§",`, "AWS Secret Access Key [None]: §\n", "machine h.example\n login me\n password §\n", "machine h password § login me", "Server=db;Uid=sa;Pwd={a;§};",
+		"password=§ host=db", "app:§@tcp(db)/x", ":thin:app/§@db", "h:5432:db:app:§\n", "https://§:x-oauth-basic@h/?sig=§&code=§§", "u://a:password@localhost", "Cookie: a; b[c]=§; sid=\"§\"",
+		"'set-cookie': [\n 'sid=§',\n 'b=§']", "h\tTRUE\t/\tFALSE\t0\tsid\t§\n", "curl -b 'sid=§' \\\n -su me:§ ", "mysql -p'§'", "- name: DB_PASSWORD\n  value: §\n", "<password>§</password>",
+		"- apiVersion: v1\n  data:\n    # note\n    a: §\n  kind: Secret\n", "  kind: Secret\n  metadata:\n    kind: Job\n  stringData: {a: §}\n", `{"apiVersion":"v1","data":{"a":"§"},"kind":"Secret"}`,
+		"it is §" + madeUp(2, 20, alnumChars) + "JQQJ99" + madeUp(3, 26, alnumChars), "abc8Q~§xy", `"AC` + madeUp(1, 32, "0123456789abcdef") + `", "§"`, "AKIA" + strings.Repeat("B", 16) + ",§abcdefgh", " ", "\n",
+	} {
+		formats = append(formats, strings.ReplaceAll(text, "§", madeUp(1, 32, alnumChars)))
+	}
+	piece := rapid.Custom(func(t *rapid.T) string {
+		text := rapid.SampledFrom(formats).Draw(t, "format")
+		start := max(0, rapid.IntRange(-len(text), len(text)).Draw(t, "start"))
+		return text[start:max(start, len(text)-max(0, rapid.IntRange(-len(text), len(text)).Draw(t, "cut")))]
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		input := strings.Join(rapid.SliceOfN(piece, 1, 30).Draw(t, "pieces"), "")
+		checkProperties(t, r, input, []int{1})
+		checkProperties(t, r, input, rapid.SliceOfN(rapid.IntRange(1, 100), 1, 4).Draw(t, "sizes"))
+	})
 }
 
 // A credential can read as a name by chance, but seldom.
