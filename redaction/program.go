@@ -63,7 +63,7 @@ func (s *scanner) maskPassword(p *program, start, end int) {
 			return
 		}
 		start += len(user) + 1
-	case (digit|colon|dot).all(value) && colon.any(value), value[0] == '-':
+	case (digit | colon | dot).all(value) && colon.any(value), value[0] == '-':
 		return // It is a container's ports, or the next option.
 	case !p.attached && !s.command:
 		least = unusual
