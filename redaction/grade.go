@@ -42,7 +42,7 @@ func isCode(value []byte) bool {
 	}
 	head, rest, marked := operand[:end], operand[end:], len(operand) < len(value)
 	switch {
-	case dot.any(head) && lower.has(head[0]) && !digit.any(value): // a field
+	case dot.any(head) && lower.has(head[0]) && (!digit.any(value) || bytes.HasPrefix(rest, []byte("("))): // a field or a call
 		return true
 	case len(head) > 2 && !isWording(head) && !letter.all(head):
 		return false

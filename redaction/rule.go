@@ -32,6 +32,7 @@ type ruleSet struct {
 	byFirst  [256][]head
 	byPair   [256][]head // fewer to compare, once eight bytes have arrived
 	inWord   [256]bool   // the slots of byPair that have a rule which counts anywhere in a word
+	starts   startSet
 	names    map[string]bool
 	longRuns int
 }
@@ -41,6 +42,7 @@ var builtinRules = sync.OnceValue(func() *ruleSet {
 	set.all = slices.Concat(set.tokenRules(), keyRules(), contextRules(), settingRules(), databaseRules(), programRules(), kubernetesRules(), azureRules(), hostileRules())
 	for _, r := range set.all {
 		set.names[r.name] = true
+		set.starts.add(r.prefix)
 		h := head{rule: r}
 		for i, b := range []byte(r.prefix[:min(len(r.prefix), 8)]) {
 			mask := byte(0xff)

@@ -112,7 +112,7 @@ func (s *scanner) find(final bool) (settled int) {
 	for (!s.key.open || s.followKey()) && s.next < len(s.text) {
 		hit := uint8(bothBits)
 		if !s.quoting { // triggers know only the gaps that cleaned text can have
-			s.next, hit = s.triggers.next(s.text, s.next)
+			s.next, hit = s.triggers.next(s.text, s.next, &s.rules.starts)
 		}
 		if !s.try(s.next, hit) {
 			break

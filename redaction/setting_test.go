@@ -171,6 +171,7 @@ func TestCodeAndFixturesStay(t *testing.T) {
 		"user="+user+" password="+pw2+" dbname=x", "PWD="+cmd.Dir, "GOROOT="+root; "host=db password='" + pw2 + "'"; /(host=a&password=)([^&]+)/
 		{accessToken:p,idToken:e.idToken2,x:1}
 		pwd = self.ftp.pwd()
+		private_key = ed25519.Ed25519PrivateKey.from_private_bytes(secret)
 		client_secret: this.#auth.clientSecret
 		private_key = $dir/intermediate_ca.key
 		enter the machine name, your login name password combination`) {

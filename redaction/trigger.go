@@ -82,6 +82,23 @@ func (t *triggers) addBeforeWord(prefix string) {
 	}
 }
 
+// A startSet holds the first three or four bytes of the rules' prefixes, hashed in any letter case.
+// It rules out text that is only made of pairs from several of them.
+type startSet [1 << 14]bool
+
+func startSlot(start uint32) uint32 { return (start | 0x20202020) * 0x9e3779b1 >> 18 }
+
+func (set *startSet) add(prefix string) {
+	var start [4]byte
+	copy(start[:], prefix)
+	set[startSlot(binary.LittleEndian.Uint32(start[:]))] = true
+}
+
+func (set *startSet) has(text []byte) bool {
+	start := binary.LittleEndian.Uint32(text)
+	return set[startSlot(start)] || set[startSlot(start&0xffffff)]
+}
+
 // inMark reports whether i is the last digit of a \xNN.
 func inMark(text []byte, i int) bool {
 	return i >= 3 && text[i-3] == '\\' && text[i-2] == 'x' && hexDigit.has(text[i])
@@ -93,12 +110,12 @@ func leavesMark(a, b, c byte) bool { return alnum.has(a) && (b != '\\' || c != '
 
 // next returns the first position from i on that may begin something, and the
 // bits that say what. The last three positions always may.
-func (t *triggers) next(text []byte, i int) (int, uint8) {
+func (t *triggers) next(text []byte, i int, starts *startSet) (int, uint8) {
 	for ; i+4 <= len(text); i++ {
 		for text[i] == '\\' && t.idleMark(text[i:]) {
 			i += len(`\x00`)
 		}
-		i += t.idleLength(text[i:])
+		i += t.idleLength(text[i:], starts)
 		first, second, third := t.at(text[i:]), t.at(text[i+1:]), t.at(text[i+2:])
 		hit := first & (second >> secondPair & (third >> thirdPair))
 		if first&shortBit != 0 {
@@ -131,7 +148,7 @@ func (t *triggers) at(text []byte) uint8 { return t[binary.LittleEndian.Uint16(t
 
 // idleLength returns how many bytes can be passed over at once. It tests eight positions
 // at a time, one in each byte of a word, and always leaves four bytes of text.
-func (t *triggers) idleLength(text []byte) int {
+func (t *triggers) idleLength(text []byte, starts *startSet) int {
 	const each = 0x0101010101010101
 	if len(text) < 12 {
 		return 0
@@ -143,8 +160,12 @@ func (t *triggers) idleLength(text []byte) int {
 		third := uint64(t.at(b[2:])) | uint64(t.at(b[3:]))<<8 | uint64(t.at(b[4:]))<<16 | uint64(t.at(b[5:]))<<24 |
 			uint64(t.at(b[6:]))<<32 | uint64(t.at(b[7:]))<<40 | uint64(t.at(b[8:]))<<48 | uint64(t.at(b[9:]))<<56
 		first, second := third<<16|ahead, third<<8|ahead>>8
-		if hits := first & (second>>secondPair&(third>>thirdPair)&(each*bothBits) | each*(shortBit|aloneBit)); hits != 0 {
-			return i + bits.TrailingZeros64(hits)/8
+		hits := first & (second>>secondPair&(third>>thirdPair)&(each*bothBits) | each*(shortBit|aloneBit))
+		for ; hits != 0; hits &= hits - 1 {
+			bit := bits.TrailingZeros64(hits)
+			if at := bit / 8; 1<<(bit%8) != ruleBit || starts.has(b[at:]) {
+				return i + at
+			}
 		}
 		ahead = third >> 48
 	}
