@@ -108,6 +108,7 @@ func (c *cli) startJob(flags *requestFlags, argv []string) error {
 		if result.Error != nil {
 			return c.conclude(result, statusOf(result))
 		}
+		c.printNotes(result)
 		c.noteUnusedStdin(flags)
 		return c.report(result, result.OperationID+"\n")
 	})
@@ -129,6 +130,7 @@ func (c *cli) stopJob(id string) error {
 	if err != nil {
 		return err
 	}
+	c.printNotes(result)
 	return c.report(result, result.OperationID+"  "+jobState(result)+"\n")
 }
 

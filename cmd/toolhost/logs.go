@@ -32,17 +32,18 @@ func (c *cli) printLogs(ctx context.Context, h *host.Host, id string, follow boo
 			time.Sleep(followInterval)
 		}
 	}
-	if !c.json && !follow {
-		return nil
-	}
 	result, _, err := h.Evidence(id)
 	if err != nil {
 		return err
 	}
-	if !follow {
+	switch {
+	case follow:
+		return c.conclude(result, statusOf(result))
+	case c.json:
 		return printJSON(result)
 	}
-	return c.conclude(result, statusOf(result))
+	c.printNotes(result)
+	return nil
 }
 
 type logStream struct {

@@ -59,16 +59,25 @@ func (c *cli) run(flags *requestFlags, argv []string, command string) error {
 	})
 }
 
-// conclude prints a result as JSON, or else any error in it, and ends with status.
+// conclude prints a result as JSON, or else its notes and any error, and ends with status.
 func (c *cli) conclude(result evidence.Envelope, status exitStatus) error {
 	if c.json {
 		if err := printJSON(result); err != nil {
 			return err
 		}
-	} else if result.Error != nil {
+		return status
+	}
+	c.printNotes(result)
+	if result.Error != nil {
 		c.note("%v%s", result.Error, nextStep(result))
 	}
 	return status
+}
+
+func (c *cli) printNotes(result evidence.Envelope) {
+	for _, note := range result.Notes {
+		c.note("%s", note)
+	}
 }
 
 func statusOf(result evidence.Envelope) exitStatus {

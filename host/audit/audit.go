@@ -80,6 +80,9 @@ type Event struct {
 	StdoutBytes       int64           `json:"stdout_bytes,omitempty"`
 	StderrBytes       int64           `json:"stderr_bytes,omitempty"`
 	Error             *evidence.Error `json:"error,omitempty"`
+
+	Changes *evidence.Changes `json:"changes,omitempty"`
+	Notes   []string          `json:"notes,omitempty"`
 }
 
 // End returns the Ended event that closes start, given the operation's result.
@@ -91,5 +94,6 @@ func End(start Event, result evidence.Envelope) Event {
 
 		TerminationReason: result.TerminationReason, ExitCode: result.ExitCode, Signal: result.Signal,
 		ElapsedMS: result.ElapsedMS, StdoutBytes: result.StdoutBytes, StderrBytes: result.StderrBytes, Error: result.Error,
+		Changes: result.Changes, Notes: result.Notes,
 	}
 }

@@ -161,15 +161,35 @@ func checkObject(decoder *json.Decoder, depth int, freeKeys bool) error {
 			return fmt.Errorf("unknown field %q", key)
 		}
 		seen[key] = true
-		switch token, err = decoder.Token(); {
+		token, err = decoder.Token()
+		switch {
 		case err != nil:
 			return err
+		case token == json.Delim('[') && !freeKeys && (key == "notes" || key == "paths"):
+			if err := checkList(decoder, key); err != nil {
+				return err
+			}
 		case token == json.Delim('['), token == json.Delim('{') && depth == maxDepth:
 			return fmt.Errorf("the value of %q is nested too deeply", key)
 		case token == json.Delim('{'):
 			if err := checkObject(decoder, depth+1, key == "metadata"); err != nil {
 				return err
 			}
+		}
+	}
+	_, err := decoder.Token()
+	return err
+}
+
+// checkList reads the rest of a list of strings whose bracket has been read.
+func checkList(decoder *json.Decoder, key string) error {
+	for count := 0; decoder.More(); count++ {
+		token, err := decoder.Token()
+		if err != nil {
+			return err
+		}
+		if _, isText := token.(string); !isText || count == maxMembers {
+			return fmt.Errorf("%q is not a short list of strings", key)
 		}
 	}
 	_, err := decoder.Token()

@@ -50,9 +50,31 @@ type Envelope struct {
 	NextOffset   *int64 `json:"next_offset,omitempty"`
 	DroppedBytes int64  `json:"dropped_bytes,omitempty"`
 
+	// Changes is set if the operation changed the project's files.
+	Changes *Changes `json:"changes,omitempty"`
+	// Notes are the host's own sentences about what it did to the call, each with
+	// the next step. An ordinary call has none.
+	Notes []string `json:"notes,omitempty"`
+
 	Metadata map[string]string `json:"metadata,omitempty"`
 	Error    *Error            `json:"error,omitempty"`
 }
+
+// Changes counts the files, links and empty folders that an operation changed,
+// without git's own.
+type Changes struct {
+	Added    int `json:"added"`
+	Modified int `json:"modified"`
+	Deleted  int `json:"deleted"`
+	// Paths are the first MaxPaths of them, from the root.
+	Paths []string `json:"paths"`
+}
+
+// The most paths and notes that an envelope carries.
+const (
+	MaxPaths = 10
+	MaxNotes = 16
+)
 
 // Backend says what ran the program.
 type Backend struct {
@@ -108,6 +130,7 @@ const (
 	CodeApprovalFailed          Code = "approval_failed"
 	CodeBackendFailed           Code = "backend_failed"
 	CodeAuditFailed             Code = "audit_failed"
+	CodeCheckpointFailed        Code = "checkpoint_failed"
 	CodeMalformedEvidence       Code = "malformed_evidence"
 )
 
@@ -122,7 +145,7 @@ func (c Code) Reason() Reason {
 		return LaunchFailed
 	case CodeApprovalRefused, CodeApprovalPending, CodeApprovalExpired, CodeApprovalFailed:
 		return ApprovalDenied
-	case CodeBackendFailed, CodeMalformedEvidence:
+	case CodeBackendFailed, CodeCheckpointFailed, CodeMalformedEvidence:
 		return BackendError
 	case CodeAuditFailed:
 		return AuditFailed

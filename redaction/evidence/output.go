@@ -36,6 +36,7 @@ func (s *Sanitizer) Output(output []byte) Output {
 		}
 	}
 	e, forensic := s.Read(output)
+	e.Notes = nil // Only the host writes notes.
 	e = s.ForModel(e)
 	return Output{Text: Render(e), Envelope: &e, Forensic: forensic}
 }

@@ -65,6 +65,12 @@ func (s *Sanitizer) Sanitize(e Envelope) Envelope {
 		e.Backend.Metadata = map[string]string{}
 	}
 	e.Metadata = p.metadata(e.Metadata)
+	e.Notes = p.lines(e.Notes, MaxNotes)
+	if e.Changes != nil {
+		changes := *e.Changes
+		changes.Paths = p.lines(changes.Paths, MaxPaths)
+		e.Changes = &changes
+	}
 	if e.Error != nil {
 		e.Error = &Error{e.Error.Code, p.field(e.Error.Message, maxMessageBytes)}
 		if !e.Error.Code.known() {
@@ -126,6 +132,18 @@ func (p *pass) field(text string, limit int) string {
 	return text
 }
 
+var lineBreaks = strings.NewReplacer("\n", `\n`, "\r", `\r`)
+
+// lines returns the first texts of a list, each filtered and on one line.
+func (p *pass) lines(texts []string, most int) (kept []string) {
+	for _, text := range texts[:min(len(texts), most)] {
+		line := p.field(lineBreaks.Replace(p.filter(text)), maxValueBytes)
+		// The marker of a cut stands on a line of its own. A space takes no more room.
+		kept = append(kept, strings.ReplaceAll(line, "\n", " "))
+	}
+	return kept
+}
+
 // id spares an ID that the host made. It is random and of no use once masked,
 // yet a pattern for keys of some length could match it.
 func (p *pass) id(text, prefix string) string {
@@ -182,7 +200,7 @@ func imitatesField(key string) bool {
 		"stdout", "stderr", "stdouttruncated", "stderrtruncated", "stdoutbytes", "stderrbytes",
 		"backend", "backendname", "backendconfinement", "backendmetadata", "confinement",
 		"signal", "redactions", "neutralized", "approvalid", "nextoffset", "droppedbytes",
-		"stdoutbinary", "stderrbinary", "metadata", "error", "errorcode", "errormessage":
+		"stdoutbinary", "stderrbinary", "metadata", "error", "errorcode", "errormessage", "notes", "changes":
 		return true
 	}
 	return false
