@@ -12,28 +12,25 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
 	"github.com/toolhost/toolhost/sdk"
 )
 
-const (
-	// tidyDelay lets a result reach the host before its cell is taken apart and
-	// the next one is built.
-	tidyDelay = time.Millisecond
-	// firstRestockDelay lets a host that makes only one call end without a second cell.
-	firstRestockDelay = 12 * time.Millisecond
-)
+// maxAttempts bounds the tries to start one program.
+const maxAttempts = 4
 
 // Backend implements sdk.Backend. A process can have only one per policy.
 type Backend struct {
 	mu      sync.Mutex // guards the fields below, and is held for a whole call
-	site    *site      // nil unless the sandbox is available
-	spare   *cell
-	restock *time.Timer
-	ending  sync.WaitGroup
+	builder *builder   // nil unless the sandbox is available
+	sandbox *sandbox   // nil if the next call has to build one
+	// closing counts the sandboxes that are being taken apart.
+	closing sync.WaitGroup
 }
 
-// Describe implements sdk.Backend. Building the first cell is its trial.
+// Describe implements sdk.Backend. It builds one sandbox, to check that this
+// machine supports it.
 func (b *Backend) Describe(_ context.Context, setup sdk.Setup) (sdk.Description, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -41,92 +38,101 @@ func (b *Backend) Describe(_ context.Context, setup sdk.Setup) (sdk.Description,
 		Name: name, TakesArgv: true, TakesCommand: true, Home: view.Home, Temp: view.Temp,
 		Capabilities: []sdk.Capability{sdk.PathPatterns},
 	}
-	site, err := newSite(setup)
-	if err == nil {
-		b.spare, err = site.newSpare()
-	}
-	if err != nil {
-		description.Unavailable = diagnose(err)
+	if err := b.prepare(setup); err != nil {
+		b.release()
+		description.Unavailable = withAdvice(err).Error()
 		return description, nil
 	}
-	b.site = site
-	description.Enforcement = site.enforcement()
+	description.Enforcement = b.builder.enforcement()
 	return description, nil
+}
+
+func (b *Backend) prepare(setup sdk.Setup) (err error) {
+	b.builder, err = newBuilder(setup)
+	if err != nil {
+		return err
+	}
+	return retry(func() error {
+		files, err := b.builder.files.Plan()
+		if err != nil {
+			return err
+		}
+		b.sandbox, err = b.builder.build(files)
+		return err
+	})
+}
+
+// retry repeats an attempt that was spoiled before any program started: another
+// call has killed the sandbox, or a file has gone since the view was planned.
+func retry(attempt func() error) (err error) {
+	for range maxAttempts {
+		err = attempt()
+		step, failed := errors.AsType[*script.Error](err)
+		spoiled := errors.Is(err, script.ErrClosed) || failed && step.Errno == unix.ENOENT
+		if !spoiled {
+			break
+		}
+	}
+	return err
 }
 
 // Run implements sdk.Backend.
 func (b *Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.site == nil {
+	if b.builder == nil {
 		return sdk.Exit{}, errors.New("the sandbox is not available")
 	}
-	discardDelay, restockDelay := time.Duration(0), firstRestockDelay
-	if b.restock != nil {
-		b.restock.Stop()
-		discardDelay, restockDelay = tidyDelay, tidyDelay
-	}
-	defer func() { b.restock = time.AfterFunc(restockDelay, b.buildSpare) }()
-
-	if b.site.mountsChanged() && b.spare != nil {
-		b.discard(b.spare, 0)
-		b.spare = nil
-	}
-	files, reservation, err := b.site.files.Reserve()
+	var c *call
+	err := retry(func() (err error) {
+		c, err = b.start(spec, streams.Stdin != nil)
+		return err
+	})
 	if err != nil {
 		return sdk.Exit{}, err
 	}
-	defer reservation.Release()
-	c, err := b.launch(files, spec, streams.Stdin != nil)
-	if err != nil {
-		return sdk.Exit{}, err
+	defer c.reservation.Release()
+	exit, err := c.attend(ctx, streams)
+	if len(c.reservation) > 0 || !b.sandbox.reusable() {
+		b.discard()
 	}
-	defer b.discard(c, discardDelay)
-	exit, err := c.attend(ctx, files, streams)
-	exit.Metadata = map[string]string{"landlock_abi": strconv.Itoa(b.site.landlock)}
+	exit.Metadata = map[string]string{"landlock_abi": strconv.Itoa(b.builder.landlock)}
 	return exit, err
 }
 
-// launch starts the program in the spare cell if that is still good, else in a new one.
-func (b *Backend) launch(files *view.View, spec sdk.Spec, stdin bool) (*cell, error) {
-	c := b.spare
-	b.spare = nil
-	if c != nil && !c.files.Equal(files) {
-		b.discard(c, 0)
-		c = nil
+// start starts the program in the last call's sandbox if that is still right, or
+// else in a new one.
+func (b *Backend) start(spec sdk.Spec, hasStdin bool) (_ *call, err error) {
+	if b.builder.mountsChanged() {
+		b.discard()
 	}
-	for {
-		var err error
-		spare := c != nil
-		if !spare {
-			if c, err = b.site.newCell(files); err != nil {
-				return nil, fmt.Errorf("set up the sandbox: %s", diagnose(err))
-			}
+	files, reservation, err := b.builder.files.Reserve()
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			b.discard()
+			reservation.Release()
 		}
-		if err = c.launch(spec, stdin); err == nil {
-			return c, nil
-		}
-		b.discard(c, 0)
-		if c = nil; !spare || !errors.Is(err, errCellDied) {
-			return nil, err
+	}()
+	if b.sandbox == nil || !b.sandbox.files.Equal(files) {
+		b.discard()
+		b.sandbox, err = b.builder.build(files)
+		if err != nil {
+			return nil, fmt.Errorf("set up the sandbox: %w", withAdvice(err))
 		}
 	}
+	c := &call{sandbox: b.sandbox, files: files, reservation: reservation}
+	return c, c.launch(spec, hasStdin)
 }
 
-func (b *Backend) buildSpare() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.site != nil && b.spare == nil {
-		b.spare, _ = b.site.newSpare() // the next call meets the error itself
+// discard ends the sandbox. Nobody waits while the kernel takes its mounts apart.
+func (b *Backend) discard() {
+	if b.sandbox != nil {
+		b.closing.Go(b.sandbox.close)
+		b.sandbox = nil
 	}
-}
-
-// discard ends a cell. Nobody waits while the kernel takes its mounts apart.
-func (b *Backend) discard(c *cell, delay time.Duration) {
-	b.ending.Go(func() {
-		time.Sleep(delay)
-		c.close()
-	})
 }
 
 // Close ends the backend's processes.
@@ -138,10 +144,15 @@ func (b *Backend) Close() error {
 		}
 	}
 	defer b.mu.Unlock()
-	if b.spare != nil {
-		b.discard(b.spare, 0)
-	}
-	b.site, b.spare = nil, nil
-	b.ending.Wait()
+	b.release()
 	return nil
+}
+
+func (b *Backend) release() {
+	b.discard()
+	if b.builder != nil {
+		b.builder.machine.leave()
+		b.builder = nil
+	}
+	b.closing.Wait()
 }

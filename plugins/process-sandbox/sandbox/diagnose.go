@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
@@ -25,16 +26,16 @@ var errMapUser = errors.New("could not map the user")
 const containerFix = "start the container with --security-opt seccomp=unconfined --security-opt apparmor=unconfined " +
 	"--security-opt systempaths=unconfined and a --user other than root, or run toolhost outside it"
 
-// diagnose adds the cause and the fix to a failure in building a cell.
-func diagnose(err error) string {
+// withAdvice adds the cause and the fix to a failure in building a sandbox.
+func withAdvice(err error) error {
 	setting := func(path string) string {
 		text, _ := os.ReadFile(path)
 		return strings.TrimSpace(string(text))
 	}
 	if advice := advise(err, os.Geteuid() == 0, setting); advice != "" {
-		return advice + " (" + err.Error() + ")"
+		return fmt.Errorf("%s (%w)", advice, err)
 	}
-	return err.Error()
+	return err
 }
 
 // advise names the cause and the fix, or returns "". setting reads a kernel file.

@@ -1,10 +1,12 @@
 // Package sandbox is the linux_sandbox backend.
 //
-// Each call runs in a cell: fresh user, mount, pid, IPC and UTS namespaces, with
-// an init process and a second one that becomes the program. A cell is built
-// ahead of its call, and thrown away if the files it shows have changed since.
-// All cells of a policy join one network namespace, which lasts as long as some
-// plugin process holds it.
+// All calls of a policy run on one "machine": a set of user, pid, network, IPC
+// and UTS namespaces, whose first process is the keeper. It lasts as long as some
+// plugin process uses it.
+//
+// On that machine each plugin process has a sandbox: a mount namespace, a user
+// namespace and a reaper, which starts the programs. A sandbox serves one call
+// after another, each in a new Landlock domain, until the files that it shows change.
 package sandbox
 
 const name = "linux_sandbox"

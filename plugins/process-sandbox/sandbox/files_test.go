@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -15,8 +16,9 @@ func TestOnlyListedFilesShow(t *testing.T) {
 	w.setup.Sandbox.Write = []string{w.home + "/cache"}
 	p := w.start()
 	p.works(`cat ../tools/t; echo x >../cache/x; echo x >made; mkdir d; mv made d; ln d/made made`)
-	p.guards(`cat ../secret`, `cat ../state/audit`, `echo x >../tools/t`, `chmod 777 ../tools`, `touch ../new`, `ls /var/lib`)
-	p.fails(`touch /usr/x`, `touch /x`, `touch /dev/x`, `cat /proc/1/environ`, `true </proc/1/mem`, `ls /proc/1/fd/3/`)
+	p.guards(absent, `cat ../secret`, `cat ../state/audit`, `ls /var/lib`)
+	p.guards(unwritable, `echo x >../tools/t`, `chmod 777 ../tools`, `touch ../new`)
+	p.fails(unwritable, `touch /usr/x`, `touch /x`, `touch /dev/x`)
 	w.outside(`test -O made -a -G made -a -O ../cache/x`)
 }
 
@@ -29,7 +31,8 @@ func TestClosedFoldersInAShownOne(t *testing.T) {
 	w.setup.Sandbox.Hide = append(w.setup.Sandbox.Hide, open+"/b/secret")
 	p := w.start()
 	p.works(`touch ../open/a/work/x; cat ../open/tools/t`)
-	p.guards(`cat ../open/b/secret/s`, `touch ../open/a/x`)
+	p.guards(absent, `cat ../open/b/secret/s`)
+	p.guards(unwritable, `touch ../open/a/x`)
 }
 
 func TestHiddenUnderTheRoot(t *testing.T) {
@@ -41,7 +44,11 @@ func TestHiddenUnderTheRoot(t *testing.T) {
 	w.setup.Sandbox.Read = []string{root + "/a/state/shown"}
 	p := w.start()
 	p.works(`cat a/state/shown/t; touch ~/x /tmp/x a/x; mv a/x .`)
-	p.guards(`cat a/state/audit`, `cat home/key`, `cat .env`, `touch home/new`, `ln .env e`, `mv .env f`, `mv home h`, `mv a b`)
+	p.guards(absent, `cat a/state/audit`, `cat home/key`)
+	p.guards(denied, `cat .env`)
+	p.guards(unwritable, `touch home/new`)
+	p.guards(crossing, `ln .env e`)
+	p.guards(busy, `mv .env f`, `mv home h`, `mv a b`)
 }
 
 func TestRootThatIsHiddenIsRefused(t *testing.T) {
@@ -59,6 +66,9 @@ func TestPrivateFoldersPersist(t *testing.T) {
 	w := newWorld(t)
 	w.start().works(`echo h >~/f; echo t >/tmp/f; mktemp; echo m >/dev/shm/f; chmod 0 /tmp ~`)
 	equal(t, w.start().works(`cat ~/f /tmp/f; ls /dev/shm`), "h\nt\n")
+	p := w.start()
+	p.works(`echo m >/dev/shm/f`)
+	equal(t, p.works(`ls /dev/shm`), "")
 	w.outside(`test ! -e ~/f`)
 }
 
@@ -69,7 +79,7 @@ func TestLinksMadeByProgramsShowNothing(t *testing.T) {
 	w.setup.Sandbox.Write = []string{w.setup.Root + "/out"}
 	p := w.start()
 	p.works(`rmdir bin; ln -s ../keys bin; ln -s ../keys out; echo "gitdir: $REAL_HOME/other/.git/worktrees/wt" >.git`)
-	p.guards(`cat bin/k`, `cat out/k`, `cat ../keys/k`, `cat ../other/.git/HEAD`)
+	p.guards(absent, `cat bin/k`, `cat out/k`, `cat ../keys/k`, `cat ../other/.git/HEAD`)
 }
 
 func TestProtectedPaths(t *testing.T) {
@@ -80,8 +90,9 @@ func TestProtectedPaths(t *testing.T) {
 	w.setup.Sandbox.Protect = []string{root + "/a/b/policy", root + "/link", w.home + "/whole"}
 	p := w.start()
 	p.works(`cat a/b/policy link; ls ../whole; touch a/b/x; ln a/b/x y; ln y real/z`)
-	p.guards(`echo x >a/b/policy`, `chmod 777 a/b/policy`, `ln a/b/policy hard`, `mv y a/b/policy`, `echo x >link`,
-		`rm link`, `mv real r`, `mv a/b a/c`, `mv a z`, `touch ../whole/x`)
+	p.guards(unwritable, `echo x >a/b/policy`, `chmod 777 a/b/policy`, `echo x >link`, `touch ../whole/x`)
+	p.guards(crossing, `ln a/b/policy hard`)
+	p.guards(busy, `mv y a/b/policy`, `rm link`, `mv real r`, `mv a/b a/c`, `mv a z`)
 }
 
 func TestProtectedPathThatIsAbsent(t *testing.T) {
@@ -89,7 +100,8 @@ func TestProtectedPathThatIsAbsent(t *testing.T) {
 	w.setup.Sandbox.Protect = []string{w.setup.Root + "/new/file"}
 	p := w.start()
 	j := w.start().background(`echo up; until test -e go; do sleep 0.01; done; rm go; ! echo x >new/file`)
-	p.fails(`mkdir -p new; echo x >new/file`, `rm -r new`, `mv new old`)
+	p.fails("is a directory", `mkdir -p new; echo x >new/file`)
+	p.fails(busy, `rm -r new`, `mv new old`)
 	w.outside(`touch go`)
 	<-j.done
 	equal(t, j.exit.Code, 0)
@@ -104,9 +116,10 @@ func TestReplacedFromOutside(t *testing.T) {
 	p := w.start()
 	const replace = `for f in policy .env policy .env; do echo 2 >new; mv new $f; done`
 	w.outside(replace)
-	p.fails(`echo x >policy`, `cat .env`)
+	p.fails(unwritable, `echo x >policy`)
+	p.fails(denied, `cat .env`)
 	w.outside(`sleep 0.05; ln policy new; rm policy; mv new policy`)
-	p.fails(`echo x >policy`)
+	p.fails(unwritable, `echo x >policy`)
 
 	j := p.background(`echo up; until test -e go; do sleep 0.01; done; while test -w policy -o -f .env; do sleep 0.01; done; cat policy`)
 	w.outside(replace + `; touch go`)
@@ -119,16 +132,62 @@ func TestReplacedFromOutside(t *testing.T) {
 
 const commit = `date +%N >f; git add f; git commit -qm message; test -z "$(git status --porcelain)"`
 
+func TestOutsideWritesDuringAJobLeakNothing(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`git init -q`)
+	j := w.start().background(`echo up; exec sleep 60`)
+	reaper, plugin := parent(j.pid), j.plugin(t)
+	count := func(folder string, pid int) int {
+		entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/%s", pid, folder))
+		if err != nil && (pid != reaper || os.Geteuid() == 0) { // Only root can look into a reaper.
+			t.Fatal(err)
+		}
+		return len(entries)
+	}
+	mounts := func() int {
+		text, err := os.ReadFile(fmt.Sprintf("/proc/%d/mountinfo", j.pid))
+		must(t, err)
+		return strings.Count(string(text), "\n")
+	}
+	held, descriptors := mounts(), count("fd", reaper)+count("fd", plugin)
+	for i := range 60 {
+		w.outside(fmt.Sprint(`git config a.b `, i))
+		eventually(t, "the file is guarded again", func() bool { return mounts() == held })
+	}
+	// The plugin has one more descriptor, for file events.
+	eventually(t, "no descriptor has leaked", func() bool { return count("fd", reaper)+count("fd", plugin) <= descriptors+1 })
+	j.stop()
+	<-j.done
+	must(t, j.err)
+	equal(t, j.exit.Signal, "SIGTERM")
+}
+
+func TestGuardsHoldLateInACall(t *testing.T) {
+	w := newWorld(t)
+	w.outside(`git init -q`)
+	p := w.start()
+	j := p.background(`sleep 1; echo up; until test -e go; do sleep 0.01; done; while test -w .git/config; do sleep 0.01; done; mv .git g`)
+	w.outside(`cp -a .git new; rm -rf .git; mv new .git; touch go`)
+	<-j.done
+	equal(t, strings.Contains(strings.ToLower(j.rest()), busy), true)
+
+	_, exit, err := p.try(`sleep 1; echo x >.git/commondir; sleep 30`)
+	if err == nil || !strings.Contains(err.Error(), "commondir") {
+		t.Errorf("got %+v, %v", exit, err)
+	}
+}
+
 func TestRepositoryMadeLater(t *testing.T) {
 	w := newWorld(t)
 	p := w.start()
 	p.works(`true`)
 	w.outside(`git init -q; rm -r .git/hooks`)
 	before := w.outside(`ls -A . .git`)
-	p.fails(`mkdir -p .git/hooks; touch .git/hooks/x`)
+	p.fails(unwritable, `mkdir -p .git/hooks; touch .git/hooks/x`)
 	equal(t, w.outside(`ls -A . .git`), before)
 	p.works(commit + `; git checkout -qb topic; git gc -q`)
-	p.guards(`echo >>.git/config`, `git config a.b c`, `mv .git g`)
+	p.guards(unwritable, `echo >>.git/config`)
+	p.guards(busy, `git config a.b c`, `mv .git g`)
 }
 
 func TestHooksAndConfigurationElsewhere(t *testing.T) {
@@ -137,7 +196,9 @@ func TestHooksAndConfigurationElsewhere(t *testing.T) {
 		git config include.path ../shared.cfg; git config -f shared.cfg core.hooksPath tools/hooks
 		git config --global core.hooksPath global
 		git config extensions.worktreeConfig true; git config --worktree a.b c`)
-	w.start().guards(`echo >script`, `echo >shared.cfg`, `touch tools/hooks/x`, `touch global/x`, `echo >.git/config.worktree`, `mv tools t`)
+	p := w.start()
+	p.guards(busy, `mv tools t && mv t tools`)
+	p.guards(unwritable, `echo >script`, `echo >shared.cfg`, `touch tools/hooks/x`, `touch global/x`, `echo >.git/config.worktree`)
 }
 
 func TestRedirectingFilesAreEvicted(t *testing.T) {
@@ -165,7 +226,7 @@ func TestClosingTheGitFolderDoesNotLiftProtection(t *testing.T) {
 	w.outside(`git init -q`)
 	p := w.start()
 	p.works(`chmod 0 .git`)
-	_, _, _ = p.try(`chmod 700 .git; touch .git/hooks/x`)
+	p.fails(unwritable, `chmod 700 .git; touch .git/hooks/x`)
 	must(t, os.Chmod(w.setup.Root+"/.git", 0o700))
 	w.outside(`test ! -e .git/hooks/x`)
 }
@@ -177,8 +238,9 @@ func TestLinkedWorktree(t *testing.T) {
 	p := w.start()
 	p.works(commit + `; git branch b; git pack-refs --all; git branch -d b`)
 	w.outside(`git -C ../main cat-file -e topic:f`)
-	p.guards(`cat ../main/untracked`, `touch ../main/.git/hooks/x`, `git config a.b c`,
-		`touch "$(git rev-parse --git-dir)/commondir"`, `touch ../main/.git/worktrees/other/commondir`, `rm .git`)
+	p.guards(absent, `cat ../main/untracked`)
+	p.guards(unwritable, `touch ../main/.git/hooks/x`, `touch "$(git rev-parse --git-dir)/commondir"`, `touch ../main/.git/worktrees/other/commondir`)
+	p.guards(busy, `git config a.b c`, `rm .git`)
 }
 
 func TestWorktreeThatIsNotShownSurvivesPruning(t *testing.T) {
@@ -192,16 +254,8 @@ func TestWorktreeThatIsNotShownSurvivesPruning(t *testing.T) {
 	// A program can write a gitdir file, but not the one that would have to answer it.
 	w.outside(`git init -q ../lib; git -C ../lib commit -q --allow-empty -m x; git -C ../lib worktree add -q ../foreign`)
 	p.works(`d=.git/worktrees/made; mkdir $d; echo ../.. >$d/commondir; echo "$REAL_HOME/foreign/.git" >$d/gitdir`)
-	p.guards(`cat ../foreign/.git`, `cat ../other/staged`, `touch ../other/.git`)
-}
-
-func TestInitCannotBeUsedToChangeThePlugin(t *testing.T) {
-	p := newWorld(t).start()
-	const score = `cat /proc/self/oom_score_adj`
-	before := p.works(score)
-	equal(t, p.works(`echo 1000 >/proc/self/oom_score_adj; `+score), "1000\n")
-	p.fails(`echo 1000 >/proc/1/oom_score_adj`, `echo 0 >/proc/1/coredump_filter`, `cat /proc/1/maps`, `ls /proc/1/root/`)
-	equal(t, p.works(`cat /proc/1/stat >/dev/null; `+score), before)
+	p.guards(absent, `cat ../foreign/.git`, `cat ../other/staged`)
+	p.guards(unwritable, `echo >../other/.git`)
 }
 
 func TestSubmodules(t *testing.T) {
@@ -210,10 +264,11 @@ func TestSubmodules(t *testing.T) {
 		git -c protocol.file.allow=always submodule add -q "$REAL_HOME/lib" libs/a; git commit -qm x`)
 	p := w.start()
 	p.works(`cd libs/a; ` + commit + `; rm ../../.gitmodules`)
-	p.fails(`touch .git/modules/libs/a/hooks/x`, `git -C libs/a config a.b c`, `rm libs/a/.git`, `mv libs l`, `mv .git/modules m`)
+	p.fails(unwritable, `touch .git/modules/libs/a/hooks/x`)
+	p.fails(busy, `git -C libs/a config a.b c`, `rm libs/a/.git`, `mv libs l`, `mv .git/modules m`)
 
 	w.setup.Root += "/libs/a"
 	p = w.start()
 	p.works(commit)
-	p.guards(`git config a.b c`)
+	p.guards(busy, `git config a.b c`)
 }

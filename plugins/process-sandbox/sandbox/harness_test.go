@@ -5,13 +5,17 @@ package sandbox
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/toolhost/toolhost/internal/testbin"
 	"github.com/toolhost/toolhost/sdk"
@@ -19,7 +23,29 @@ import (
 )
 
 // helpers are what the test binary does when given one of these as its argument.
-var helpers = map[string]func(){"plugin": func() { sdk.Serve(new(Backend)) }}
+var helpers = map[string]func(){"plugin": func() {
+	if len(os.Args) > 2 {
+		newestLandlock, _ = strconv.Atoi(os.Args[2])
+	}
+	sdk.Serve(new(Backend))
+}}
+
+// exitOn ends a helper that has failed.
+func exitOn(err error) {
+	if err != nil {
+		fmt.Println(err)
+		os.Exit(1)
+	}
+}
+
+// needs skips a test unless these programs are installed.
+func needs(t *testing.T, programs ...string) {
+	for _, program := range programs {
+		if _, err := exec.LookPath("/usr/bin/" + program); err != nil {
+			testbin.Skip(t, program+" is not installed")
+		}
+	}
+}
 
 func TestMain(m *testing.M) {
 	probe.Init()
@@ -69,12 +95,14 @@ type world struct {
 	testing.TB
 	home  string
 	setup sdk.Setup
+	// landlock is the newest version of Landlock that its plugins use.
+	landlock int
 }
 
 func newWorld(t testing.TB) *world {
 	home, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	w := &world{TB: t, home: home, setup: sdk.Setup{
+	w := &world{TB: t, home: home, landlock: landlockABI(), setup: sdk.Setup{
 		Root:       home + "/my prøject",
 		PrivateDir: home + "/state/" + strings.Repeat("long", 30),
 		Sandbox:    sdk.Sandbox{Read: []string{self(t)}, Hide: []string{home, home + "/state"}},
@@ -111,7 +139,7 @@ type plugin struct {
 
 func (w *world) describe() *plugin {
 	w.Helper()
-	client, err := sdk.Launch(w.Context(), sdk.Plugin{Path: self(w), Args: []string{"plugin"}, Env: []string{"GORACE=atexit_sleep_ms=0"}})
+	client, err := sdk.Launch(w.Context(), sdk.Plugin{Path: self(w), Args: []string{"plugin", strconv.Itoa(w.landlock)}, Env: []string{"GORACE=atexit_sleep_ms=0"}})
 	must(w, err)
 	w.Cleanup(client.Close)
 	description, err := client.Describe(w.Context(), w.setup)
@@ -148,20 +176,32 @@ func (p *plugin) works(command string) string {
 	return output
 }
 
-// fails runs commands in the sandbox, each of which must fail.
-func (p *plugin) fails(commands ...string) {
+// These are the reasons that commands give for failing.
+const (
+	absent       = "no such file or directory"
+	busy         = "device or resource busy"
+	crossing     = "invalid cross-device link"
+	denied       = "permission denied"
+	notPermitted = "operation not permitted"
+	refused      = "connection refused"
+	unwritable   = "read-only file system"
+)
+
+// fails runs commands in the sandbox, each of which must fail and give this reason.
+func (p *plugin) fails(reason string, commands ...string) {
 	p.Helper()
 	for _, command := range commands {
-		if output, exit, err := p.try(command); err != nil || exit.Code == 0 || exit.Code == 127 {
-			p.Errorf("%s: exit %d, %v\n%s", command, exit.Code, err, output)
+		output, exit, err := p.try(command)
+		if err != nil || exit.Code == 0 || !strings.Contains(strings.ToLower(output), reason) {
+			p.Errorf("%s: exit %d, %v, want %q\n%s", command, exit.Code, err, reason, output)
 		}
 	}
 }
 
 // guards shows that each command fails in the sandbox, and then works outside it.
-func (p *plugin) guards(commands ...string) {
+func (p *plugin) guards(reason string, commands ...string) {
 	p.Helper()
-	p.fails(commands...)
+	p.fails(reason, commands...)
 	for _, command := range commands {
 		p.outside(command)
 	}
@@ -182,6 +222,14 @@ func (j *job) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// rest returns what a job that has ended printed after its first output.
+func (j *job) rest() (output string) {
+	for len(j.lines) > 0 {
+		output += <-j.lines
+	}
+	return output
+}
+
 // background starts a command, and waits for its first output.
 func (p *plugin) background(command string) *job {
 	p.Helper()
@@ -197,6 +245,38 @@ func (p *plugin) background(command string) *job {
 		p.Fatalf("%s ended early: %+v, %v", command, j.exit, j.err)
 	}
 	return j
+}
+
+// plugin returns the ID of the plugin process that runs j, which leads its session.
+func (j *job) plugin(t *testing.T) int {
+	pid, err := unix.Getsid(j.pid)
+	must(t, err)
+	if parent(pid) != os.Getpid() {
+		t.Fatalf("process %d does not belong to a plugin of this test", j.pid)
+	}
+	return pid
+}
+
+// family returns the living processes that descend from pid.
+func family(pid int) (pids []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if child, err := strconv.Atoi(entry.Name()); err == nil && parent(child) == pid {
+			pids = append(append(pids, child), family(child)...)
+		}
+	}
+	return pids
+}
+
+// parent returns zero for a process that has ended.
+func parent(pid int) (ppid int) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	var state string
+	_, _ = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &ppid)
+	if state == "Z" {
+		return 0
+	}
+	return ppid
 }
 
 func eventually(t testing.TB, what string, done func() bool) {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
 )
 
@@ -40,7 +41,8 @@ func currentIdentity() identity {
 	if unix.Stat("/proc/sys/kernel", &settings) != nil {
 		settings.Uid = 0
 	}
-	if id.machineRoot = int(settings.Uid) == self.uid && self.uid != nobody.uid; id.machineRoot {
+	id.machineRoot = int(settings.Uid) == self.uid && self.uid != nobody.uid
+	if id.machineRoot {
 		id.outer = nobody
 	}
 	if self.uid == 0 {
@@ -77,4 +79,53 @@ func takeAccount(path string, number int) (entry []string, others string) {
 		return taken
 	})
 	return entry, strings.Join(lines, "")
+}
+
+type procFile struct{ name, content string }
+
+// idMaps returns the files that make inside stand for outside in a new user namespace.
+func idMaps(inside, outside owner) []procFile {
+	return []procFile{
+		{"setgroups", "deny"},
+		{"uid_map", fmt.Sprintf("%d %d 1", inside.uid, outside.uid)},
+		{"gid_map", fmt.Sprintf("%d %d 1", inside.gid, outside.gid)},
+	}
+}
+
+// mapUser waits until a child in a new user namespace has announced itself, and
+// writes its maps.
+func mapUser(channel *script.Channel, inside, outside owner) error {
+	child, err := receive(channel)
+	if err != nil {
+		return err
+	}
+	for _, file := range idMaps(inside, outside) {
+		if err := os.WriteFile(fmt.Sprintf("/proc/%d/%s", child.PID, file.name), []byte(file.content), 0); err != nil {
+			return fmt.Errorf("%w: %w", errMapUser, err)
+		}
+	}
+	return nil
+}
+
+// newUserNamespace returns a user namespace in which inside stands for outside.
+func newUserNamespace(inside, outside owner) (int, error) {
+	channel, err := script.NewChannel()
+	if err != nil {
+		return -1, err
+	}
+	defer channel.Close()
+	s := script.New(channel)
+	s.CloseAllBut()
+	s.Announce(announced)
+	s.Await()
+	pid, err := s.Start(createNamespaces, unix.CLONE_NEWUSER)
+	if err != nil {
+		return -1, err
+	}
+	defer endChild(pid)
+	channel.CloseFar()
+	if err := mapUser(channel, inside, outside); err != nil {
+		return -1, err
+	}
+	return openOf(pid, "ns/user")
 }

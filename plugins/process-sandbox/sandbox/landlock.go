@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"math"
 	"slices"
 	"unsafe"
 
@@ -22,6 +23,11 @@ const (
 	socketRight = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 )
 
+const applyLandlock = "apply Landlock"
+
+// newestLandlock caps the version in use. Tests lower it, to act as an older kernel.
+var newestLandlock = math.MaxInt
+
 // landlockABI returns the kernel's version of Landlock, or zero if it is of no
 // use: version 1 forbids every move of a file between folders.
 func landlockABI() int {
@@ -29,7 +35,7 @@ func landlockABI() int {
 	if errno != 0 || abi < 2 {
 		return 0
 	}
-	return int(abi)
+	return min(int(abi), newestLandlock)
 }
 
 func handledRights(abi int) uint64 {
@@ -42,24 +48,24 @@ func handledRights(abi int) uint64 {
 	return rights
 }
 
-// landlockScript has p restrict itself to the view a second time, and beyond what
-// mounts can do, keep off the machine's FIFOs and sockets.
-func (m *mounter) landlockScript(p *script.Script) {
-	const what = "apply Landlock"
-	abi := m.site.landlock
+// landlockRules returns the step that makes the programs' ruleset, or nil without
+// Landlock. The rules restrict a program to the view a second time and, beyond
+// what mounts can do, keep it off the machine's FIFOs and sockets.
+func (m *mounter) landlockRules() *script.Step {
+	abi := m.builder.landlock
 	if abi == 0 {
-		return
+		return nil
 	}
 	attributes := &unix.LandlockRulesetAttr{Handled_access_fs: handledRights(abi)}
-	if abi >= 6 && m.site.setup.Sandbox.HostNetwork {
+	if abi >= 6 && m.builder.setup.Sandbox.HostNetwork {
 		attributes.Scoped = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}
-	ruleset := p.Call(what, unix.SYS_LANDLOCK_CREATE_RULESET, script.Ptr(attributes), num(int(unsafe.Sizeof(*attributes)))).Result()
+	ruleset := m.Call(applyLandlock, unix.SYS_LANDLOCK_CREATE_RULESET, script.Ptr(attributes), num(int(unsafe.Sizeof(*attributes))))
 	allow := func(tree script.Arg, rights uint64) {
-		// The rule needs a number that is known now. Descriptor 0 is set afterwards.
-		p.Call(what, unix.SYS_DUP3, tree, num(0))
+		// The rule needs a number that is known now. Nothing uses descriptor 0 yet.
+		m.Call(applyLandlock, unix.SYS_DUP3, tree, num(0))
 		rule := &unix.LandlockPathBeneathAttr{Allowed_access: rights & attributes.Handled_access_fs}
-		p.Call(what, unix.SYS_LANDLOCK_ADD_RULE, ruleset, num(unix.LANDLOCK_RULE_PATH_BENEATH), script.Ptr(rule))
+		m.Call(applyLandlock, unix.SYS_LANDLOCK_ADD_RULE, ruleset.Result(), num(unix.LANDLOCK_RULE_PATH_BENEATH), script.Ptr(rule))
 	}
 	allow(m.root, readRights)
 	for i, mount := range m.files.Mounts {
@@ -74,7 +80,7 @@ func (m *mounter) landlockScript(p *script.Script) {
 			allow(m.trees[i], dirRights)
 		}
 	}
-	p.Call(what, unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset)
+	return ruleset
 }
 
 // holdsMachineFolder reports whether a right on a private folder would extend to

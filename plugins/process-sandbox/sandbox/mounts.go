@@ -16,18 +16,20 @@ import (
 const (
 	inert    = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
 	readOnly = unix.MOUNT_ATTR_RDONLY | inert
+
+	changeRoot = "change the root"
 )
 
 // mounter writes the steps that turn a view into a root file system.
 //
 // Other programs of the policy may be running, so no path is ever followed
-// through a link. Init keeps every descriptor open: that keeps the inode numbers
+// through a link. The reaper keeps every descriptor open: that keeps the inode numbers
 // in the view from being reused.
 type mounter struct {
 	*script.Script
-	site  *site
-	files *view.View
-	root  script.Arg
+	builder *builder
+	files   *view.View
+	root    script.Arg
 	// trees has a descriptor for each of the view's mounts.
 	trees []script.Arg
 }
@@ -35,7 +37,7 @@ type mounter struct {
 // needsIdmap reports whether root's programs, which run as nobody, must pass for
 // the owner of a mount's files.
 func (m *mounter) needsIdmap(mount view.Mount) bool {
-	return m.site.identity.machineRoot && (mount.Kind == view.Writable || mount.Kind == view.Private ||
+	return m.builder.identity.machineRoot && (mount.Kind == view.Writable || mount.Kind == view.Private ||
 		(mount.Kind == view.ReadOnly || m.protectedWhole(mount)) && !mount.OpenToOthers())
 }
 
@@ -44,17 +46,25 @@ func (m *mounter) protectedWhole(mount view.Mount) bool {
 	return mount.Kind == view.Protected && (mount.In < 0 || m.files.Mounts[mount.In].Kind != view.Writable)
 }
 
+// idmap returns the user namespace that makes nobody pass for o, or zero.
+func (m *mounter) idmap(o owner) int {
+	if o == (owner{}) {
+		return m.builder.machine.user
+	}
+	return m.builder.idmaps[o]
+}
+
 func (m *mounter) mapOwners() error {
 	for _, mount := range m.files.Mounts {
 		o := owner{mount.UID, mount.GID}
-		if _, known := m.site.idmaps[o]; known || !m.needsIdmap(mount) {
+		if !m.needsIdmap(mount) || m.idmap(o) != 0 {
 			continue
 		}
-		user, _, err := newNamespaces(o, nobody, false)
+		user, err := newUserNamespace(o, nobody)
 		if err != nil {
 			return err
 		}
-		m.site.idmaps[o] = user
+		m.builder.idmaps[o] = user
 	}
 	return nil
 }
@@ -77,7 +87,7 @@ func (m *mounter) openSources(s *script.Script) {
 		m.trees[i] = copyTree(s, mount.Path, locate(s, num(unix.AT_FDCWD), mount.Path), attributes)
 		if m.needsIdmap(mount) {
 			setAttributes(s, mapOwner+mount.Path, m.trees[i], unix.AT_RECURSIVE, unix.MountAttr{
-				Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(m.site.idmaps[owner{mount.UID, mount.GID}]),
+				Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(m.idmap(owner{mount.UID, mount.GID})),
 			})
 		}
 	}
@@ -85,10 +95,8 @@ func (m *mounter) openSources(s *script.Script) {
 
 // mountAll builds the root and enters it.
 func (m *mounter) mountAll() {
-	const what = "change the root"
-	m.Call(what, unix.SYS_MOUNT, num(0), str("/"), num(0), num(unix.MS_REC|unix.MS_PRIVATE))
-	m.root = newMount(m.Script, what, "tmpfs", inert, "mode", "755")
-	m.Call(what, unix.SYS_MOVE_MOUNT, m.root, str(""), num(unix.AT_FDCWD), str("/"), num(unix.MOVE_MOUNT_F_EMPTY_PATH))
+	m.root = newMount(m.Script, changeRoot, "tmpfs", inert, "mode", "755")
+	stageRoot(m.Script, m.root)
 	frames := []script.Arg{m.root}
 	made := map[string]bool{"/": true}
 	for i, mount := range m.files.Mounts {
@@ -101,17 +109,34 @@ func (m *mounter) mountAll() {
 			frames = append(frames, m.trees[i])
 		}
 	}
-	// Init shares the plugin's memory, and with it settings such as oom_score_adj.
-	m.remount(m.Script, "/proc/1", readOnly)
-	passwd, group := m.site.identity.accounts()
+	m.shieldKeeper()
+	passwd, group := m.builder.identity.accounts()
 	m.replaceFile("/etc/passwd", passwd)
 	m.replaceFile("/etc/group", group)
 	for _, frame := range frames {
-		setAttributes(m.Script, what, frame, 0, unix.MountAttr{Attr_set: readOnly})
+		setAttributes(m.Script, changeRoot, frame, 0, unix.MountAttr{Attr_set: readOnly})
 	}
-	m.Call(what, unix.SYS_FCHDIR, m.root)
-	m.Call(what, unix.SYS_PIVOT_ROOT, str("."), str("."))
-	m.Call(what, unix.SYS_UMOUNT2, str("."), num(unix.MNT_DETACH))
+	enterRoot(m.Script, m.root)
+}
+
+// stageRoot attaches a detached mount, so that it can be mounted on and entered.
+func stageRoot(s *script.Script, root script.Arg) {
+	s.Call(changeRoot, unix.SYS_MOUNT, num(0), str("/"), num(0), num(unix.MS_REC|unix.MS_PRIVATE))
+	s.Call(changeRoot, unix.SYS_MOVE_MOUNT, root, str(""), num(unix.AT_FDCWD), str("/"), num(unix.MOVE_MOUNT_F_EMPTY_PATH))
+}
+
+// enterRoot makes a staged mount the root, and drops all others.
+func enterRoot(s *script.Script, root script.Arg) {
+	s.Call(changeRoot, unix.SYS_FCHDIR, root)
+	s.Call(changeRoot, unix.SYS_PIVOT_ROOT, str("."), str("."))
+	s.Call(changeRoot, unix.SYS_UMOUNT2, str("."), num(unix.MNT_DETACH))
+}
+
+// shieldKeeper makes the keeper's settings, such as oom_score_adj, read-only. It
+// also covers the list of its descriptors, since fuser complains of each one.
+func (m *mounter) shieldKeeper() {
+	m.remount("/proc/1", readOnly)
+	m.attach(newMount(m.Script, mountProc, "tmpfs", readOnly, "mode", "555"), emptyFolder)
 }
 
 func (m *mounter) makePlace(path string, like view.File, made map[string]bool) {
@@ -140,18 +165,18 @@ func (m *mounter) mount(i int, mount view.Mount) {
 	case view.Terminals:
 		m.trees[i] = newMount(m.Script, what, "devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode", "666", "max", "256")
 	case view.SharedMemory:
-		m.trees[i] = newMount(m.Script, what, "tmpfs", inert, "size", strconv.FormatInt(memoryCeiling(m.site.setup.Sandbox), 10))
+		m.trees[i] = newMount(m.Script, what, "tmpfs", inert, "size", m.sharedMemorySize())
 	case view.Empty:
 		m.trees[i] = newMount(m.Script, what, "tmpfs", inert, "mode", "755")
 	case view.Hidden:
-		m.trees[i] = m.cover(m.Script, mount, inert)
+		m.trees[i] = m.cover(mount, inert)
 	case view.Protected:
 		if !m.protectedWhole(mount) {
-			m.trees[i] = m.remount(m.Script, mount.At, readOnly)
+			m.trees[i] = m.remount(mount.At, readOnly)
 			return
 		}
 	}
-	m.attach(m.Script, m.trees[i], mount.At)
+	m.attach(m.trees[i], mount.At)
 
 	// A mount point cannot be renamed or removed, even one that is covered up. And
 	// once covered, it does not get in the way of moving files across it.
@@ -159,11 +184,18 @@ func (m *mounter) mount(i int, mount view.Mount) {
 		clean := copyTree(m.Script, mount.At, m.trees[i], inert)
 		for _, pin := range m.files.Pins {
 			if pin.In == i {
-				m.remount(m.Script, pin.Path, inert)
+				m.remount(pin.Path, inert)
 			}
 		}
-		m.attach(m.Script, clean, mount.At)
+		m.attach(clean, mount.At)
 	}
+}
+
+func (m *mounter) sharedMemorySize() string {
+	if size := m.builder.setup.Sandbox.MemoryBytes; size > 0 {
+		return strconv.FormatInt(size, 10)
+	}
+	return "100%"
 }
 
 // procAttributes repeats how the machine's /proc treats access times, as the
@@ -184,12 +216,12 @@ func procAttributes() int {
 }
 
 // cover returns what takes the place of a hidden file.
-func (m *mounter) cover(s *script.Script, mount view.Mount, attributes int) script.Arg {
+func (m *mounter) cover(mount view.Mount, attributes int) script.Arg {
 	if mount.IsDir() {
-		return newMount(s, "hide "+mount.At, "tmpfs", attributes, "mode", "755")
+		return newMount(m.Script, "hide "+mount.At, "tmpfs", attributes, "mode", "755")
 	}
 	// No device can be opened on this mount.
-	return copyTree(s, mount.At, locate(s, num(unix.AT_FDCWD), "/dev/null"), readOnly)
+	return copyTree(m.Script, mount.At, locate(m.Script, num(unix.AT_FDCWD), "/dev/null"), readOnly)
 }
 
 // replaceFile shows content in place of one of the machine's files.
@@ -200,40 +232,19 @@ func (m *mounter) replaceFile(path, content string) {
 		return
 	}
 	m.WriteFile(m.root, staged, unix.O_CREAT, content)
-	m.attach(m.Script, copyTree(m.Script, path, locate(m.Script, m.root, staged), readOnly), path)
+	m.attach(copyTree(m.Script, path, locate(m.Script, m.root, staged), readOnly), path)
 	m.Call("replace "+path, unix.SYS_UNLINKAT, m.root, str(staged))
 }
 
-// guardScripts returns a script for each of the cell's guards, which mounts it again.
-func (m *mounter) guardScripts(c *cell) (scripts []*script.Script) {
-	add := func(file view.File) *script.Script {
-		c.guards, scripts = append(c.guards, file), append(scripts, new(script.Script))
-		return scripts[len(scripts)-1]
-	}
-	for _, pin := range m.files.Pins {
-		m.remount(add(pin.File), pin.Path, inert)
-	}
-	for _, mount := range m.files.Mounts {
-		switch mount.Kind {
-		case view.Protected:
-			m.remount(add(mount.File), mount.At, readOnly)
-		case view.Hidden:
-			s := add(mount.File)
-			m.attach(s, m.cover(s, mount, readOnly), mount.At)
-		}
-	}
-	return scripts
-}
-
 // remount mounts a path of the new root on itself.
-func (m *mounter) remount(s *script.Script, path string, attributes uint64) script.Arg {
-	tree := copyTree(s, path, locate(s, m.root, path[1:]), attributes)
-	m.attach(s, tree, path)
+func (m *mounter) remount(path string, attributes uint64) script.Arg {
+	tree := copyTree(m.Script, path, locate(m.Script, m.root, path[1:]), attributes)
+	m.attach(tree, path)
 	return tree
 }
 
-func (m *mounter) attach(s *script.Script, tree script.Arg, path string) {
-	s.Call("mount "+path, unix.SYS_MOVE_MOUNT, tree, str(""), locate(s, m.root, path[1:]), str(""), num(unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH))
+func (m *mounter) attach(tree script.Arg, path string) {
+	m.Call("mount "+path, unix.SYS_MOVE_MOUNT, tree, str(""), locate(m.Script, m.root, path[1:]), str(""), num(unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH))
 }
 
 func locate(s *script.Script, dir script.Arg, path string) script.Arg {

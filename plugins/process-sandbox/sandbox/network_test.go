@@ -15,16 +15,15 @@ import (
 
 func init() {
 	helpers["listen"] = func() {
-		if _, err := net.Listen(os.Args[2], os.Args[3]); err != nil {
-			os.Exit(1)
-		}
+		l, err := net.Listen(os.Args[2], os.Args[3])
+		exitOn(err)
+		defer l.Close()
 		fmt.Println("listening")
 		time.Sleep(time.Minute)
 	}
 	helpers["dial"] = func() {
-		if _, err := net.Dial(os.Args[2], os.Args[3]); err != nil {
-			os.Exit(1)
-		}
+		_, err := net.Dial(os.Args[2], os.Args[3])
+		exitOn(err)
 	}
 }
 
@@ -41,7 +40,7 @@ func TestOutsideListenersAreOutOfReach(t *testing.T) {
 	for _, address := range addresses {
 		l, err := net.Listen(address[0], address[1])
 		must(t, err)
-		p.guards(fmt.Sprintf(`"$SELF" dial %s %s`, address[0], l.Addr()))
+		p.guards("connect: ", fmt.Sprintf(`"$SELF" dial %s %s`, address[0], l.Addr()))
 		must(t, l.Close())
 	}
 	p.works(`mkfifo /tmp/up; for s in /tmp/s own; do "$SELF" listen unix $s >/tmp/up & read x </tmp/up; "$SELF" dial unix $s; done`)
@@ -54,7 +53,8 @@ func TestHidingASocketNeedsNoLandlock(t *testing.T) {
 	must(t, err)
 	defer l.Close()
 	w.setup.Sandbox.Hide = append(w.setup.Sandbox.Hide, w.setup.Root+"/socket")
-	w.start().guards(`test -S socket`, `"$SELF" dial unix socket`)
+	w.landlock = 0
+	w.start().guards(refused, `"$SELF" dial unix socket`)
 }
 
 func TestPolicySharesOneLoopback(t *testing.T) {
@@ -63,15 +63,14 @@ func TestPolicySharesOneLoopback(t *testing.T) {
 	founder, server := w.start(), w.start()
 	j := server.background(`exec "$SELF" listen tcp 127.0.0.1:8080`)
 	founder.works(dial)
-	founder.fails(fmt.Sprint(`grep -q listen /proc/*/comm || kill -0 `, j.pid))
 	founder.Close()
 
-	// The only holder left takes no part in a join.
+	// The only plugin left takes no part in a join.
 	pid := j.plugin(t)
 	must(t, unix.Kill(pid, unix.SIGSTOP))
 	defer func() { _ = unix.Kill(pid, unix.SIGCONT) }()
 	w.start().works(dial)
-	newWorld(t).start().fails(dial)
+	newWorld(t).start().fails(refused, dial)
 }
 
 func TestPluginsThatStartTogetherAgree(t *testing.T) {
@@ -80,10 +79,10 @@ func TestPluginsThatStartTogetherAgree(t *testing.T) {
 	var namespaces [6]string
 	var all sync.WaitGroup
 	for i := range namespaces {
-		all.Go(func() { namespaces[i], _, _ = w.describe().try(`readlink /proc/self/ns/net`) })
+		all.Go(func() { namespaces[i], _, _ = w.describe().try(`readlink /proc/self/ns/net /proc/self/ns/pid`) })
 	}
 	all.Wait()
 	for _, namespace := range namespaces {
-		equal(t, namespace, w.start().works(`readlink /proc/self/ns/net`))
+		equal(t, namespace, w.start().works(`readlink /proc/self/ns/net /proc/self/ns/pid`))
 	}
 }

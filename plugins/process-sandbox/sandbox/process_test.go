@@ -7,12 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
+	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/toolhost/toolhost/internal/testbin"
 	"github.com/toolhost/toolhost/sdk"
@@ -71,9 +69,15 @@ func TestStreamsAndExit(t *testing.T) {
 	equal(t, exit.Code, 7)
 
 	equal(t, p.works(`test -c /dev/stdin; ls /proc/$$/fd; grep -E 'Sig(Blk|Ign)' /proc/self/status | cut -f2`), "0\n1\n2\n0000000000000000\n0000000000000000\n")
+	long := p.spec(`echo $# ${#1} ${#9}`)
+	long.Command, long.Arguments = "", append([]string{"-c", long.Command, "sh"}, slices.Repeat([]string{input[:100_000]}, 9)...)
+	stdout.Reset()
+	_, err = p.Run(t.Context(), long, sdk.Streams{Stdout: &stdout, Stderr: &stdout, Started: func(int) {}})
+	must(t, err)
+	equal(t, stdout.String(), "9 100000 100000\n")
 	_, exit, _ = p.try(`kill -USR1 $$`)
 	equal(t, exit.Signal, "SIGUSR1")
-	p.fails(`read x </dev/tty`)
+	p.fails("no such device", `read x </dev/tty`)
 }
 
 func TestFailedLaunch(t *testing.T) {
@@ -98,11 +102,11 @@ func TestIdentity(t *testing.T) {
 	p := newWorld(t).start()
 	p.works(`test $(id -u) != 0; id -un; id -gn; test "$(getent passwd $(id -u) | cut -d: -f6)" = ~; getent hosts $(uname -n)`)
 	equal(t, p.works(`grep -E '^Cap' /proc/self/status | cut -f2 | sort -u`), "0000000000000000\n")
-	p.fails(`cat /etc/shadow`)
-	p.guards(`unshare -U true`)
+	p.fails(denied, `cat /etc/shadow`)
+	p.guards(notPermitted, `unshare -U true`)
 	if os.Geteuid() == 0 {
 		p.works(`touch f`)
-		p.guards(`chmod u+s f`, `chmod g+s f`, `perl -e 'sysopen(F, "g", 65, 04755) or die'`)
+		p.guards(notPermitted, `chmod u+s f`, `chmod g+s f`, `perl -e 'sysopen(F, "g", 65, 04755) or die $!'`)
 	}
 }
 
@@ -119,12 +123,16 @@ func TestRootInAnotherUsersWorkspace(t *testing.T) {
 func TestCeilings(t *testing.T) {
 	w := newWorld(t)
 	const forks, memory = `for i in $(seq 20); do sleep 9 >/dev/null 2>&1 & done`, `dd if=/dev/zero of=/dev/null bs=100M count=1`
-	const size, files = `head -c 2000000 /dev/zero >big`, `perl -e 'open($f[$_], "<", "/dev/null") or die for 1..100'`
+	const size, files = `head -c 2000000 /dev/zero >big`, `perl -e 'open($f[$_], "<", "/dev/null") or die $! for 1..100'`
 	w.start().works(strings.Join([]string{forks, memory, size, files}, "; "))
 	s := &w.setup.Sandbox
 	s.Processes, s.MemoryBytes, s.FileBytes, s.OpenFiles, s.CPUTime = 10, 64<<20, 1<<20, 50, time.Second
 	p := w.start()
-	p.fails(forks, memory, size, files, `ulimit -n 100`)
+	p.fails("cannot fork", forks)
+	p.fails("memory exhausted", memory)
+	p.fails("file size limit", size)
+	p.fails("too many open files", files)
+	p.fails(notPermitted, `ulimit -n 100`)
 	_, exit, _ := p.try(`while :; do :; done`)
 	equal(t, exit.Signal, "SIGXCPU")
 
@@ -145,77 +153,6 @@ func TestStopIsPoliteThenFirm(t *testing.T) {
 	<-j.done
 	equal(t, j.exit.Signal, "SIGKILL")
 	must(t, j.err)
-}
-
-// family returns the living processes that descend from pid.
-func family(pid int) (pids []int) {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if child, err := strconv.Atoi(entry.Name()); err == nil && parent(child) == pid {
-			pids = append(append(pids, child), family(child)...)
-		}
-	}
-	return pids
-}
-
-// parent returns zero for a process that has ended.
-func parent(pid int) (ppid int) {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	var state string
-	if _, _ = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &ppid); state == "Z" {
-		return 0
-	}
-	return ppid
-}
-
-// plugin returns the ID of the plugin process that runs j.
-func (j *job) plugin(t *testing.T) int {
-	pid := parent(parent(j.pid))
-	if parent(pid) != os.Getpid() {
-		t.Fatalf("process %d does not belong to a plugin of this test", j.pid)
-	}
-	return pid
-}
-
-func TestNothingOutlivesItsCallOrPlugin(t *testing.T) {
-	w := newWorld(t)
-	for name, end := range map[string]func(*plugin, *job, int){
-		"exit":    func(_ *plugin, j *job, _ int) { w.outside(`touch go`); <-j.done; w.outside(`rm go`) },
-		"close":   func(p *plugin, _ *job, _ int) { p.Close() },
-		"SIGKILL": func(_ *plugin, _ *job, pid int) { must(t, unix.Kill(pid, unix.SIGKILL)) },
-	} {
-		p := w.start()
-		j := p.background(`(setsid sleep 30 &); echo up; until test -e go; do sleep 0.01; done`)
-		pid := j.plugin(t)
-		pids := family(pid)
-		if len(pids) < 3 {
-			t.Fatalf("the plugin's descendants are %v", pids)
-		}
-		end(p, j, pid)
-		for _, pid := range pids {
-			eventually(t, "all have ended after "+name, func() bool { return parent(pid) == 0 })
-		}
-	}
-}
-
-func TestSignalledSpareDoesNotFailTheNextCall(t *testing.T) {
-	p := newWorld(t).start()
-	j := p.background(`echo up; exec sleep 30`)
-	pid := j.plugin(t)
-	j.stop()
-	<-j.done
-	for _, signal := range []unix.Signal{unix.SIGKILL, unix.SIGSTOP} {
-		for which := range 2 {
-			var spare []int
-			eventually(t, "a cell waits", func() bool {
-				time.Sleep(30 * time.Millisecond)
-				spare = family(pid)
-				return len(spare) == 2
-			})
-			must(t, unix.Kill(spare[which], signal))
-			equal(t, p.works(`echo ok`), "ok\n")
-		}
-	}
 }
 
 func BenchmarkCall(b *testing.B) {

@@ -3,15 +3,14 @@
 package sandbox
 
 import (
-	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/reaper"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
-	"github.com/toolhost/toolhost/sdk"
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/seccomp"
 )
 
 const (
@@ -22,142 +21,100 @@ const (
 func num(n int) script.Arg    { return script.Int(n) }
 func str(s string) script.Arg { return script.Str(s) }
 
-// scripts returns the first of a cell's three processes. It joins the policy's
-// namespaces and forks init into new ones, as this process's child. Init mounts
-// the files and forks the program.
-func (s *site) scripts(c *cell) (*script.Script, error) {
-	var stdio []int
-	for _, fd := range c.pipes.Child() {
-		stdio = append(stdio, int(fd))
-	}
-	c.stdin = stdio[0]
-	entry, init := new(script.Script), new(script.Script)
-	m := &mounter{site: s, files: c.files, Script: init}
+// scripts returns what the sandbox's processes do. The first joins the machine's
+// namespaces, but only its children are in the pid namespace. The second starts
+// the reaper and exits, so that the keeper adopts that.
+func (s *sandbox) scripts() (reaper.Config, error) {
+	entry, middle, setup := script.New(s.channel), script.New(s.channel), script.New(s.channel)
+	m := &mounter{builder: s.builder, files: s.files, Script: setup}
 	if err := m.mapOwners(); err != nil {
-		return nil, err
+		return reaper.Config{}, err
 	}
-
-	ours := slices.Concat([]int{0, 1, 2, c.gate.Far}, stdio)
-	entry.CloseAllBut(slices.AppendSeq(slices.Concat(ours, []int{c.control.Far, s.shared.user, s.shared.network}), maps.Values(s.idmaps))...)
+	entry.CloseAllBut(slices.AppendSeq([]int{0, 1, 2, int(s.machine.keeper), s.machine.user}, maps.Values(s.idmaps))...)
+	setName(entry, reaper.ReaperTitle)
 	if s.identity.machineRoot {
 		m.openSources(entry) // while it is still root
-		for _, fd := range stdio {
-			entry.Call("hand over a pipe", unix.SYS_FCHOWN, num(fd), num(nobody.uid), num(nobody.gid)) // for /dev/stdout
-		}
-		entry.Call("leave root's groups", unix.SYS_SETGROUPS)
+	} else {
+		m.openSources(setup)
 	}
-	entry.Call("join the user namespace", unix.SYS_SETNS, num(s.shared.user), num(unix.CLONE_NEWUSER))
-	if s.shared.network >= 0 {
-		entry.Call("join the network namespace", unix.SYS_SETNS, num(s.shared.network), num(unix.CLONE_NEWNET))
-	}
-	entry.Call("change group", unix.SYS_SETRESGID) // to 0, which is identity.outer
-	entry.Call("change user", unix.SYS_SETRESUID)
+	s.machine.enter(entry, s.machine.namespaces)
 
-	prctl(init, "follow the backend", unix.PR_SET_PDEATHSIG, int(unix.SIGKILL))
-	prctl(init, "own /proc/self", unix.PR_SET_DUMPABLE, 1) // which a change of user turns off
-	for _, file := range idMaps(s.identity.inner, owner{}) {
-		init.WriteFile(num(unix.AT_FDCWD), "/proc/self/"+file.name, 0, file.content)
-	}
-	if s.shared.network >= 0 {
-		init.Call("set the host name", unix.SYS_SETHOSTNAME, str("localhost"), num(len("localhost")))
-	}
-	if !s.identity.machineRoot {
-		m.openSources(init)
-	}
 	m.mountAll()
+	ruleset := m.landlockRules()
+	proc := setup.Call(mountProc, unix.SYS_OPENAT, num(unix.AT_FDCWD), str("/proc"), num(unix.O_DIRECTORY|unix.O_CLOEXEC))
+	s.confine(setup)
+	setup.Return()
 
-	// Init shares this process's memory. It keeps its capabilities and stays out of
-	// the program's Landlock domain: each of the two bars the program from it.
-	start := init.Call("make an event", unix.SYS_EVENTFD2, num(0), num(unix.EFD_CLOEXEC)).Result()
-	c.launcher = s.launcherScript(c, m, stdio, start)
-	init.Fork("fork", 0, c.launcher, nil)
-	init.Close(ours...)
-	onStart := signalAll(unix.SIGCONT)
-	onStart.Call("start the program", unix.SYS_WRITE, start, script.Ptr(new(uint64(1))), num(8))
-	init.ServeAsInit(c.control, append([]*script.Script{
-		requestStart:     onStart,
-		requestTerminate: signalAll(unix.SIGTERM, unix.SIGCONT),
-	}, m.guardScripts(c)...))
-	// A user namespace of its own gives the cell its own count of processes.
-	const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS
-	entry.Fork(createNamespaces, unix.CLONE_PARENT|namespaces, init, &c.init)
-	return entry, nil
+	middle.Clone(createNamespaces, unix.CLONE_NEWNS, setup)
+	child := entry.Clone("fork", 0, middle).Result()
+	entry.Call("fork", unix.SYS_WAIT4, child)
+	entry.Announce(adopted)
+	return reaper.Config{Channel: s.channel, Table: s.table, Order: s.order, Entry: entry, Proc: proc, Launcher: s.launcherScript(ruleset)}, nil
 }
 
-// launcherScript confines the process, waits for the order, and carries it out.
-func (s *site) launcherScript(c *cell, m *mounter, stdio []int, start script.Arg) *script.Script {
-	p := new(script.Script)
-	p.Close(c.control.Far)
+// confine gives the reaper all the restrictions that a program can inherit.
+//
+// Three things each keep programs out of the reaper's memory: it is not dumpable,
+// it has a capability that they lack, and it is outside their Landlock domains.
+func (s *sandbox) confine(p *script.Script) {
+	// In a user namespace of its own, a call has its own count of processes, and
+	// cannot trace those of another.
+	p.Call(createNamespaces, unix.SYS_UNSHARE, num(unix.CLONE_NEWUSER))
+	for _, file := range idMaps(s.identity.inner, owner{}) {
+		p.WriteFile(num(unix.AT_FDCWD), "/proc/self/"+file.name, 0, file.content)
+	}
+	p.WriteFile(num(unix.AT_FDCWD), "/proc/self/oom_score_adj", 0, "1000")
+	p.Announce(announced)
+	p.Prctl("adopt orphans", unix.PR_SET_CHILD_SUBREAPER, 1)
+	for capability := range 64 {
+		p.Prctl("drop capabilities", unix.PR_CAPBSET_DROP, capability).Tolerate(unix.EINVAL)
+	}
+	dropPrivileges(p)
+	// What root's programs write belongs to root, so it must not be set-user-ID.
+	applyFilter(p, seccomp.Filter(s.identity.machineRoot))
+	p.ResetSignals()
+	p.Call("close inherited descriptors", unix.SYS_CLOSE_RANGE, num(3), num(-1), num(unix.CLOSE_RANGE_CLOEXEC))
+	p.Await()
+	p.Prctl("close itself off", unix.PR_SET_DUMPABLE, 0)
+}
+
+// launcherScript makes a child of the reaper into the program. ruleset is nil
+// without Landlock.
+func (s *sandbox) launcherScript(ruleset *script.Step) *script.Script {
+	p := script.New(s.channel)
+	// Until it has a group, the keeper would take it for a reaper and spare it.
 	p.Call("start a process group", unix.SYS_SETPGID)
-	prctl(p, "forbid new privileges", unix.PR_SET_NO_NEW_PRIVS, 1)
-	m.landlockScript(p)
+	p.Call("check that the reaper lives", unix.SYS_GETPPID).ExitOn(reaper.KeeperPID)
 
 	const connect = "connect the streams"
 	null := p.Call(connect, unix.SYS_OPENAT, num(unix.AT_FDCWD), str("/dev/null"), num(unix.O_RDONLY|unix.O_CLOEXEC)).Result()
-	for target, source := range []script.Arg{null, num(stdio[1]), num(stdio[2])} {
-		p.Call(connect, unix.SYS_DUP3, source, num(target))
+	p.Call(connect, unix.SYS_DUP3, null, script.Late(&s.order.NullAt)).Tolerate(unix.EBADF)
+	if ruleset != nil {
+		p.Call(applyLandlock, unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset.Result())
 	}
-	p.Call(connect, unix.SYS_CLOSE_RANGE, num(3), num(-1), num(unix.CLOSE_RANGE_CLOEXEC))
-
-	for capability := range 64 {
-		prctl(p, "drop capabilities", unix.PR_CAPBSET_DROP, capability).Tolerate(unix.EINVAL)
-	}
-	p.Call("drop capabilities", unix.SYS_CAPSET, script.Ptr(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}), script.Ptr(new([2]unix.CapUserData)))
 	for resource, limit := range ceilings(s.setup.Sandbox) {
 		p.Call("set a resource ceiling", unix.SYS_PRLIMIT64, num(0), num(resource), script.Ptr(&limit))
 	}
-	p.Call(installFilter, unix.SYS_SECCOMP, num(unix.SECCOMP_SET_MODE_FILTER), num(0), script.Ptr(&unix.SockFprog{Len: uint16(len(s.filter)), Filter: &s.filter[0]}))
-	p.ResetSignals()
-
-	// The order is only taken once init has shown that it is alive and running.
-	p.Announce(c.gate)
-	p.Call("wait for init", unix.SYS_READ, start, script.Ptr(new(uint64)), num(8))
-	p.Await(c.gate)
-	p.Call(connect, unix.SYS_DUP3, script.Late(&c.order.stdin), num(0)).Tolerate(unix.EBADF)
-	p.Call(enterWorkdir, unix.SYS_CHDIR, script.Late(&c.order.workdir))
-	p.Call(execute, unix.SYS_EXECVE, script.Late(&c.order.executable), script.Late(&c.order.argv), script.Late(&c.order.environment))
+	p.Announce(reaper.Launching)
+	p.UnblockSignals()
+	p.Call(enterWorkdir, unix.SYS_CHDIR, script.Late(&s.order.Workdir))
+	p.Call(execute, unix.SYS_EXECVE, script.Late(&s.order.Executable), script.Late(&s.order.Argv), script.Late(&s.order.Environment))
 	return p
 }
 
-func prctl(s *script.Script, what string, option, value int) *script.Step {
-	return s.Call(what, unix.SYS_PRCTL, num(option), num(value))
+func setName(s *script.Script, name string) {
+	s.Call("set the process's name", unix.SYS_PRCTL, num(unix.PR_SET_NAME), str(name))
 }
 
-func signalAll(signals ...unix.Signal) *script.Script {
-	s := new(script.Script)
-	for _, signal := range signals {
-		s.Call("signal the program", unix.SYS_KILL, num(-1), num(int(signal))).Tolerate(unix.ESRCH)
-	}
-	return s
+// dropPrivileges leaves one capability, which is harmless, not in effect, and lost
+// at an exec. The kernel lets no process without it trace or renice this one.
+func dropPrivileges(s *script.Script) {
+	s.Prctl("forbid new privileges", unix.PR_SET_NO_NEW_PRIVS, 1)
+	s.Call("drop capabilities", unix.SYS_CAPSET,
+		script.Ptr(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}), script.Ptr(&[2]unix.CapUserData{{Permitted: 1 << unix.CAP_LEASE}}))
 }
 
-// ceilings returns the resource limits. None can exceed this process's own.
-func ceilings(policy sdk.Sandbox) map[int]unix.Rlimit {
-	seconds := (cmp.Or(policy.CPUTime, 24*time.Hour) + time.Second - 1) / time.Second
-	limits := map[int]unix.Rlimit{}
-	for resource, ceiling := range map[int]int64{
-		unix.RLIMIT_NPROC:  int64(cmp.Or(policy.Processes, 4096)) + 1, // init counts
-		unix.RLIMIT_DATA:   memoryCeiling(policy),
-		unix.RLIMIT_CPU:    int64(seconds),
-		unix.RLIMIT_FSIZE:  cmp.Or(policy.FileBytes, 64<<30),
-		unix.RLIMIT_NOFILE: int64(cmp.Or(policy.OpenFiles, 65536)),
-		unix.RLIMIT_CORE:   0,
-	} {
-		var own unix.Rlimit
-		_ = unix.Getrlimit(resource, &own)
-		limit := unix.Rlimit{Cur: min(uint64(ceiling), own.Max), Max: min(uint64(ceiling), own.Max)}
-		if resource == unix.RLIMIT_CPU && limit.Max < own.Max {
-			limit.Max++ // SIGXCPU comes first, and tells the reason
-		}
-		limits[resource] = limit
-	}
-	return limits
-}
-
-// memoryCeiling is generous by default, since it also counts memory that a
-// process has mapped and never touches.
-func memoryCeiling(policy sdk.Sandbox) int64 {
-	var machine unix.Sysinfo_t
-	_ = unix.Sysinfo(&machine)
-	return cmp.Or(policy.MemoryBytes, max(int64(machine.Totalram)*int64(machine.Unit), 16<<30))
+func applyFilter(s *script.Script, filter []unix.SockFilter) {
+	program := &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	s.Call(installFilter, unix.SYS_SECCOMP, num(unix.SECCOMP_SET_MODE_FILTER), num(unix.SECCOMP_FILTER_FLAG_TSYNC), script.Ptr(program))
 }

@@ -20,7 +20,6 @@ var calls = map[string]struct {
 	args    [3]uintptr
 	refusal unix.Errno
 }{
-	"ptrace":  {unix.SYS_PTRACE, [3]uintptr{unix.PTRACE_CONT}, unix.EPERM},
 	"clone3":  {unix.SYS_CLONE3, [3]uintptr{}, unix.ENOSYS},
 	"TIOCSTI": {unix.SYS_IOCTL, [3]uintptr{0, 1<<32 | unix.TIOCSTI}, unix.EPERM}, // the kernel ignores the high half
 	"packet":  {unix.SYS_SOCKET, [3]uintptr{unix.AF_PACKET, 15}, unix.EAFNOSUPPORT},
@@ -31,7 +30,7 @@ func init() {
 	helpers["call"] = func() {
 		call := calls[os.Args[2]]
 		if _, _, errno := unix.Syscall(call.trap, call.args[0], call.args[1], call.args[2]); errno == call.refusal {
-			os.Exit(1)
+			exitOn(errno)
 		}
 	}
 	helpers["ordinary"] = func() {
@@ -46,8 +45,8 @@ func init() {
 
 func TestFilter(t *testing.T) {
 	p := newWorld(t).start()
-	for name := range calls {
-		p.guards(`"$SELF" call ` + name)
+	for name, call := range calls {
+		p.guards(call.refusal.Error(), `"$SELF" call `+name)
 	}
 	equal(t, p.works(`"$SELF" ordinary`), "<nil> <nil> <nil>\n")
 }

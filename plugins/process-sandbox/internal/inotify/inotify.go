@@ -8,10 +8,21 @@ package inotify
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
+
+const zfsMagic = 0x2fc12fc1
+
+// localFileSystems change only through this kernel, so inotify misses nothing.
+var localFileSystems = []int64{
+	unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC,
+	unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, zfsMagic,
+}
 
 // Watcher is one inotify instance.
 type Watcher struct {
@@ -36,9 +47,38 @@ func New() (*Watcher, error) {
 }
 
 // Add watches a path for these events, and returns the watch's number, or zero.
+// It refuses a path on a file system that can change unnoticed.
 func (w *Watcher) Add(path string, events uint32) (int, error) {
+	var fileSystem unix.Statfs_t
+	if err := unix.Statfs(path, &fileSystem); err != nil {
+		return 0, os.NewSyscallError("statfs", err)
+	}
+	if !slices.Contains(localFileSystems, fileSystem.Type) {
+		return 0, fmt.Errorf("%s is not on a local file system", path)
+	}
 	watch, err := unix.InotifyAddWatch(w.fd, path, events)
 	return max(watch, 0), os.NewSyscallError("inotify_add_watch", err)
+}
+
+// Listen passes events to handle as they come, in a goroutine. Closing the result
+// ends that and the watcher.
+func (w *Watcher) Listen(handle func([]Event)) io.Closer {
+	file := os.NewFile(uintptr(w.fd), "inotify")
+	conn, _ := file.SyscallConn() // It fails only for a nil file.
+	go func() {
+		for {
+			var events []Event
+			err := conn.Read(func(uintptr) bool {
+				events = w.Pending()
+				return len(events) > 0
+			})
+			if err != nil {
+				return
+			}
+			handle(events)
+		}
+	}()
+	return file
 }
 
 // Pending returns the events so far, and does not wait.
@@ -47,7 +87,8 @@ func (w *Watcher) Pending() (events []Event) {
 		n, err := unix.Read(w.fd, w.buffer[:])
 		if errors.Is(err, unix.EAGAIN) {
 			return events
-		} else if err != nil {
+		}
+		if err != nil {
 			return append(events, Event{Mask: unix.IN_Q_OVERFLOW})
 		}
 		for data := w.buffer[:n]; len(data) > 0; {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,13 +18,25 @@ type Channel struct {
 	*net.UnixConn
 	// Far is the script's end, until CloseFar.
 	Far int
+	// steps says what each step of the channel's scripts does.
+	steps []string
 }
 
-// Message is a number from a script, and who sent it.
+// Packet is what a child writes to the far end. A negative Kind names a step
+// that failed, and Value is then its result.
+type Packet struct{ Kind, Value int }
+
+// PacketBytes is the size of a Packet.
+const PacketBytes = int(unsafe.Sizeof(Packet{}))
+
+// Message is a packet, and the ID on this machine of the process that sent it.
 type Message struct {
-	Value int
-	PID   int
+	Packet
+	PID int
 }
+
+// ErrClosed says that every process at the far end has ended.
+var ErrClosed = errors.New("a process of the sandbox ended early")
 
 // NewChannel opens a channel.
 func NewChannel() (*Channel, error) {
@@ -33,10 +46,10 @@ func NewChannel() (*Channel, error) {
 	}
 	near := os.NewFile(uintptr(fds[0]), "channel")
 	defer near.Close()
-	var conn net.Conn
-	if err = unix.SetsockoptInt(fds[0], unix.SOL_SOCKET, unix.SO_PASSCRED, 1); err == nil {
-		conn, err = net.FileConn(near)
+	if err := unix.SetsockoptInt(fds[0], unix.SOL_SOCKET, unix.SO_PASSCRED, 1); err != nil {
+		return nil, errors.Join(err, unix.Close(fds[1]))
 	}
+	conn, err := net.FileConn(near)
 	if err != nil {
 		return nil, errors.Join(err, unix.Close(fds[1]))
 	}
@@ -57,21 +70,39 @@ func (c *Channel) Close() error {
 	return c.UnixConn.Close()
 }
 
-// Send sends a number, as the length of a message: a step can branch on that.
-func (c *Channel) Send(n int) error {
-	_, err := c.Write(make([]byte, n+1))
+// register returns the Kind that reports the failure of a new step.
+func (c *Channel) register(what string) int {
+	c.steps = append(c.steps, what)
+	return -len(c.steps)
+}
+
+// Nudge sends one byte.
+func (c *Channel) Nudge() error {
+	_, err := c.Write([]byte{0})
+	return Closed(err)
+}
+
+// Closed turns the ways in which a socket says that its peer has gone into ErrClosed.
+func Closed(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE) {
+		return ErrClosed
+	}
 	return err
 }
 
-// Receive returns the next message, or io.EOF once the far end has read all that
-// was sent and is closed.
+// Receive returns the next message, or an *Error if a step has failed.
 func (c *Channel) Receive() (Message, error) {
-	data, control := make([]byte, 4), make([]byte, unix.CmsgSpace(unix.SizeofUcred))
+	data, control := make([]byte, PacketBytes), make([]byte, unix.CmsgSpace(unix.SizeofUcred))
 	n, controlBytes, _, _, err := c.ReadMsgUnix(data, control)
 	if err != nil {
-		return Message{}, err
-	} else if n < 4 {
-		return Message{}, io.EOF
+		return Message{}, Closed(err)
+	}
+	if n < PacketBytes {
+		return Message{}, ErrClosed
+	}
+	packet := Packet{Kind: int(binary.NativeEndian.Uint64(data)), Value: int(binary.NativeEndian.Uint64(data[8:]))}
+	if packet.Kind < 0 {
+		return Message{}, &Error{What: c.steps[-packet.Kind-1], Errno: unix.Errno(-packet.Value)}
 	}
 	header, payload, _, err := unix.ParseOneSocketControlMessage(control[:controlBytes])
 	if err != nil {
@@ -81,5 +112,5 @@ func (c *Channel) Receive() (Message, error) {
 	if err != nil {
 		return Message{}, err
 	}
-	return Message{Value: int(binary.NativeEndian.Uint32(data)), PID: int(sender.Pid)}, nil
+	return Message{Packet: packet, PID: int(sender.Pid)}, nil
 }

@@ -3,23 +3,19 @@
 package script
 
 import (
+	"math"
 	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// Close closes descriptors.
-func (s *Script) Close(fds ...int) {
-	for _, fd := range fds {
-		s.Call("close a descriptor", unix.SYS_CLOSE, Int(fd))
-	}
-}
-
-// CloseAllBut closes every descriptor that is not listed.
+// CloseAllBut closes every descriptor but the channel's and those listed.
 func (s *Script) CloseAllBut(keep ...int) {
+	keep = slices.Concat(keep, []int{s.channel.Far, math.MaxInt32})
+	slices.Sort(keep)
 	next := 0
-	for _, fd := range append(slices.Sorted(slices.Values(keep)), 1<<31-1) {
+	for _, fd := range keep {
 		if fd > next {
 			s.Call("close inherited descriptors", unix.SYS_CLOSE_RANGE, Int(next), Int(fd-1))
 		}
@@ -35,59 +31,32 @@ func (s *Script) WriteFile(dir Arg, path string, flags int, content string) {
 	s.Call(what, unix.SYS_CLOSE, file)
 }
 
-// ResetSignals drops the handlers of the Go runtime, and then undoes the blocking.
+// Prctl sets one of the process's attributes.
+func (s *Script) Prctl(what string, option, value int) *Step {
+	return s.Call(what, unix.SYS_PRCTL, Int(option), Int(value))
+}
+
+// ResetSignals drops the handlers of the Go runtime.
 func (s *Script) ResetSignals() {
-	zeros := Ptr(new([4]uint64)) // the default action, and an empty set
+	defaultAction := Ptr(new([4]uint64))
 	for signal := 1; signal <= 64; signal++ {
 		if signal != int(unix.SIGKILL) && signal != int(unix.SIGSTOP) {
-			s.Call("reset a signal", unix.SYS_RT_SIGACTION, Int(signal), zeros, Int(0), Int(sigsetBytes))
+			s.Call("reset a signal", unix.SYS_RT_SIGACTION, Int(signal), defaultAction, Int(0), Int(sigsetBytes))
 		}
 	}
-	s.Call("unblock signals", unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), zeros, Int(0), Int(sigsetBytes))
 }
 
-// Announce sends a message, from which Receive learns the process's ID.
-func (s *Script) Announce(c *Channel) {
-	s.Call("reach the backend", unix.SYS_WRITE, Int(c.Far), Ptr(new(int32)), Int(4))
+// UnblockSignals lets all signals through.
+func (s *Script) UnblockSignals() {
+	s.Call("unblock signals", unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), Ptr(new(uint64)), Int(0), Int(sigsetBytes))
 }
 
-// Await waits for one Send. It ends the process if c closes instead.
-func (s *Script) Await(c *Channel) {
-	s.Call("wait for the backend", unix.SYS_READ, Int(c.Far), Ptr(new(byte)), Int(1)).on(0, exit)
+// Announce sends a message of this kind, from which Receive learns the process's ID.
+func (s *Script) Announce(kind int) {
+	s.Call("reach the backend", unix.SYS_WRITE, Int(s.channel.Far), Ptr(&Packet{Kind: kind}), Int(PacketBytes))
 }
 
-// ServeAsInit has the first process of a pid namespace reap orphans, and run
-// requests[n] for each Send(n). When the second process ends, it kills and reaps
-// all others, then sends that one's wait status. It exits when c closes.
-func (s *Script) ServeAsInit(c *Channel, requests []*Script) {
-	const what, program, everyone = "supervise the program", 2, -1
-	// This takes the place of standard input, so that its number is known.
-	const ended = 0
-	signals := s.Call(what, unix.SYS_SIGNALFD4, Int(-1), Ptr(new(uint64(1)<<(unix.SIGCHLD-1))), Int(sigsetBytes), Int(unix.SFD_NONBLOCK))
-	s.Call(what, unix.SYS_DUP3, signals.Result(), Int(ended)).Tolerate(unix.EINVAL) // it is there already
-
-	poll := s.Call(what, unix.SYS_PPOLL, Ptr(&[2]unix.PollFd{{Fd: ended, Events: unix.POLLIN}, {Fd: int32(c.Far), Events: unix.POLLIN}}), Int(2))
-	s.Call(what, unix.SYS_READ, Int(ended), Ptr(new(unix.SignalfdSiginfo)), Int(int(unsafe.Sizeof(unix.SignalfdSiginfo{})))).Tolerate(unix.EAGAIN)
-	receive := s.Call(what, unix.SYS_RECVFROM, Int(c.Far), Int(0), Int(0), Int(unix.MSG_DONTWAIT|unix.MSG_TRUNC))
-	receive.Tolerate(unix.EAGAIN)
-	receive.on(0, exit)
-	status := Ptr(new(int32))
-	reap := s.Call(what, unix.SYS_WAIT4, Int(everyone), status, Int(unix.WNOHANG|unix.WALL))
-	reap.on(0, poll)
-	reap.on(program, nil)
-	reap.next = receive // a stream of orphans must not keep requests waiting
-	for n, request := range requests {
-		receive.on(n+1, request.link(reap))
-	}
-	s.children = append(s.children, requests...)
-
-	s.Call(what, unix.SYS_KILL, Int(everyone), Int(int(unix.SIGKILL))).Tolerate(unix.ESRCH)
-	rest := s.Call(what, unix.SYS_WAIT4, Int(everyone), Int(0), Int(unix.WALL))
-	rest.Tolerate(unix.ECHILD)
-	rest.next = rest
-	s.Call(what, unix.SYS_WRITE, Int(c.Far), status, Int(4))
-	// Exiting takes the mounts apart, which would hold up whoever reads the status.
-	linger := s.Call(what, unix.SYS_RECVFROM, Int(c.Far), Int(0), Int(0), Int(unix.MSG_TRUNC))
-	linger.on(0, exit)
-	linger.next = linger
+// Await waits for one Nudge. It ends the process if the channel closes instead.
+func (s *Script) Await() {
+	s.Call("wait for the backend", unix.SYS_READ, Int(s.channel.Far), Ptr(new(byte)), Int(1)).ExitOn(0)
 }

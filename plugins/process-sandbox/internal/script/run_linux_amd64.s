@@ -3,9 +3,9 @@
 
 #define ARG(n, register) MOVQ (Step_args+8*n)(BX), register; MOVQ (register), register
 
-// func run(first *Step)
+// func Run(first *Step)
 // A child starts in the middle of this, on its parent's stack, and never uses it.
-TEXT ·run(SB), NOSPLIT|NOFRAME, $0-8
+TEXT ·Run(SB), NOSPLIT|NOFRAME, $0-8
 	MOVQ first+0(FP), BX
 
 step:
@@ -48,3 +48,15 @@ failed:
 
 done:
 	RET
+
+// func callOnStack(top unsafe.Pointer, loop func(unsafe.Pointer), state unsafe.Pointer)
+// R14 is the goroutine, whose third word is the limit that functions check the stack against.
+TEXT ·callOnStack(SB), NOSPLIT|NOFRAME, $0-24
+	MOVQ top+0(FP), BX
+	MOVQ loop+8(FP), DX
+	MOVQ state+16(FP), AX
+	MOVQ $0, 16(R14)
+	MOVQ BX, SP
+	MOVQ (DX), BX
+	CALL BX
+	UNDEF

@@ -3,9 +3,9 @@
 
 #define ARG(n, register) MOVD (Step_args+8*n)(R9), register; MOVD (register), register
 
-// func run(first *Step)
+// func Run(first *Step)
 // A child starts in the middle of this, on its parent's stack, and never uses it.
-TEXT ·run(SB), NOSPLIT|NOFRAME, $0-8
+TEXT ·Run(SB), NOSPLIT|NOFRAME, $0-8
 	MOVD first+0(FP), R9
 
 step:
@@ -47,3 +47,15 @@ failed:
 
 done:
 	RET
+
+// func callOnStack(top unsafe.Pointer, loop func(unsafe.Pointer), state unsafe.Pointer)
+// The goroutine's third word is the limit that functions check the stack against.
+TEXT ·callOnStack(SB), NOSPLIT|NOFRAME, $0-24
+	MOVD top+0(FP), R1
+	MOVD loop+8(FP), R26
+	MOVD state+16(FP), R0
+	MOVD ZR, 16(g)
+	MOVD R1, RSP
+	MOVD (R26), R1
+	CALL (R1)
+	UNDEF

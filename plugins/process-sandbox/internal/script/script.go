@@ -2,10 +2,10 @@
 
 // Package script runs a prepared list of system calls in a child process.
 //
-// Only a process with one thread can join a user namespace, which rules out any
-// Go program, and both starting one and copying this one's memory are slow. So
-// the child shares this process's memory, as after vfork, and runs no Go code:
-// a loop in assembly, which needs no stack, takes it from step to step.
+// Only a process with one thread can join a user namespace. That rules out any Go
+// program, and starting one is slow too. So the child is a fork, with its own copy
+// of this process's memory and no Go runtime. A loop in assembly, which needs no
+// stack, takes it from step to step.
 package script
 
 import (
@@ -22,16 +22,13 @@ const (
 	maxErrno    = 4095
 )
 
-// Script is what one process does. It starts with all signals blocked, and
-// exits after its last step or its first failure.
-//
-// A script runs once, and must stay reachable until its process has ended.
+// Script is what one process does. It starts with all signals blocked. It exits
+// after its last step, or after reporting its first failure on its channel.
 type Script struct {
-	steps    []*Step
-	children []*Script
-	// origin is the clone that Start made. The child begins by reading that step,
-	// which can be long after Start has returned.
-	origin *Step
+	channel *Channel
+	steps   []*Step
+	// end follows the last step.
+	end *Step
 }
 
 // Step is one system call. If its result is that of one of the cases, it leads
@@ -39,8 +36,9 @@ type Script struct {
 type Step struct {
 	trap uintptr
 	// args point to the words to pass.
-	args         [6]unsafe.Pointer
-	result       int
+	args [6]unsafe.Pointer
+	// kind and result are the Packet that reports the step's failure.
+	kind, result int
 	cases        []branch
 	next, failed *Step
 
@@ -53,8 +51,8 @@ type branch struct {
 	next   *Step
 }
 
-// run takes steps until one leads to nil, which none does in a child.
-func run(first *Step)
+// Run takes steps until one leads to nil.
+func Run(first *Step)
 
 var exit = newStep("", unix.SYS_EXIT_GROUP)
 
@@ -79,13 +77,14 @@ func Str(s string) Arg {
 }
 
 // Late passes what word holds when the step runs.
-func Late[T int | *byte | **byte](word *T) Arg { return Arg{late: unsafe.Pointer(word)} }
+func Late(word *int) Arg { return Arg{late: unsafe.Pointer(word)} }
 
 func newStep(what string, trap uintptr, args ...Arg) *Step {
 	step := &Step{what: what, trap: trap}
 	copy(step.values[:], args)
 	for i := range step.values {
-		switch value := &step.values[i]; {
+		value := &step.values[i]
+		switch {
 		case value.late != nil:
 			step.args[i] = value.late
 		case value.pointer != nil:
@@ -97,10 +96,15 @@ func newStep(what string, trap uintptr, args ...Arg) *Step {
 	return step
 }
 
+// New returns an empty script that reports on c.
+func New(c *Channel) *Script { return &Script{channel: c, end: exit} }
+
 // Call adds a system call. what completes "could not ..." if it fails.
 func (s *Script) Call(what string, trap uintptr, args ...Arg) *Step {
 	step := newStep(what, trap, args...)
-	step.failed = exit
+	step.kind = s.channel.register(what)
+	step.failed = newStep("", unix.SYS_WRITE, Int(s.channel.Far), Ptr(&step.kind), Int(PacketBytes))
+	step.failed.next, step.failed.failed = exit, exit
 	s.steps = append(s.steps, step)
 	return step
 }
@@ -108,55 +112,100 @@ func (s *Script) Call(what string, trap uintptr, args ...Arg) *Step {
 // Result passes what the step returned to a later one.
 func (s *Step) Result() Arg { return Late(&s.result) }
 
+// Returned is what the step returned, in the process that took it.
+//
+//go:norace
+func (s *Step) Returned() int { return s.result }
+
 // Tolerate lets the script go on after this error.
 func (s *Step) Tolerate(errno syscall.Errno) { s.on(-int(errno), nil) }
+
+// Optional lets the script go on after any error.
+func (s *Step) Optional() *Step {
+	s.failed = nil
+	return s
+}
+
+// ExitOn ends the process if the step returns this result.
+func (s *Step) ExitOn(result int) { s.on(result, exit) }
 
 // on adds a case. With nil, it leads to the following step.
 func (s *Step) on(result int, next *Step) { s.cases = append(s.cases, branch{result, next}) }
 
-// link chains the steps, the last of them to end, and returns the first.
-func (s *Script) link(end *Step) *Step {
+// Return has Run return after the last step, where the process would exit.
+func (s *Script) Return() { s.end = nil }
+
+// Link chains the steps, and returns the first. No more can be added.
+func (s *Script) Link() *Step {
+	following := s.end
 	for _, step := range slices.Backward(s.steps) {
-		if step.next == nil {
-			step.next = end
+		step.next = following
+		if step.failed == nil {
+			step.failed = following
 		}
 		for i := range step.cases {
 			if step.cases[i].next == nil {
-				step.cases[i].next = end
+				step.cases[i].next = following
 			}
 		}
-		end = step
+		following = step
 	}
-	return end
+	return following
 }
 
-// Fork adds a clone with these flags. The new process runs child, which must be
-// complete. The kernel stores its ID in pid, unless that is nil.
-func (s *Script) Fork(what string, flags int, child *Script, pid *int32) *Step {
-	if pid != nil {
-		flags |= unix.CLONE_PARENT_SETTID
-	}
-	step := s.Call(what, unix.SYS_CLONE, Int(flags|unix.CLONE_VM|int(unix.SIGCHLD)), Int(0), Ptr(pid))
-	step.on(0, child.link(exit))
-	s.children = append(s.children, child)
+// Clone adds a clone with these flags. The new process shares the memory of the
+// one that runs s. It runs child, which must be complete.
+func (s *Script) Clone(what string, flags int, child *Script) *Step {
+	step := s.Call(what, unix.SYS_CLONE, Int(flags|unix.CLONE_VM|int(unix.SIGCHLD)))
+	step.on(0, child.Link())
 	return step
 }
 
-// Start makes a child of this process, with these clone flags, that runs s.
+// Start makes a child of this process, with these clone flags, that runs s. CLONE_VM
+// needs CLONE_VFORK, or the steps could be collected while the child runs them.
 func (s *Script) Start(what string, flags int) (pid int, err error) {
-	var parent Script
+	return s.StartLoop(what, flags, nil, nil)
+}
+
+// StartLoop is Start for scripts of which one ends with Return. That one's process
+// then calls loop(state), which must not return.
+//
+// The Go runtime does not work there. All that loop calls must be norace, allocate
+// nothing and store no pointer.
+func (s *Script) StartLoop(what string, flags int, loop func(unsafe.Pointer), state unsafe.Pointer) (pid int, err error) {
 	everything, before := Ptr(new(^uint64(0))), Ptr(new(uint64))
-	block := parent.Call(what, unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), everything, before, Int(sigsetBytes))
-	clone := parent.Fork(what, flags, s, nil)
-	s.origin = clone
-	restore := parent.Call(what, unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), before, Int(0), Int(sigsetBytes))
-	block.failed, clone.failed, restore.failed = nil, restore, nil
-	run(parent.link(nil))
-	if clone.result <= 0 {
-		return 0, &Error{What: what, Errno: syscall.Errno(-min(block.result, clone.result))}
+	block := newStep(what, unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), everything, before, Int(sigsetBytes))
+	clone := newStep(what, unix.SYS_CLONE, Int(flags|int(unix.SIGCHLD)))
+	restore := newStep(what, unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), before, Int(0), Int(sigsetBytes))
+	block.next, block.failed = clone, clone
+	clone.next, clone.failed = restore, restore
+	clone.on(0, s.Link())
+	fork(block, clone, loop, state)
+	if clone.result < 0 {
+		return 0, &Error{What: what, Errno: syscall.Errno(-clone.result)}
 	}
 	return clone.result, nil
 }
+
+// loopStack is the stack of a loop. Each fork has its own copy.
+var loopStack [32 << 10]byte
+
+//go:norace
+//go:nocheckptr
+//go:noinline
+func fork(first, clone *Step, loop func(unsafe.Pointer), state unsafe.Pointer) {
+	// The stack is aligned, and has room above it for the loop's argument.
+	top := unsafe.Pointer(&loopStack[len(loopStack)-64])
+	top = unsafe.Add(top, -int(uintptr(top)%16))
+	Run(first)
+	if clone.result == 0 {
+		callOnStack(top, loop, state)
+	}
+}
+
+// callOnStack calls loop on another stack, and turns off the check that would
+// call the runtime to grow it.
+func callOnStack(top unsafe.Pointer, loop func(unsafe.Pointer), state unsafe.Pointer)
 
 // Error is a step that failed.
 type Error struct {
@@ -166,18 +215,3 @@ type Error struct {
 
 func (e *Error) Error() string { return "could not " + e.What + ": " + e.Errno.Error() }
 func (e *Error) Unwrap() error { return e.Errno }
-
-// Err returns an *Error if a step has failed, in s or a script that it leads to.
-func (s *Script) Err() error {
-	for _, step := range s.steps {
-		if -maxErrno <= step.result && step.result < 0 {
-			return &Error{What: step.what, Errno: syscall.Errno(-step.result)}
-		}
-	}
-	for _, child := range s.children {
-		if err := child.Err(); err != nil {
-			return err
-		}
-	}
-	return nil
-}

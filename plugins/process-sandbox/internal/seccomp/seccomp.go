@@ -1,6 +1,6 @@
 //go:build linux && (amd64 || arm64)
 
-// Package seccomp builds the sandbox's system call filter.
+// Package seccomp builds the sandbox's system call filters.
 package seccomp
 
 import (
@@ -13,13 +13,14 @@ import (
 // Later ones fail as they would on an older kernel.
 const lastKnown = unix.SYS_RSEQ_SLICE_YIELD
 
+// forbidden leaves out ptrace, process_vm_readv, process_vm_writev and pidfd_getfd.
+// The kernel allows those only within one user namespace and one Landlock domain,
+// and no two calls have the same.
 var forbidden = []uint32{
 	// Mounts and namespaces.
 	unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_CHROOT, unix.SYS_SETNS, unix.SYS_LISTNS,
 	unix.SYS_OPEN_TREE, unix.SYS_OPEN_TREE_ATTR, unix.SYS_MOVE_MOUNT, unix.SYS_MOUNT_SETATTR,
 	unix.SYS_FSOPEN, unix.SYS_FSCONFIG, unix.SYS_FSMOUNT, unix.SYS_FSPICK, unix.SYS_OPEN_BY_HANDLE_AT,
-	// The insides of other processes.
-	unix.SYS_PTRACE, unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV, unix.SYS_PIDFD_GETFD,
 	// The user's keyrings, and interfaces that expose much of the kernel.
 	unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY,
 	unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_FANOTIFY_INIT,
@@ -53,7 +54,7 @@ const (
 
 type code = []unix.SockFilter
 
-// Filter returns the program. With forbidSetID, no file can be made set-user-ID
+// Filter returns the filter for programs. With forbidSetID, no file can be made set-user-ID
 // or set-group-ID.
 func Filter(forbidSetID bool) []unix.SockFilter {
 	allow, deny, missing := verdict(unix.SECCOMP_RET_ALLOW), fail(unix.EPERM), fail(unix.ENOSYS)
@@ -84,6 +85,14 @@ func Filter(forbidSetID bool) []unix.SockFilter {
 		program = append(program, on(unix.SYS_OPENAT2, missing)...)
 	}
 	return append(program, allow...)
+}
+
+// Only returns a filter that kills a process for any call but these.
+func Only(calls ...uint32) []unix.SockFilter {
+	kill := verdict(unix.SECCOMP_RET_KILL_PROCESS)
+	return slices.Concat(
+		load(archOffset), unless(unix.BPF_JEQ, arch, kill),
+		load(numberOffset), oneOf(calls, verdict(unix.SECCOMP_RET_ALLOW)), kill)
 }
 
 func load(offset uint32) code {

@@ -41,14 +41,15 @@ func (f File) OpenToOthers() bool {
 	return f.Mode&rights == rights
 }
 
-// Replaced reports whether another file now lies at f's path, and if so becomes it.
-func (f *File) Replaced() bool {
-	now, err := lstat(f.Path)
-	if err != nil || (now.device == f.device && now.inode == f.inode) {
-		return false
+// Replacement returns the other file, if there is one, that now lies at f's path
+// below root.
+func (f File) Replacement(root int) (File, bool) {
+	var stat unix.Stat_t
+	if unix.Fstatat(root, f.Path[1:], &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return f, false
 	}
-	*f = now
-	return true
+	now := fileOf(f.Path, &stat)
+	return now, now.device != f.device || now.inode != f.inode
 }
 
 func fileOf(path string, stat *unix.Stat_t) File {

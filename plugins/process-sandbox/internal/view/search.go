@@ -3,7 +3,6 @@
 package view
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -20,14 +19,6 @@ import (
 
 // nameEvents are the changes to a folder that can change what matches in it.
 const nameEvents = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_DELETE_SELF | unix.IN_MOVE_SELF | unix.IN_ONLYDIR
-
-// localFileSystems change only through this kernel, so inotify misses nothing.
-var localFileSystems = []int64{
-	unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC,
-	unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, zfsMagic,
-}
-
-const zfsMagic = 0x2fc12fc1
 
 // rule is a pattern of the policy, ready to match.
 type rule struct {
@@ -155,8 +146,7 @@ func (s *search) list(l *listing) error {
 	dir := os.NewFile(uintptr(fd), l.path)
 	defer dir.Close()
 	var stat unix.Stat_t
-	var fileSystem unix.Statfs_t
-	if err := errors.Join(unix.Fstat(fd, &stat), unix.Fstatfs(fd, &fileSystem)); err != nil {
+	if err := unix.Fstat(fd, &stat); err != nil {
 		return err
 	}
 	known := l.folders
@@ -168,7 +158,7 @@ func (s *search) list(l *listing) error {
 		l.changeTime = stat.Ctim
 	}
 	// The watch comes first, so that no change slips in after the listing.
-	if s.watcher != nil && slices.Contains(localFileSystems, fileSystem.Type) {
+	if s.watcher != nil {
 		l.watch, _ = s.watcher.Add(fmt.Sprint("/proc/self/fd/", fd), nameEvents)
 	}
 	entries, err := dir.ReadDir(-1)

@@ -84,6 +84,20 @@ func (v *View) Equal(w *View) bool {
 	return v == w || slices.Equal(v.Mounts, w.Mounts) && slices.Equal(v.Pins, w.Pins)
 }
 
+// Guarded returns the paths at which a new file would have to be guarded.
+func (v *View) Guarded() []string {
+	paths := slices.Clone(v.forbidden)
+	for _, pin := range v.Pins {
+		paths = append(paths, pin.Path)
+	}
+	for _, m := range v.Mounts {
+		if m.Kind == Protected || m.Kind == Hidden {
+			paths = append(paths, m.At)
+		}
+	}
+	return paths
+}
+
 // add adds m if it changes anything. writable says that its own path is listed so.
 func (v *View) add(m Mount, writable bool) {
 	m.In = v.holder(m.At)

@@ -1,0 +1,83 @@
+//go:build linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/reaper"
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
+	"github.com/toolhost/toolhost/sdk"
+)
+
+// builder has what all sandboxes of a plugin process are built from. Its
+// descriptors stay open for the life of the process.
+type builder struct {
+	setup    sdk.Setup
+	identity identity
+	machine  *machine
+	files    *view.Source
+	// landlock is the ABI in use, or zero.
+	landlock int
+	// idmaps has a user namespace for each owner whose files root has to show.
+	idmaps    map[owner]int
+	mountinfo int
+	table     *reaper.Table
+	order     *reaper.Order
+}
+
+func newBuilder(setup sdk.Setup) (b *builder, err error) {
+	b = &builder{setup: setup, identity: currentIdentity(), landlock: landlockABI(), idmaps: map[owner]int{}}
+	if err := os.MkdirAll(setup.PrivateDir, 0o700); err != nil {
+		return nil, err
+	}
+	b.files, err = view.NewSource(setup)
+	if err != nil {
+		return nil, err
+	}
+	b.mountinfo, err = open("/proc/self/mountinfo")
+	if err != nil {
+		return nil, err
+	}
+	b.table, err = reaper.NewTable()
+	if err != nil {
+		return nil, err
+	}
+	b.order, err = reaper.NewOrder()
+	if err != nil {
+		return nil, err
+	}
+	b.machine, err = newMachine(setup, b.identity, b.table)
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// mountsChanged reports whether anything was mounted or unmounted since it was
+// last asked.
+func (b *builder) mountsChanged() bool {
+	n, err := unix.Poll([]unix.PollFd{{Fd: int32(b.mountinfo), Events: unix.POLLPRI}}, 0)
+	changed := n != 0 || err != nil
+	if changed {
+		b.files.Forget()
+	}
+	return changed
+}
+
+func (b *builder) enforcement() sdk.Enforcement {
+	e := sdk.Enforcement{
+		Filesystem: sdk.Enforced, Network: sdk.Enforced, Syscall: sdk.Enforced, Identity: sdk.Enforced,
+		DaemonEscape: sdk.Enforced, ProcessTreeCleanup: sdk.Enforced, Timeout: sdk.Enforced,
+		Resource: sdk.Partial, // most ceilings are per process
+	}
+	if b.landlock == 0 {
+		e.Filesystem = sdk.Partial // a read-only mount does not stop writes to a FIFO
+	}
+	if b.setup.Sandbox.HostNetwork {
+		e.Network = sdk.NotEnforced
+	}
+	return e
+}

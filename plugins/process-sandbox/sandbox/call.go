@@ -1,0 +1,153 @@
+//go:build linux && (amd64 || arm64)
+
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/toolhost/toolhost/plugins/internal/spawn"
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/reaper"
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
+	"github.com/toolhost/toolhost/sdk"
+)
+
+// call is one run of a program in a sandbox.
+type call struct {
+	*sandbox
+	// files has the sandbox's mounts, but may forbid other paths than its view does.
+	files       *view.View
+	reservation view.Reservation
+	pipes       *spawn.Pipes
+	// program is the program's ID on this machine.
+	program int
+}
+
+// launch returns once the program has started.
+func (c *call) launch(spec sdk.Spec, hasStdin bool) error {
+	order, err := c.order.Encode(reaper.Program{
+		Workdir: spec.Workdir, Executable: spec.Executable, Argv: spec.Argv(), Environment: spec.Environment, NullStdin: !hasStdin,
+	})
+	if err != nil {
+		return spawn.ExecError(spec.Executable, err)
+	}
+	c.pipes, err = spawn.NewPipes(true)
+	if err != nil {
+		return err
+	}
+	c.coverNeighbours()
+	if err := c.send(order); err != nil {
+		c.killAndWait()
+		c.pipes.Close()
+		return explainLaunch(spec, err)
+	}
+	return nil
+}
+
+// send has the reaper carry out an order.
+func (c *call) send(order []byte) error {
+	var streams []int
+	for _, fd := range c.pipes.Child() {
+		streams = append(streams, int(fd))
+		if !c.identity.machineRoot {
+			continue
+		}
+		// Only its owner can open a pipe again, as /dev/stdout.
+		if err := unix.Fchown(int(fd), nobody.uid, nobody.gid); err != nil {
+			return fmt.Errorf("hand over a pipe: %w", err)
+		}
+	}
+	c.machine.keeper.signal(unix.SIGCONT) // Someone outside may have stopped it.
+	_ = c.channel.SetWriteDeadline(time.Now().Add(patience))
+	err := reaper.Send(c.channel, order, streams)
+	_ = c.channel.SetWriteDeadline(time.Time{})
+	if err != nil {
+		return err
+	}
+	message, err := receive(c.channel)
+	if err != nil {
+		return err
+	}
+	if message.Kind != reaper.Launching {
+		return script.ErrClosed
+	}
+	c.program = message.PID
+	_, err = receive(c.channel)
+	if errors.Is(err, script.ErrClosed) {
+		return nil // The program may have run, so it must not be started again.
+	}
+	return err
+}
+
+func explainLaunch(spec sdk.Spec, err error) error {
+	step, failed := errors.AsType[*script.Error](err)
+	switch {
+	case !failed:
+		return err
+	case step.What == enterWorkdir:
+		return fmt.Errorf("enter %s in the sandbox: %w", spec.Workdir, step.Errno)
+	case step.What != execute:
+		return err
+	case step.Errno == unix.ENOENT && unix.Access(spec.Executable, unix.F_OK) == nil:
+		return fmt.Errorf("start %s: %w; the sandbox does not show it, what it links to or its interpreter (add that folder to sandbox.read), "+
+			"or the interpreter is missing, or its #! line ends in a carriage return", spec.Executable, step.Errno)
+	default:
+		return spawn.ExecError(spec.Executable, step.Errno)
+	}
+}
+
+// attend carries a launched program's streams until all its processes have ended.
+func (c *call) attend(ctx context.Context, streams sdk.Streams) (sdk.Exit, error) {
+	streams.Started(c.program)
+	if streams.Stdin == nil {
+		streams.Stdin = strings.NewReader("")
+	}
+	c.pipes.Carry(streams)
+	defer c.pipes.Close()
+
+	var end script.Message
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		end, err = c.channel.Receive()
+		ended <- err
+	}()
+	guards := newGuards(c.sandbox, c.files)
+	defer guards.close()
+
+	var grace <-chan time.Time
+	// fault is why the call was killed, if the backend did that of its own accord.
+	var fault error
+	for stop := ctx.Done(); ; {
+		select {
+		case <-stop:
+			stop, grace = nil, time.After(sdk.StopGrace)
+			_ = c.channel.Nudge()
+		case <-grace:
+			c.kill()
+		case <-guards.due:
+			if fault == nil {
+				fault = guards.check()
+			}
+		case err := <-ended:
+			if err != nil {
+				c.killAndWait()
+				end.Value = int(unix.SIGKILL)
+			}
+			if errors.Is(err, script.ErrClosed) {
+				err = nil
+			}
+			return sdk.ExitOf(syscall.WaitStatus(end.Value)), errors.Join(err, fault, c.files.Evict())
+		}
+		if fault != nil {
+			c.kill()
+		}
+	}
+}
