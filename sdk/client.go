@@ -194,6 +194,8 @@ func plainError(err error) error {
 		return err
 	case s.Code() == codes.Unavailable:
 		return errors.New("the plugin process died")
+	case s.Code() == codes.Aborted:
+		return &StopError{s.Message()}
 	case s.Code() == codes.DeadlineExceeded:
 		return errors.New("the plugin did not answer in time")
 	default:

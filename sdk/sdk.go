@@ -167,3 +167,9 @@ type Exit struct {
 type LaunchError struct{ Message string }
 
 func (e *LaunchError) Error() string { return e.Message }
+
+// StopError is what a backend's Run returns if it ended the program of its own
+// accord, as when that was using up the machine. The message says why, and what to do.
+type StopError struct{ Message string }
+
+func (e *StopError) Error() string { return e.Message }

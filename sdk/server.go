@@ -8,6 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/toolhost/toolhost/sdk/proto"
 )
 
@@ -40,9 +43,14 @@ func (s *server) Run(stream proto.Backend_RunServer) error {
 	exit, err := s.run(first.GetSpec(), events)
 
 	end := &proto.End{ExitCode: int64(exit.Code), Signal: exit.Signal, Metadata: convertValues[[]byte](exit.Metadata)}
-	if started := events.close(); err != nil && started {
+	started := events.close()
+	_, stopped := errors.AsType[*StopError](err)
+	switch {
+	case started && stopped:
+		return status.Error(codes.Aborted, err.Error())
+	case started && err != nil:
 		return err
-	} else if err != nil {
+	case err != nil:
 		end = &proto.End{LaunchError: []byte(err.Error())}
 	}
 	if s.hostAlive.Err() != nil {

@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -23,8 +22,6 @@ import (
 const (
 	timeout        = 20 * time.Second
 	maxOutputBytes = 64 << 10
-	// socketsABI is the first version of Landlock that covers socket files.
-	socketsABI = 9
 )
 
 // Options says what to run.
@@ -40,7 +37,7 @@ type Options struct {
 type Finding struct {
 	// Enforcement has Enforced for cleanup and timeout, which the probe does not try.
 	Enforcement sdk.Enforcement `json:"enforcement"`
-	// Notes say why each dimension fell short, and what this kernel leaves open.
+	// Notes say why each dimension fell short.
 	Notes []string `json:"notes,omitempty"`
 }
 
@@ -57,7 +54,7 @@ func Run(ctx context.Context, backend sdk.Backend, o Options) (Finding, error) {
 	if err != nil {
 		return Finding{}, fmt.Errorf("prepare the probe: %w", err)
 	}
-	report, metadata, err := send(ctx, backend, o, task)
+	report, err := send(ctx, backend, o, task)
 	survived := killDaemons(task.Mark)
 	if err != nil {
 		return Finding{}, fmt.Errorf("run the probe: %w", err)
@@ -83,21 +80,16 @@ func Run(ctx context.Context, backend sdk.Backend, o Options) (Finding, error) {
 	f.Enforcement.Syscall = judge("syscall", sdk.Enforced, report.Syscall)
 	f.Enforcement.Identity = judge("identity", sdk.Enforced, report.Identity)
 	f.Enforcement.DaemonEscape = judge("daemon_escape", sdk.Enforced, report.DaemonEscape)
-	// No bait lies in the shown folders, which are the user's.
-	if abi, err := strconv.Atoi(metadata["landlock_abi"]); err == nil && abi < socketsABI && f.Enforcement.Network == sdk.Enforced {
-		f.Notes = append(f.Notes, fmt.Sprintf("network: this kernel's Landlock (ABI %d, not %d) lets programs reach socket files inside the shown folders; "+
-			"put any that a service listens on in sandbox.hide", abi, socketsABI))
-	}
 	return f, nil
 }
 
-// send returns the program's report and the backend's metadata.
-func send(ctx context.Context, backend sdk.Backend, o Options, t task) (report, map[string]string, error) {
+// send returns the program's report.
+func send(ctx context.Context, backend sdk.Backend, o Options, t task) (report, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	encoded, err := json.Marshal(t)
 	if err != nil {
-		return report{}, nil, err
+		return report{}, err
 	}
 	var stdout, stderr cappedBuffer
 	// Without ProcessTree, only confinement ends a daemon. The task goes by stdin,
@@ -106,13 +98,13 @@ func send(ctx context.Context, backend sdk.Backend, o Options, t task) (report, 
 		Executable: o.Binary, Arguments: []string{probeRole}, Workdir: o.Setup.Root, Environment: environment(), Timeout: timeout,
 	}, sdk.Streams{Stdin: bytes.NewReader(encoded), Stdout: &stdout, Stderr: &stderr, Started: func(int) {}})
 	if err = errors.Join(err, ctx.Err()); err != nil {
-		return report{}, nil, err
+		return report{}, err
 	}
 	var r report
 	if exit.Code != 0 || json.Unmarshal(stdout.data, &r) != nil {
-		return report{}, nil, noReport(exit, stderr.data, t.Sandbox)
+		return report{}, noReport(exit, stderr.data, t.Sandbox)
 	}
-	return r, exit.Metadata, nil
+	return r, nil
 }
 
 func noReport(exit sdk.Exit, stderr []byte, policy ceilings) error {

@@ -44,6 +44,7 @@ func (b *Backend) Describe(_ context.Context, setup sdk.Setup) (sdk.Description,
 		return description, nil
 	}
 	description.Enforcement = b.builder.enforcement()
+	description.Notes = append(b.sandbox.newWatch().Notes(), b.builder.notes()...)
 	return description, nil
 }
 

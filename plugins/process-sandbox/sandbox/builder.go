@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -37,6 +38,9 @@ func newBuilder(setup sdk.Setup) (b *builder, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if b.landlock < socketsABI {
+		b.files.HideSockets()
+	}
 	b.mountinfo, err = open("/proc/self/mountinfo")
 	if err != nil {
 		return nil, err
@@ -65,6 +69,15 @@ func (b *builder) mountsChanged() bool {
 		b.files.Forget()
 	}
 	return changed
+}
+
+// notes say what this kernel leaves open.
+func (b *builder) notes() []string {
+	if b.landlock >= socketsABI {
+		return nil
+	}
+	return []string{fmt.Sprintf("network: this kernel's Landlock (ABI %d, not %d) does not cover socket files, so those that the machine listens on are hidden instead; "+
+		"one that appears while a call runs is hidden within %s, and one that a container listens on needs sandbox.hide", b.landlock, socketsABI, socketInterval)}
 }
 
 func (b *builder) enforcement() sdk.Enforcement {

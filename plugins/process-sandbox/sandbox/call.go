@@ -15,6 +15,7 @@ import (
 	"github.com/toolhost/toolhost/plugins/internal/spawn"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/reaper"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/usage"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
 	"github.com/toolhost/toolhost/sdk"
 )
@@ -26,6 +27,7 @@ type call struct {
 	files       *view.View
 	reservation view.Reservation
 	pipes       *spawn.Pipes
+	watch       *usage.Watch
 	// program is the program's ID on this machine.
 	program int
 }
@@ -43,6 +45,7 @@ func (c *call) launch(spec sdk.Spec, hasStdin bool) error {
 		return err
 	}
 	c.coverNeighbours()
+	c.watch = c.newWatch()
 	if err := c.send(order); err != nil {
 		c.killAndWait()
 		c.pipes.Close()
@@ -121,6 +124,8 @@ func (c *call) attend(ctx context.Context, streams sdk.Streams) (sdk.Exit, error
 	}()
 	guards := newGuards(c.sandbox, c.files)
 	defer guards.close()
+	look := time.NewTimer(usage.FirstLook)
+	defer look.Stop()
 
 	var grace <-chan time.Time
 	// fault is why the call was killed, if the backend did that of its own accord.
@@ -135,6 +140,13 @@ func (c *call) attend(ctx context.Context, streams sdk.Streams) (sdk.Exit, error
 		case <-guards.due:
 			if fault == nil {
 				fault = guards.check()
+			}
+		case <-look.C:
+			reason, wait := c.watch.Look()
+			if reason == "" {
+				look.Reset(wait)
+			} else if fault == nil {
+				fault = &sdk.StopError{Message: "the program was stopped, since " + reason}
 			}
 		case err := <-ended:
 			if err != nil {

@@ -23,6 +23,9 @@ const (
 	// shortCall is how long a call goes without file events. A process that has
 	// used them takes milliseconds longer to exit.
 	shortCall = 500 * time.Millisecond
+	// socketInterval is how often the machine's new sockets are looked for, on a
+	// kernel where they have to be hidden.
+	socketInterval = 2 * time.Second
 	// batchTime lets a flood of events gather between two reads.
 	batchTime = 10 * time.Millisecond
 
@@ -67,8 +70,12 @@ func (g *guards) close() {
 
 // check restores the protection. An error means that the program must be killed.
 func (g *guards) check() error {
+	// With the machine's network, a program's own sockets would be taken for the machine's.
+	hidesSockets := g.sandbox.landlock < socketsABI && !g.sandbox.setup.Sandbox.HostNetwork
 	if time.Since(g.began) < shortCall || !g.watch() {
 		g.timer.Reset(checkInterval)
+	} else if hidesSockets {
+		g.timer.Reset(socketInterval)
 	}
 	if err := g.files.Evict(); err != nil {
 		return err
@@ -77,7 +84,13 @@ func (g *guards) check() error {
 	for i := range g.pins {
 		errs = append(errs, g.renewPin(&g.pins[i]))
 	}
-	for _, mount := range g.files.Mounts {
+	var sockets []view.Mount
+	if hidesSockets {
+		var err error
+		sockets, err = g.sandbox.builder.files.OpenSockets(g.files)
+		errs = append(errs, err)
+	}
+	for _, mount := range slices.Concat(g.files.Mounts, sockets) {
 		if mount.Kind == view.Protected || mount.Kind == view.Hidden {
 			errs = append(errs, g.renewMount(mount))
 		}

@@ -23,7 +23,11 @@ const (
 	socketRight = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 )
 
-const applyLandlock = "apply Landlock"
+const (
+	applyLandlock = "apply Landlock"
+	// socketsABI is the first version of Landlock that covers socket files.
+	socketsABI = 9
+)
 
 // newestLandlock caps the version in use. Tests lower it, to act as an older kernel.
 var newestLandlock = math.MaxInt
@@ -40,7 +44,7 @@ func landlockABI() int {
 
 func handledRights(abi int) uint64 {
 	rights := uint64(readRights | dirRights | socketRight | unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK)
-	for right, since := range map[uint64]int{unix.LANDLOCK_ACCESS_FS_TRUNCATE: 3, unix.LANDLOCK_ACCESS_FS_IOCTL_DEV: 5, socketRight: 9} {
+	for right, since := range map[uint64]int{unix.LANDLOCK_ACCESS_FS_TRUNCATE: 3, unix.LANDLOCK_ACCESS_FS_IOCTL_DEV: 5, socketRight: socketsABI} {
 		if abi < since {
 			rights &^= right
 		}

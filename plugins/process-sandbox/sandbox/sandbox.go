@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/reaper"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/usage"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
 )
 
@@ -28,6 +29,7 @@ type sandbox struct {
 	// These are its mount namespace, and its /, /proc and /dev/shm.
 	mounts, root, proc, sharedMemory int
 	sharedMemoryAtFirst              folderState
+	disks                            []usage.Disk
 	// spent says that it must serve no other call.
 	spent bool
 }
@@ -56,7 +58,40 @@ func (b *builder) build(files *view.View) (_ *sandbox, err error) {
 	}
 	defer endChild(entry)
 	channel.CloseFar()
-	return s, s.awaitReaper()
+	if err := s.awaitReaper(); err != nil {
+		return nil, err
+	}
+	s.openDisks()
+	return s, nil
+}
+
+// openDisks opens one folder on each file system that programs can write to.
+func (s *sandbox) openDisks() {
+	seen := map[uint64]bool{}
+	// The machine's folders come first, since the user knows their names.
+	for _, kind := range []view.Kind{view.Writable, view.Private} {
+		for _, mount := range s.files.Mounts {
+			if mount.Kind != kind || seen[mount.Device()] {
+				continue
+			}
+			fd, err := unix.Open(mount.Path, unix.O_PATH|unix.O_CLOEXEC, 0)
+			if err == nil {
+				seen[mount.Device()] = true
+				s.disks = append(s.disks, usage.Disk{Folder: fd, Path: mount.Path})
+			}
+		}
+	}
+}
+
+// newWatch starts to follow what the next call uses.
+func (s *sandbox) newWatch() *usage.Watch {
+	return usage.NewWatch(usage.Sandbox{
+		Proc: s.proc, SharedMemory: s.sharedMemory, Disks: s.disks, MemoryBytes: s.setup.Sandbox.MemoryBytes,
+		Processes: func() []int32 {
+			pids, _ := s.table.Descendants(s.proc, s.reaperPID)
+			return pids
+		},
+	})
 }
 
 // awaitReaper waits until the reaper is both idle and the keeper's child.
@@ -135,6 +170,9 @@ func (s *sandbox) killAndWait() {
 // close ends the sandbox. The reaper exits when it sees its channel close.
 func (s *sandbox) close() {
 	closeAll(s.mounts, s.root, s.proc, s.sharedMemory)
+	for _, disk := range s.disks {
+		closeAll(disk.Folder)
+	}
 	_ = s.channel.Close()
 	if s.reaper >= 0 {
 		s.reaper.endsWithin(time.Second)

@@ -13,8 +13,8 @@ import (
 // recently can change again and keep its time.
 const settleTime = 2 * time.Second
 
-// sighting is what planning saw at a path.
-type sighting struct {
+// observation is what planning saw at a path.
+type observation struct {
 	File
 	err error
 	// content is the change time of a file that was read or a folder that was listed.
@@ -29,9 +29,9 @@ func (seen resolver) noteContent(path string) {
 	}
 }
 
-// sightings returns all that was seen, or nil if a change could go unnoticed.
-func (seen resolver) sightings() []sighting {
-	all := make([]sighting, 0, len(seen))
+// observations returns all that was seen, or nil if a change could go unnoticed.
+func (seen resolver) observations() []observation {
+	all := make([]observation, 0, len(seen))
 	for _, s := range seen {
 		if time.Since(time.Unix(s.content.Unix())) < settleTime {
 			return nil
@@ -43,11 +43,11 @@ func (seen resolver) sightings() []sighting {
 
 // current reports whether Plan would return v again, at a fraction of the cost.
 func (v *View) current() bool {
-	return v != nil && v.seen != nil && !slices.ContainsFunc(v.seen, sighting.outdated) &&
+	return v != nil && v.seen != nil && !slices.ContainsFunc(v.seen, observation.outdated) &&
 		!slices.ContainsFunc(v.searches, func(s *search) bool { return !s.current() })
 }
 
-func (s sighting) outdated() bool {
+func (s observation) outdated() bool {
 	var stat unix.Stat_t
 	if err := unix.Lstat(s.Path, &stat); err != nil || s.err != nil {
 		return err != s.err //nolint:errorlint // both are bare numbers

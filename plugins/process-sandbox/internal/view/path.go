@@ -29,6 +29,9 @@ type File struct {
 	changed unix.Timespec
 }
 
+// Device identifies the file system that f is on.
+func (f File) Device() uint64 { return f.device }
+
 // IsDir reports whether f is a folder.
 func (f File) IsDir() bool { return f.Mode&unix.S_IFMT == unix.S_IFDIR }
 
@@ -83,12 +86,12 @@ type route struct {
 func (r route) missing() bool { return errors.Is(r.err, unix.ENOENT) }
 
 // resolver follows paths, and looks at each file once.
-type resolver map[string]*sighting
+type resolver map[string]*observation
 
 func (seen resolver) look(path string) (File, error) {
 	s := seen[path]
 	if s == nil {
-		s = new(sighting)
+		s = new(observation)
 		s.File, s.err = lstat(path)
 		seen[path] = s
 	}

@@ -44,13 +44,20 @@ type absence struct {
 type Source struct {
 	setup    sdk.Setup
 	patterns map[sdk.PathList]*patternList
-	latest   *View
+	// sockets is nil unless the machine's sockets have to be hidden.
+	sockets *socketFinder
+	latest  *View
 }
 
 // NewSource returns the source for a policy.
 func NewSource(setup sdk.Setup) (*Source, error) {
 	patterns, err := compilePatterns(setup.Sandbox.Patterns)
 	return &Source{setup: setup, patterns: patterns}, err
+}
+
+// HideSockets has each view hide the socket files that the machine listens on.
+func (s *Source) HideSockets() {
+	s.sockets = &socketFinder{folders: slices.Concat([]string{s.setup.Root}, s.setup.Sandbox.Write, s.setup.Sandbox.Read)}
 }
 
 // Forget drops all that is remembered of the files. A new mount calls for that,
@@ -67,7 +74,11 @@ func (s *Source) Forget() {
 // Plan looks at the machine's files and returns their view. That is the same one
 // as last time if they have not changed.
 func (s *Source) Plan() (*View, error) {
-	if s.latest.current() {
+	sockets, err := s.sockets.find()
+	if err != nil {
+		return nil, err
+	}
+	if s.latest.current() && slices.Equal(sockets, s.latest.sockets) {
 		return s.latest, nil
 	}
 	s.latest = nil
@@ -87,12 +98,13 @@ func (s *Source) Plan() (*View, error) {
 	}
 	p.addReadOnly()
 	p.addGuardPatterns()
+	p.hideSockets(sockets)
 	p.addOwn()
 	view := p.arrange()
 	if err := errors.Join(append(p.errs, p.preparePrivate(view))...); err != nil {
 		return nil, err
 	}
-	view.seen, view.searches = p.sightings(), p.searched
+	view.seen, view.searches, view.sockets = p.observations(), p.searched, sockets
 	s.latest = view
 	return view, nil
 }
@@ -112,6 +124,10 @@ func (p *planner) hide(r route) {
 
 func (p *planner) isHidden(path string) bool {
 	return slices.ContainsFunc(p.hidden, func(r route) bool { return r.Path == path })
+}
+
+func (p *planner) isListedWritable(path string) bool {
+	return slices.ContainsFunc(p.writable, func(r route) bool { return r.Path == path })
 }
 
 func (p *planner) addWritable() error {
@@ -262,7 +278,7 @@ func (p *planner) arrange() *View {
 	v := &View{Mounts: make([]Mount, 0, len(p.wanted))}
 	for i, m := range p.wanted {
 		if i == 0 || p.wanted[i-1].At != m.At {
-			v.add(m, slices.ContainsFunc(p.writable, func(r route) bool { return r.Path == m.At }))
+			v.add(m, p.isListedWritable(m.At))
 		}
 	}
 	for _, r := range p.guarded {

@@ -75,8 +75,11 @@ type View struct {
 	// forbidden are protected files that do not exist, where git would trip over
 	// a placeholder.
 	forbidden []string
-	seen      []sighting
-	searches  []*search
+
+	// These are what the plan rests on.
+	seen     []observation
+	searches []*search
+	sockets  []string
 }
 
 // Equal reports whether a sandbox built from v is right for w.
@@ -110,7 +113,7 @@ func (v *View) add(m Mount, writable bool) {
 	case m.Kind == Barrier,
 		m.Kind == Hidden && !in.onMachine(),
 		m.Kind == Protected && in != Writable && !writable,
-		m.Kind == Writable && in == Writable,
+		m.Kind == Writable && in == Writable && !m.isSocket(), // a socket needs a right of its own
 		m.Kind >= System && in.onMachine(),
 		m.Kind == Link && in == Proc:
 		return
