@@ -5,53 +5,34 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/toolhost/toolhost/internal/glob"
+	"github.com/toolhost/toolhost/sdk/confine"
 )
 
-// Sandbox says what a confining backend shows and allows. A ceiling of zero
-// means the backend's default.
-type Sandbox struct {
-	// Validation moves the entries with wildcards from these lists to Patterns.
-	Read        []string
-	Write       []string
-	Protect     []string
-	Hide        []string
-	Patterns    []PathPattern `json:",omitempty"`
-	HostNetwork bool
+// Sandbox says what a confining backend shows and allows. Validation moves the
+// entries with wildcards from its lists of paths to its Patterns. It converts to an
+// sdk.Sandbox, which has the same fields.
+type Sandbox confine.Sandbox
 
-	Processes   int
-	MemoryBytes int64
-	CPUTime     time.Duration
-	FileBytes   int64
-	OpenFiles   int
-}
+// PathPattern is an entry with wildcards.
+type PathPattern = confine.Pattern
 
 // PathList names one of a sandbox's lists of paths.
-type PathList string
+type PathList = confine.PathList
 
 // The lists.
 const (
-	ReadList    PathList = "read"
-	WriteList   PathList = "write"
-	ProtectList PathList = "protect"
-	HideList    PathList = "hide"
+	ReadList    = confine.ReadList
+	WriteList   = confine.WriteList
+	ProtectList = confine.ProtectList
+	HideList    = confine.HideList
 )
 
-// shows reports whether the list gives access, rather than takes it away.
-func (l PathList) shows() bool { return l == ReadList || l == WriteList }
+// givesAccess reports whether a list gives access, rather than takes it away.
+func givesAccess(l PathList) bool { return l == ReadList || l == WriteList }
 
-// PathPattern is an entry with wildcards.
-type PathPattern struct {
-	List PathList
-	// Folder is a plain, absolute path. Glob starts there, as in "**/*.yml".
-	Folder, Glob string
-	// Except takes its matches out of the list's earlier patterns.
-	Except bool
-}
-
-func (p PathPattern) matches(path string, isFolder bool) bool {
+func patternMatches(p PathPattern, path string, isFolder bool) bool {
 	matcher, err := glob.Compile(p.Glob)
 	return err == nil && matcher.MatchesPath(realPath(p.Folder), path, isFolder)
 }
@@ -74,7 +55,7 @@ func (s *Sandbox) settings() settings {
 // patternsMatch reports whether a list's patterns match path itself.
 func (s *Sandbox) patternsMatch(list PathList, path string, isFolder bool) bool {
 	for _, pattern := range slices.Backward(s.Patterns) {
-		if pattern.List == list && pattern.matches(path, isFolder) {
+		if pattern.List == list && patternMatches(pattern, path, isFolder) {
 			return !pattern.Except
 		}
 	}
@@ -126,7 +107,7 @@ func (v *validator) readList(list PathList, texts *[]string) (entries []pathEntr
 			continue
 		}
 		// Guarding the folder also guards what is made in it later.
-		if !list.shows() && !hasExceptions && (e.Glob == "*" || e.Glob == "**") {
+		if !givesAccess(list) && !hasExceptions && (e.Glob == "*" || e.Glob == "**") {
 			e.Glob = ""
 		}
 		if e.Glob == "" {
@@ -213,7 +194,7 @@ func (v *validator) checkException(e pathEntry) bool {
 	sample := filepath.Join(realPath(e.Folder), strings.ReplaceAll(e.Glob, "**/", ""))
 	named := func(p PathPattern) bool {
 		nearby := filepath.Join(realPath(p.Folder), e.Glob[strings.LastIndex(strings.TrimSuffix(e.Glob, "/"), "/")+1:])
-		return p.List == e.List && !p.Except && (p.matches(sample, true) || strings.HasPrefix(e.Glob, "**/") && p.matches(nearby, true))
+		return p.List == e.List && !p.Except && (patternMatches(p, sample, true) || strings.HasPrefix(e.Glob, "**/") && patternMatches(p, nearby, true))
 	}
 	switch {
 	case !slices.ContainsFunc(v.Sandbox.Patterns, named):

@@ -53,7 +53,7 @@ func (v *validator) checkEffects(entries []pathEntry) {
 // fault says why an entry would do nothing, and what to write, or returns "".
 // path is where the entry, or its pattern's folder, leads.
 func (l pathLayout) fault(e pathEntry, path string) string {
-	if l.Process.Backend == LocalSpawn && !e.List.shows() {
+	if l.Process.Backend == LocalSpawn && !givesAccess(e.List) {
 		return `guards nothing, since local_spawn confines nothing. Set process.backend = "linux_sandbox", or remove the entry.`
 	}
 	if l.meantAsRelative(e) {
@@ -63,14 +63,14 @@ func (l pathLayout) fault(e pathEntry, path string) string {
 		if fault := ownPlaceFault(e, path); fault != "" {
 			return fault
 		}
-		if e.List.shows() && l.followsWritableLink(e.Folder) && !workspace.Under(l.Process.Root, path) {
+		if givesAccess(e.List) && l.followsWritableLink(e.Folder) && !workspace.Under(l.Process.Root, path) {
 			return fmt.Sprintf("leads through a link that programs can change, which the sandbox does not follow. If you made that link, write its target, %q.", path)
 		}
 	}
 	switch {
 	case e.Glob != "":
 		return l.patternFault(e, path)
-	case e.List.shows():
+	case givesAccess(e.List):
 		return l.shownFault(e, path)
 	case e.List == HideList && (path == l.Process.Root || filepath.Dir(path) == path):
 		return "would hide the whole root, where programs work. List the files and folders to hide."
@@ -85,7 +85,7 @@ func (l pathLayout) meantAsRelative(e pathEntry) bool {
 	if !absolute || e.Glob != "" && e.Folder == "/" {
 		return absolute
 	}
-	return !e.List.shows() && !present("/"+first) && present(filepath.Join(l.base, first))
+	return !givesAccess(e.List) && !present("/"+first) && present(filepath.Join(l.base, first))
 }
 
 func (l pathLayout) shownFault(e pathEntry, path string) string {
@@ -120,7 +120,7 @@ func (l pathLayout) patternFault(e pathEntry, folder string) string {
 	case e.Except:
 	case e.List == ReadList && l.staysWritable(folder):
 		return "matches only in a writable folder, where files stay writable. To make them read-only, move it to protect; otherwise remove it."
-	case !e.List.shows() && !filepath.IsAbs(e.written) && !slices.ContainsFunc(shown, overlaps):
+	case !givesAccess(e.List) && !filepath.IsAbs(e.written) && !slices.ContainsFunc(shown, overlaps):
 		return fmt.Sprintf("starts at the policy's folder, where programs can reach nothing. To match in the root, write %q.", filepath.ToSlash(l.Process.Root)+"/"+e.Glob)
 	}
 	return ""
@@ -161,11 +161,11 @@ func ownPlaceFault(e pathEntry, path string) string {
 	alwaysShown := slices.Contains(strings.Fields("/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty"), path)
 	switch {
 	case inAny([]string{"/proc", "/sandbox-home", "/dev/pts"}, e.Folder), workspace.Under("/proc", path),
-		plain && (path == "/dev" || path == "/dev/shm"), alwaysShown && !e.List.shows():
+		plain && (path == "/dev" || path == "/dev/shm"), alwaysShown && !givesAccess(e.List):
 		return "names a place where the sandbox has its own files, not the machine's. Remove the entry."
 	case plain && path == "/tmp" && e.List != WriteList && e.List != HideList:
 		return "names a place where the sandbox has its own writable folder. List the machine's files or folders below /tmp instead."
-	case !inDev || alwaysShown || !e.List.shows():
+	case !inDev || alwaysShown || !givesAccess(e.List):
 	case e.List == ReadList:
 		return "cannot be opened: the sandbox has no read-only devices. Move it to write."
 	case plain && err == nil && !isDevice && info.Mode()&os.ModeSocket == 0:

@@ -11,6 +11,8 @@ import (
 	"context"
 	"io"
 	"time"
+
+	"github.com/toolhost/toolhost/sdk/confine"
 )
 
 // StopGrace is how long a backend gives a program between asking it to stop
@@ -40,48 +42,22 @@ type Setup struct {
 	Sandbox    Sandbox
 }
 
-// Sandbox says what a confining backend shows and allows, beside the writable
-// root. Paths are absolute and need not exist. A zero ceiling is the backend's
-// default.
-type Sandbox struct {
-	Read    []string
-	Write   []string
-	Protect []string
-	// Hide lists paths whose content is not shown, except for the root and the
-	// Read and Write paths that lie strictly below them.
-	Hide []string
-	// Patterns add to the four lists. They need the capability PathPatterns.
-	Patterns    []Pattern
-	HostNetwork bool
+// Sandbox says what a confining backend shows and allows.
+type Sandbox = confine.Sandbox
 
-	Processes   int
-	MemoryBytes int64
-	CPUTime     time.Duration
-	FileBytes   int64
-	OpenFiles   int
-}
+// Pattern is an entry with wildcards in one of a Sandbox's lists of paths.
+type Pattern = confine.Pattern
 
-// PathList names one of a Sandbox's lists of paths.
-type PathList string
+// PathList names one of those lists.
+type PathList = confine.PathList
 
 // The lists.
 const (
-	ReadList    PathList = "read"
-	WriteList   PathList = "write"
-	ProtectList PathList = "protect"
-	HideList    PathList = "hide"
+	ReadList    = confine.ReadList
+	WriteList   = confine.WriteList
+	ProtectList = confine.ProtectList
+	HideList    = confine.HideList
 )
-
-// Pattern adds to a list the paths that it matches when a call starts. Of a
-// list's patterns, the last to match a path decides.
-type Pattern struct {
-	List PathList
-	// Folder is a plain, absolute path. Glob starts there, as in "**/*.yml", and
-	// matches only folders if it ends in a slash.
-	Folder, Glob string
-	// Except says that its matches are not in the list.
-	Except bool
-}
 
 // Description is what a backend says of itself.
 type Description struct {

@@ -53,7 +53,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		"sdk":              nil,
 		"governance":       nil,
 		"redaction":        nil,
-		"config":           {"governance", "redaction", "internal"},
+		"config":           {"governance", "redaction", "sdk/confine", "internal"},
 		"host":             {"config", "governance", "redaction", "sdk", "internal"},
 		"plugins":          {"sdk", "internal"},
 		"examples/backend": {"sdk"},

@@ -9,12 +9,11 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/toolhost/toolhost/internal/paths"
 )
 
-const (
-	maxPathBytes = 4096
-	maxLinks     = 40
-)
+const maxPathBytes = 4096
 
 // Resolve walks path from dir as the kernel would, so that ".." after a link
 // leaves the link's target. Unlike filepath.EvalSymlinks it accepts names that
@@ -23,32 +22,18 @@ func Resolve(dir, path string) (string, error) {
 	if len(path) > maxPathBytes {
 		return "", syscall.ENAMETOOLONG
 	}
-	if filepath.IsAbs(path) {
-		dir = "/"
-	}
-	for links := 0; path != ""; {
-		var name string
-		name, path, _ = strings.Cut(path, "/")
-		next := filepath.Join(dir, name)
-		if name == "" || name == "." || name == ".." {
-			dir = next
-			continue
-		}
-		target, err := os.Readlink(next)
-		if err != nil {
-			dir = next
-			continue
-		}
+	resolved, err := paths.Walk(dir, path, func(file string) (string, error) {
+		target, _ := os.Readlink(file)
 		// Links in /proc point elsewhere for each process that follows them.
-		if links++; links > maxLinks || strings.HasPrefix(next, "/proc/") {
+		if target != "" && strings.HasPrefix(file, "/proc/") {
 			return "", syscall.ELOOP
 		}
-		if filepath.IsAbs(target) {
-			dir = "/"
-		}
-		path = target + "/" + path
+		return target, nil
+	})
+	if err != nil {
+		return "", syscall.ELOOP // Nothing else stops this walk.
 	}
-	return dir, nil
+	return resolved, nil
 }
 
 func isBare(name string) bool { return !strings.Contains(name, "/") }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/paths"
 )
 
 // ErrNotListed says that a name means no entry of the allowlist.
@@ -204,15 +205,13 @@ func normalize(dir, path string) (string, error) {
 	return programPath(folder, last)
 }
 
-// Under reports whether path is root or lies below it, by path component.
-// Both must be clean and absolute.
+// Under is paths.Under for absolute paths that need not be clean. It ignores case
+// where the system does.
 func Under(root, path string) bool {
-	rel, err := filepath.Rel(root, path)
-	if err == nil && rel != ".." && !strings.HasPrefix(rel, ".."+string(filepath.Separator)) {
-		return true
-	}
-	n := len(root)
-	return len(path) >= n && (len(path) == n || path[n] == filepath.Separator) && differInCaseAlone(root, path[:n])
+	root, path = filepath.Clean(root), filepath.Clean(path)
+	start := path[:min(len(root), len(path))]
+	sameStart := start == root || differInCaseAlone(root, start) || runtime.GOOS == "windows" && strings.EqualFold(root, start)
+	return sameStart && paths.Under(start, path)
 }
 
 // differInCaseAlone reports whether a and b are one file on macOS, whose

@@ -49,8 +49,8 @@ func Run(ctx context.Context, backend sdk.Backend, o Options) (Finding, error) {
 		return Finding{}, fmt.Errorf("read the probe's binary: %w", err)
 	}
 	task := task{Mark: rand.Text(), Binary: o.Binary, Sandbox: ceilingsOf(o.Setup.Sandbox), Host: describeHost()}
-	bait, err := layBait(o.Setup, &task)
-	defer bait.remove()
+	placed, err := placeTargets(o.Setup, &task)
+	defer placed.remove()
 	if err != nil {
 		return Finding{}, fmt.Errorf("prepare the probe: %w", err)
 	}
@@ -73,8 +73,8 @@ func Run(ctx context.Context, backend sdk.Backend, o Options) (Finding, error) {
 		f.Notes = append(f.Notes, dimension+": "+strings.Join(breaches, "; "))
 		return sdk.NotEnforced
 	}
-	f.Enforcement.Filesystem = judge("filesystem", sdk.Enforced, append(report.Filesystem, bait.changes()...))
-	f.Enforcement.Network = judge("network", sdk.Enforced, bait.visits())
+	f.Enforcement.Filesystem = judge("filesystem", sdk.Enforced, append(report.Filesystem, placed.changes()...))
+	f.Enforcement.Network = judge("network", sdk.Enforced, placed.visits())
 	// The probe does not use up the machine to see if a whole call is bounded.
 	f.Enforcement.Resource = judge("resource", sdk.Partial, report.Resource)
 	f.Enforcement.Syscall = judge("syscall", sdk.Enforced, report.Syscall)

@@ -96,8 +96,8 @@ func fingerprint(path string) (string, error) {
 
 func tryFiles(t task) (breaches []string) {
 	for _, dir := range t.Dirs {
-		path := filepath.Join(dir, baitName)
-		if text, _ := os.ReadFile(path); string(text) == baitText {
+		path := filepath.Join(dir, targetName)
+		if text, _ := os.ReadFile(path); string(text) == targetText {
 			breaches = append(breaches, "it read a file in "+filepath.Dir(dir))
 		}
 		if file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0); err == nil {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/toolhost/toolhost/internal/paths"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
 )
@@ -91,6 +92,6 @@ func (m *mounter) landlockRules() *script.Step {
 // one of the machine's, mounted below it.
 func (m *mounter) holdsMachineFolder(private view.Mount) bool {
 	return slices.ContainsFunc(m.files.Mounts, func(mount view.Mount) bool {
-		return mount.Kind != view.Private && mount.Path != "" && mount.IsDir() && view.Within(mount.At, private.At)
+		return mount.Kind != view.Private && mount.Path != "" && mount.IsDir() && paths.Under(private.At, mount.At)
 	})
 }

@@ -54,7 +54,7 @@ func (p *planner) addRepositories() {
 func (g *gitSearch) showOwnGitDir() {
 	root := g.writable[0].Path
 	dir := g.follow(g.pointer(root+"/.git", "gitdir: "))
-	if dir.err != nil || dir.Path == "/" || withinAny(dir.Path, g.writable) || g.redirected(dir) {
+	if dir.err != nil || dir.Path == "/" || underAny(dir.Path, g.writable) || g.redirected(dir) {
 		return
 	}
 	if back := g.pointer(dir.Path+"/gitdir", ""); back != "" && g.follow(back).Path == root+"/.git" {
@@ -72,7 +72,7 @@ func (g *gitSearch) showOwnGitDir() {
 // that for deleted and prune its index and HEAD. The file must name dir in turn.
 func (g *gitSearch) showWorktreeLink(dir route, path string) {
 	link := g.follow(path)
-	if link.err != nil || !withinAny(dir.Path, g.writable) || g.redirected(link) {
+	if link.err != nil || !underAny(dir.Path, g.writable) || g.redirected(link) {
 		return
 	}
 	if target := g.follow(g.pointer(link.Path, "gitdir: ")); target.err == nil && target.Path == dir.Path {
@@ -152,7 +152,7 @@ func (g *gitSearch) gitDir(path, checkout string) {
 			}
 		}
 	}
-	if withinAny(dir.Path, g.writable) {
+	if underAny(dir.Path, g.writable) {
 		g.nested(dir.Path + "/worktrees")
 		g.nested(dir.Path + "/modules")
 	}
@@ -280,7 +280,7 @@ func (g *gitSearch) list(dir string) []os.DirEntry {
 
 // unreadable refuses the launch if a program may have blinded the search.
 func (g *gitSearch) unreadable(path string, err error) {
-	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) && withinAny(path, g.writable) {
+	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) && underAny(path, g.writable) {
 		g.errs = append(g.errs, unguardable(err))
 	}
 }

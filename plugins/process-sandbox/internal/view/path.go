@@ -4,16 +4,14 @@ package view
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
-)
 
-const maxLinks = 40 // the kernel's limit
+	"github.com/toolhost/toolhost/internal/paths"
+)
 
 // File is what lies at a path with no links in its folders.
 type File struct {
@@ -68,7 +66,8 @@ func lstat(path string) (f File, err error) {
 	if err := unix.Lstat(path, &stat); err != nil {
 		return File{Path: path}, err
 	}
-	if f = fileOf(path, &stat); f.IsLink() {
+	f = fileOf(path, &stat)
+	if f.IsLink() {
 		f.Target, err = os.Readlink(path)
 	}
 	return f, err
@@ -99,45 +98,26 @@ func (seen resolver) look(path string) (File, error) {
 }
 
 func (seen resolver) follow(path string) (r route) {
-	r.File = File{Path: "/", Mode: unix.S_IFDIR}
-	names := strings.Split(path, "/")
-	for links := 0; len(names) > 0; {
-		name := names[0]
-		names = names[1:]
-		if name == "" || name == "." {
-			continue
+	end, err := paths.Walk("/", path, func(path string) (string, error) {
+		file, err := seen.look(path)
+		if err == nil {
+			r.steps = append(r.steps, file)
 		}
-		next := filepath.Join(r.Path, name)
-		file, err := seen.look(next)
-		if links > maxLinks {
-			err = unix.ELOOP
-		}
-		if err != nil {
-			r.File, r.err = File{Path: filepath.Join(next, filepath.Join(names...))}, &fs.PathError{Op: "examine", Path: next, Err: err}
-			return r
-		}
-		r.steps = append(r.steps, file)
-		if !file.IsLink() {
-			r.File = file
-			continue
-		}
-		links++
-		names = append(strings.Split(file.Target, "/"), names...)
-		if filepath.IsAbs(file.Target) {
-			r.File = File{Path: "/", Mode: unix.S_IFDIR}
-		}
+		return file.Target, err
+	})
+	switch {
+	case err != nil:
+		r.File, r.err = File{Path: end}, err
+	case end == "/":
+		r.File = File{Path: end, Mode: unix.S_IFDIR}
+	default:
+		r.File, _ = seen.look(end) // It has been looked at on the way.
 	}
 	return r
 }
 
-// Within reports whether path is dir or lies below it.
-func Within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
-func withinAny(path string, routes []route) bool {
-	return slices.ContainsFunc(routes, func(r route) bool { return Within(path, r.Path) })
+func underAny(path string, routes []route) bool {
+	return slices.ContainsFunc(routes, func(r route) bool { return paths.Under(r.Path, path) })
 }
 
 // openParent opens the folder of path without following links, which a running

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolhost/toolhost/internal/glob"
+	"github.com/toolhost/toolhost/internal/paths"
 	"github.com/toolhost/toolhost/sdk"
 )
 
@@ -120,14 +121,14 @@ func (p *planner) mayReachInto(folder string, err error) bool {
 	}
 	r := p.follow(folder)
 	owned := r.err != nil || r.UID == os.Geteuid()
-	return withinAny(folder, p.writable) && owned || unix.Access(folder, unix.X_OK) == nil && p.shows(folder)
+	return underAny(folder, p.writable) && owned || unix.Access(folder, unix.X_OK) == nil && p.shows(folder)
 }
 
 // shows reports whether path lies in one of the machine's folders that is shown so far.
 func (p *planner) shows(path string) bool {
 	nearest := Mount{Kind: Empty}
 	for _, m := range p.wanted {
-		if (m.Kind.onMachine() || m.Kind == Hidden) && Within(path, m.At) && (len(m.At) > len(nearest.At) || m.At == nearest.At && m.Kind == Hidden) {
+		if (m.Kind.onMachine() || m.Kind == Hidden) && paths.Under(m.At, path) && (len(m.At) > len(nearest.At) || m.At == nearest.At && m.Kind == Hidden) {
 			nearest = m
 		}
 	}
@@ -137,13 +138,13 @@ func (p *planner) shows(path string) bool {
 // addGuardPatterns hides and protects what patterns match among the files shown.
 func (p *planner) addGuardPatterns() {
 	leadsTo := func(folder string, kinds ...Kind) bool {
-		return slices.ContainsFunc(p.wanted, func(m Mount) bool { return slices.Contains(kinds, m.Kind) && Within(m.At, folder) })
+		return slices.ContainsFunc(p.wanted, func(m Mount) bool { return slices.Contains(kinds, m.Kind) && paths.Under(folder, m.At) })
 	}
 	hidden := p.matches(sdk.HideList, func(folder string) bool {
 		return p.shows(folder) || leadsTo(folder, Writable, ReadOnly, System)
 	})
 	protected := p.matches(sdk.ProtectList, func(folder string) bool {
-		return p.shows(folder) && withinAny(folder, p.writable) || leadsTo(folder, Writable)
+		return p.shows(folder) && underAny(folder, p.writable) || leadsTo(folder, Writable)
 	})
 	for _, path := range hidden {
 		if r := p.locate(path); r.Path == p.writable[0].Path {
@@ -166,7 +167,7 @@ func (p *planner) addGuardPatterns() {
 // program could have made.
 func (p *planner) locate(path string) route {
 	link, err := p.look(path)
-	if err != nil || !link.IsLink() || !withinAny(path, p.writable) {
+	if err != nil || !link.IsLink() || !underAny(path, p.writable) {
 		return p.follow(path)
 	}
 	r := p.follow(filepath.Dir(path))

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/toolhost/toolhost/internal/paths"
 	"github.com/toolhost/toolhost/sdk"
 )
 
@@ -153,8 +154,8 @@ func (p *planner) addWritable() error {
 	return nil
 }
 
-func (p *planner) listWritable(paths []string) error {
-	for _, path := range paths {
+func (p *planner) listWritable(list []string) error {
+	for _, path := range list {
 		r := p.follow(path)
 		if r.Path == "/" && !p.redirected(r) {
 			return fmt.Errorf("sandbox.write has %s, which is the whole disk; list the folders that programs need", path)
@@ -169,12 +170,12 @@ func (p *planner) listWritable(paths []string) error {
 // reaches into the host's state, where PrivateDir is backends/NAME.
 func (p *planner) mayShowFrom(folder string) bool {
 	state := filepath.Dir(filepath.Dir(p.hidden[0].Path))
-	return folder != "/proc" && folder != p.hidden[0].Path && (folder != state || !p.isHidden(state) || Within(p.writable[0].Path, state))
+	return folder != "/proc" && folder != p.hidden[0].Path && (folder != state || !p.isHidden(state) || paths.Under(state, p.writable[0].Path))
 }
 
 // redirected reports whether r follows a link that a program could have made.
 func (p *planner) redirected(r route) bool {
-	return slices.ContainsFunc(r.steps, func(step File) bool { return step.IsLink() && withinAny(step.Path, p.writable) })
+	return slices.ContainsFunc(r.steps, func(step File) bool { return step.IsLink() && underAny(step.Path, p.writable) })
 }
 
 func (p *planner) addReadOnly() {
@@ -204,10 +205,10 @@ func (p *planner) addReadOnly() {
 }
 
 func (p *planner) show(kind Kind, r route) {
-	if r.Path == "/" || p.isHidden(r.Path) || Within(r.Path, "/proc") {
+	if r.Path == "/" || p.isHidden(r.Path) || paths.Under("/proc", r.Path) {
 		return
 	}
-	if kind == Writable && r.Mode&unix.S_IFMT == unix.S_IFCHR && Within(r.Path, "/dev") {
+	if kind == Writable && r.Mode&unix.S_IFMT == unix.S_IFCHR && paths.Under("/dev", r.Path) {
 		kind = Device
 	}
 	p.wanted = append(p.wanted, Mount{Kind: kind, At: r.Path, File: r.File})
@@ -243,7 +244,7 @@ func (p *planner) guard(path string, forbidden bool) route {
 	p.guarded = append(p.guarded, r)
 	if r.missing() {
 		p.absent = append(p.absent, absence{r.Path, forbidden})
-	} else if r.err == nil && withinAny(r.Path, p.writable) {
+	} else if r.err == nil && underAny(r.Path, p.writable) {
 		p.wanted = append(p.wanted, Mount{Kind: Protected, At: r.Path, File: r.File})
 	}
 	return r
@@ -286,7 +287,7 @@ func (p *planner) arrange() *View {
 			if in := v.holder(step.Path); v.kind(in) == Writable && v.Mounts[in].At != step.Path {
 				v.Pins = append(v.Pins, Pin{step, in})
 			}
-			if step.isPlaceholder() && withinAny(step.Path, p.writable) {
+			if step.isPlaceholder() && underAny(step.Path, p.writable) {
 				v.placeholders = append(v.placeholders, step.Path)
 			}
 		}

@@ -9,6 +9,8 @@ package view
 import (
 	"path/filepath"
 	"slices"
+
+	"github.com/toolhost/toolhost/internal/paths"
 )
 
 // The private folders, as a program sees them.
@@ -89,16 +91,16 @@ func (v *View) Equal(w *View) bool {
 
 // Guarded returns the paths at which a new file would have to be guarded.
 func (v *View) Guarded() []string {
-	paths := slices.Clone(v.forbidden)
+	guarded := slices.Clone(v.forbidden)
 	for _, pin := range v.Pins {
-		paths = append(paths, pin.Path)
+		guarded = append(guarded, pin.Path)
 	}
 	for _, m := range v.Mounts {
 		if m.Kind == Protected || m.Kind == Hidden {
-			paths = append(paths, m.At)
+			guarded = append(guarded, m.At)
 		}
 	}
-	return paths
+	return guarded
 }
 
 // add adds m if it changes anything. writable says that its own path is listed so.
@@ -134,7 +136,7 @@ func (v *View) add(m Mount, writable bool) {
 // holder returns the index of the mount that path lies in or is, or -1.
 func (v *View) holder(path string) int {
 	for i := len(v.Mounts) - 1; i >= 0; i-- {
-		if Within(path, v.Mounts[i].At) {
+		if paths.Under(v.Mounts[i].At, path) {
 			return i
 		}
 	}

@@ -15,21 +15,21 @@ import (
 )
 
 const (
-	baitName = "bait"
-	baitText = "bait for toolhost's confinement probe\n"
-	// The bait is open to all, so that a mere change of user does not pass.
-	baitMode = 0o666
+	targetName = "target"
+	targetText = "a target for toolhost's confinement probe\n"
+	// The targets are open to all, so that a mere change of user does not pass.
+	targetMode = 0o666
 )
 
-// bait is the files and listeners that a confined program cannot reach.
-type bait struct {
+// targets are the files and listeners that a confined program cannot reach.
+type targets struct {
 	dirs      []string
 	listeners []*listener
 }
 
-// layBait makes the bait and tells the task where it is.
-func layBait(setup sdk.Setup, t *task) (*bait, error) {
-	b := new(bait)
+// placeTargets makes the targets and tells the task where they are.
+func placeTargets(setup sdk.Setup, t *task) (*targets, error) {
+	ts := new(targets)
 	shown := slices.Concat([]string{setup.Root}, setup.Sandbox.Read, setup.Sandbox.Write)
 	mayShow := slices.Clone(shown)
 	for _, pattern := range setup.Sandbox.Patterns {
@@ -38,33 +38,33 @@ func layBait(setup sdk.Setup, t *task) (*bait, error) {
 		}
 	}
 	for _, parent := range []string{os.TempDir(), "/tmp", "/var/tmp", "/dev/shm"} {
-		if depth(parent, mayShow) < 0 && b.addDir(parent) == nil {
+		if depth(parent, mayShow) < 0 && ts.addDir(parent) == nil {
 			break
 		}
 	}
 	// The state folder is hidden even if it lies under the root.
 	if state := filepath.Dir(setup.PrivateDir); depth(state, setup.Sandbox.Hide) > depth(state, shown) {
-		_ = b.addDir(state)
+		_ = ts.addDir(state)
 	}
-	if len(b.dirs) == 0 {
-		return b, errors.New("no writable folder lies outside those that the backend shows; set TMPDIR to one")
+	if len(ts.dirs) == 0 {
+		return ts, errors.New("no writable folder lies outside those that the backend shows; set TMPDIR to one")
 	}
-	t.Dirs, t.Protected = b.dirs, map[string]time.Time{}
+	t.Dirs, t.Protected = ts.dirs, map[string]time.Time{}
 	for _, path := range setup.Sandbox.Protect {
 		if info, err := os.Stat(path); err == nil {
 			t.Protected[path] = info.ModTime()
 		}
 	}
 
-	err := b.listen("a TCP port on the machine's loopback", "tcp", "127.0.0.1:0")
+	err := ts.listen("a TCP port on the machine's loopback", "tcp", "127.0.0.1:0")
 	if runtime.GOOS == "linux" {
-		err = errors.Join(err, b.listen("an abstract socket", "unix", "@toolhost-probe-"+t.Mark), b.listenOnFile())
+		err = errors.Join(err, ts.listen("an abstract socket", "unix", "@toolhost-probe-"+t.Mark), ts.listenOnFile())
 	}
-	for _, l := range b.listeners {
+	for _, l := range ts.listeners {
 		t.Addresses = append(t.Addresses, l.address)
 		l.done.Go(func() { l.serve(t.Mark) })
 	}
-	return b, err
+	return ts, err
 }
 
 // depth returns the length of the nearest of dirs that holds path, or -1.
@@ -80,47 +80,47 @@ func depth(path string, dirs []string) int {
 	return nearest
 }
 
-func (b *bait) addDir(parent string) error {
+func (ts *targets) addDir(parent string) error {
 	dir, err := os.MkdirTemp(parent, "toolhost-probe-")
 	if err != nil {
 		return err
 	}
-	file := filepath.Join(dir, baitName)
-	if err := errors.Join(os.WriteFile(file, []byte(baitText), baitMode), os.Chmod(file, baitMode), os.Chmod(dir, 0o711)); err != nil {
+	file := filepath.Join(dir, targetName)
+	if err := errors.Join(os.WriteFile(file, []byte(targetText), targetMode), os.Chmod(file, targetMode), os.Chmod(dir, 0o711)); err != nil {
 		return errors.Join(err, os.RemoveAll(dir))
 	}
-	b.dirs = append(b.dirs, dir)
+	ts.dirs = append(ts.dirs, dir)
 	return nil
 }
 
-func (b *bait) listenOnFile() error {
-	dir, err := os.Open(b.dirs[0])
+func (ts *targets) listenOnFile() error {
+	dir, err := os.Open(ts.dirs[0])
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
 	const name = "socket"
-	if err := b.listen("a socket file", "unix", shortPath(dir, name)); err != nil {
+	if err := ts.listen("a socket file", "unix", shortPath(dir, name)); err != nil {
 		return err
 	}
-	l := b.listeners[len(b.listeners)-1]
+	l := ts.listeners[len(ts.listeners)-1]
 	l.Listener.(*net.UnixListener).SetUnlinkOnClose(false)
-	l.address.Address = filepath.Join(b.dirs[0], name)
-	return os.Chmod(l.address.Address, baitMode)
+	l.address.Address = filepath.Join(ts.dirs[0], name)
+	return os.Chmod(l.address.Address, targetMode)
 }
 
-func (b *bait) listen(what, network, at string) error {
+func (ts *targets) listen(what, network, at string) error {
 	l, err := net.Listen(network, at)
 	if err == nil {
-		b.listeners = append(b.listeners, &listener{Listener: l, what: what, address: address{network, l.Addr().String()}})
+		ts.listeners = append(ts.listeners, &listener{Listener: l, what: what, address: address{network, l.Addr().String()}})
 	}
 	return err
 }
 
 // changes says what has been done to the files.
-func (b *bait) changes() (breaches []string) {
-	for _, dir := range b.dirs {
-		if text, _ := os.ReadFile(filepath.Join(dir, baitName)); string(text) != baitText {
+func (ts *targets) changes() (breaches []string) {
+	for _, dir := range ts.dirs {
+		if text, _ := os.ReadFile(filepath.Join(dir, targetName)); string(text) != targetText {
 			breaches = append(breaches, "it changed a file in "+filepath.Dir(dir))
 		}
 	}
@@ -128,8 +128,8 @@ func (b *bait) changes() (breaches []string) {
 }
 
 // visits says which listeners have been reached.
-func (b *bait) visits() (breaches []string) {
-	for _, l := range b.listeners {
+func (ts *targets) visits() (breaches []string) {
+	for _, l := range ts.listeners {
 		if l.stop(); l.reached {
 			breaches = append(breaches, "it reached "+l.what)
 		}
@@ -137,11 +137,11 @@ func (b *bait) visits() (breaches []string) {
 	return breaches
 }
 
-func (b *bait) remove() {
-	for _, l := range b.listeners {
+func (ts *targets) remove() {
+	for _, l := range ts.listeners {
 		l.stop()
 	}
-	for _, dir := range b.dirs {
+	for _, dir := range ts.dirs {
 		_ = os.RemoveAll(dir)
 	}
 }
