@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,8 +55,10 @@ func (b *Backend) prepare(setup sdk.Setup) (err error) {
 		return err
 	}
 	return retry(func() error {
+		joined := make(chan error)
+		go func() { joined <- b.builder.machine.join() }()
 		files, err := b.builder.files.Plan()
-		if err != nil {
+		if err := cmp.Or(err, <-joined); err != nil {
 			return err
 		}
 		b.sandbox, err = b.builder.build(files)
@@ -63,14 +66,14 @@ func (b *Backend) prepare(setup sdk.Setup) (err error) {
 	})
 }
 
-// retry repeats an attempt that was spoiled before any program started: another
-// call has killed the sandbox, or a file has gone since the view was planned.
+// retry repeats an attempt in which a process of the sandbox failed before any
+// program started. Another call may have killed it, or a file may have gone since
+// the view was planned.
 func retry(attempt func() error) (err error) {
 	for range maxAttempts {
 		err = attempt()
-		step, failed := errors.AsType[*script.Error](err)
-		spoiled := errors.Is(err, script.ErrClosed) || failed && step.Errno == unix.ENOENT
-		if !spoiled {
+		_, stepFailed := errors.AsType[*script.Error](err)
+		if !stepFailed && !errors.Is(err, script.ErrClosed) {
 			break
 		}
 	}

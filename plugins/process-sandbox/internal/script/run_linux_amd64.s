@@ -43,6 +43,9 @@ store:
 	JMP  step
 
 failed:
+	MOVQ Step_kind(BX), CX
+	MOVQ CX, ·failure+Packet_Kind(SB)
+	MOVQ AX, ·failure+Packet_Value(SB)
 	MOVQ Step_failed(BX), BX
 	JMP  step
 

@@ -42,6 +42,10 @@ store:
 	B    step
 
 failed:
+	MOVD Step_kind(R9), R1
+	MOVD $·failure(SB), R2
+	MOVD R1, Packet_Kind(R2)
+	MOVD R0, Packet_Value(R2)
 	MOVD Step_failed(R9), R9
 	B    step
 

@@ -27,8 +27,8 @@ const (
 type Script struct {
 	channel *Channel
 	steps   []*Step
-	// end follows the last step.
-	end *Step
+	// end follows the last step, and report one that has failed.
+	end, report *Step
 }
 
 // Step is one system call. If its result is that of one of the cases, it leads
@@ -37,7 +37,7 @@ type Step struct {
 	trap uintptr
 	// args point to the words to pass.
 	args [6]unsafe.Pointer
-	// kind and result are the Packet that reports the step's failure.
+	// kind names the step in the report of its failure.
 	kind, result int
 	cases        []branch
 	next, failed *Step
@@ -53,6 +53,9 @@ type branch struct {
 
 // Run takes steps until one leads to nil.
 func Run(first *Step)
+
+// failure is where Run notes the last step that failed.
+var failure Packet
 
 var exit = newStep("", unix.SYS_EXIT_GROUP)
 
@@ -97,14 +100,17 @@ func newStep(what string, trap uintptr, args ...Arg) *Step {
 }
 
 // New returns an empty script that reports on c.
-func New(c *Channel) *Script { return &Script{channel: c, end: exit} }
+func New(c *Channel) *Script {
+	report := newStep("", unix.SYS_WRITE, Int(c.Far), Ptr(&failure), Int(PacketBytes))
+	report.next, report.failed = exit, exit
+	return &Script{channel: c, end: exit, report: report}
+}
 
 // Call adds a system call. what completes "could not ..." if it fails.
 func (s *Script) Call(what string, trap uintptr, args ...Arg) *Step {
 	step := newStep(what, trap, args...)
 	step.kind = s.channel.register(what)
-	step.failed = newStep("", unix.SYS_WRITE, Int(s.channel.Far), Ptr(&step.kind), Int(PacketBytes))
-	step.failed.next, step.failed.failed = exit, exit
+	step.failed = s.report
 	s.steps = append(s.steps, step)
 	return step
 }
