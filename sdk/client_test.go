@@ -27,7 +27,8 @@ func TestEveryFieldArrivesWithItsBytes(t *testing.T) {
 		},
 	}
 	description, err := client.Describe(t.Context(), setup)
-	if must(t, err); !reflect.DeepEqual(description, oddDescription) {
+	must(t, err)
+	if !reflect.DeepEqual(description, oddDescription) {
 		t.Errorf("got %#v", description)
 	}
 	spec := sdk.Spec{
@@ -51,7 +52,8 @@ func TestEmptyEnvironmentIsNotNil(t *testing.T) {
 	t.Parallel()
 	client, _ := launch(t)
 	got, _, err := run(t.Context(), client, sdk.Spec{Executable: "mirror"})
-	if must(t, err); !strings.Contains(got, "Environment:[]string{}") {
+	must(t, err)
+	if !strings.Contains(got, "Environment:[]string{}") {
 		t.Errorf("got %s", got)
 	}
 }
@@ -60,7 +62,8 @@ func TestSpecSize(t *testing.T) {
 	t.Parallel()
 	client, _ := launch(t)
 	got, _, err := run(t.Context(), client, sdk.Spec{Executable: "mirror", Command: strings.Repeat("#", 5<<20)})
-	if must(t, err); strings.Count(got, "#") != 5<<20 {
+	must(t, err)
+	if strings.Count(got, "#") != 5<<20 {
 		t.Errorf("got %d bytes", len(got))
 	}
 	_, _, err = run(t.Context(), client, sdk.Spec{Executable: "mirror", Command: strings.Repeat("#", 16<<20)})
@@ -71,7 +74,8 @@ func TestDescribe(t *testing.T) {
 	t.Parallel()
 	client, _ := launch(t)
 	description, err := client.Describe(t.Context(), sdk.Setup{Config: map[string]string{"level": "unknown"}})
-	if must(t, err); description.Enforcement.Network != sdk.NotEnforced {
+	must(t, err)
+	if description.Enforcement.Network != sdk.NotEnforced {
 		t.Errorf("an unknown level became %v", description.Enforcement.Network)
 	}
 	_, err = client.Describe(t.Context(), sdk.Setup{Config: map[string]string{"error": "bad config"}})
@@ -82,7 +86,8 @@ func TestOutputWaitsForTheStart(t *testing.T) {
 	t.Parallel()
 	client, _ := launch(t)
 	got, _, err := run(t.Context(), client, sdk.Spec{Executable: "eager"})
-	if must(t, err); got != "early" {
+	must(t, err)
+	if got != "early" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -92,7 +97,8 @@ func TestBrokenRunEndsThePlugin(t *testing.T) {
 	for act, want := range map[string]string{"unstarted": "before the start", "twice": "the launch twice", "fail": "the engine broke"} {
 		client, _ := launch(t)
 		_, _, err := run(t.Context(), client, sdk.Spec{Executable: act})
-		if expectError(t, err, want); client.Alive() {
+		expectError(t, err, want)
+		if client.Alive() {
 			t.Errorf("%s: the plugin still runs", act)
 		}
 	}

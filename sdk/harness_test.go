@@ -121,7 +121,8 @@ func hostMain() error {
 	}
 	defer client.Close()
 	streams := sdk.Streams{Stdout: os.Stdout, Stderr: os.Stderr, Started: func(int) {}}
-	if _, err = client.Run(context.Background(), sdk.Spec{Command: os.Getenv("COMMAND")}, streams); err == nil {
+	_, err = client.Run(context.Background(), sdk.Spec{Command: os.Getenv("COMMAND")}, streams)
+	if err == nil {
 		_, err = io.Copy(os.Stdout, os.Stdin)
 	}
 	return err
@@ -150,7 +151,8 @@ func launch(t *testing.T) (*sdk.Client, *buffer) {
 	client, err := sdk.Launch(t.Context(), plugin)
 	must(t, err)
 	t.Cleanup(func() {
-		if client.Close(); strings.Contains(log.String(), "DATA RACE") {
+		client.Close()
+		if strings.Contains(log.String(), "DATA RACE") {
 			t.Error(log)
 		}
 	})

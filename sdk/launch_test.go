@@ -78,7 +78,8 @@ func TestServeClosesAWrappersDescriptors(t *testing.T) {
 	must(t, err)
 	defer client.Close()
 	_, exit, err := run(t.Context(), client, sdk.Spec{Command: "test -e /dev/fd/9"})
-	if must(t, err); exit.Code != 1 {
+	must(t, err)
+	if exit.Code != 1 {
 		t.Errorf("the program got the descriptor: %+v", exit)
 	}
 }
@@ -154,7 +155,8 @@ func TestCloseWithAGrandchildHoldingStderr(t *testing.T) {
 func TestCloseClosesTheBackend(t *testing.T) {
 	t.Parallel()
 	client, log := launch(t)
-	if client.Close(); client.Alive() || !strings.Contains(log.String(), `"@message":"closed"`) {
+	client.Close()
+	if client.Alive() || !strings.Contains(log.String(), `"@message":"closed"`) {
 		t.Errorf("alive: %v, log: %s", client.Alive(), log)
 	}
 }

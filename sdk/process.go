@@ -48,7 +48,8 @@ func (p *process) start(handshakeEnv []string, socketDir string) (err error) {
 	cmd.ExtraFiles = noExtraFiles()
 	cmd.Stderr = p.plugin.Log
 	cmd.WaitDelay = 100 * time.Millisecond
-	if p.lifeline, err = cmd.StdinPipe(); err != nil {
+	p.lifeline, err = cmd.StdinPipe()
+	if err != nil {
 		return err
 	}
 	// Not StdoutPipe, which Wait would close before the last words have been read.

@@ -97,7 +97,8 @@ func send(ctx context.Context, backend sdk.Backend, o Options, t task) (report, 
 	exit, err := backend.Run(ctx, sdk.Spec{
 		Executable: o.Binary, Arguments: []string{probeRole}, Workdir: o.Setup.Root, Environment: environment(), Timeout: timeout,
 	}, sdk.Streams{Stdin: bytes.NewReader(encoded), Stdout: &stdout, Stderr: &stderr, Started: func(int) {}})
-	if err = errors.Join(err, ctx.Err()); err != nil {
+	err = errors.Join(err, ctx.Err())
+	if err != nil {
 		return report{}, err
 	}
 	var r report

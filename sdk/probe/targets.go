@@ -130,7 +130,8 @@ func (ts *targets) changes() (breaches []string) {
 // visits says which listeners have been reached.
 func (ts *targets) visits() (breaches []string) {
 	for _, l := range ts.listeners {
-		if l.stop(); l.reached {
+		l.stop()
+		if l.reached {
 			breaches = append(breaches, "it reached "+l.what)
 		}
 	}

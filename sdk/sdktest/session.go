@@ -151,7 +151,8 @@ func (c *call) await(when string) {
 // wait is await for a call that must report an exit.
 func (c *call) wait(when string) sdk.Exit {
 	c.s.Helper()
-	if c.await(when); c.err != nil {
+	c.await(when)
+	if c.err != nil {
 		c.s.Fatalf("the call should report an exit %s, but: %v", when, c.err)
 	}
 	return c.exit
@@ -170,7 +171,8 @@ func (c *call) succeed(when string) string {
 func (c *call) hear(stream *output, text string) {
 	c.s.Helper()
 	heard := func() bool { return strings.Contains(stream.String(), text) }
-	if soon(func() bool { return heard() || c.ended() }); heard() {
+	soon(func() bool { return heard() || c.ended() })
+	if heard() {
 		return
 	} else if c.ended() {
 		c.s.Fatalf("the call ended before the program had printed %q: %+v, error %v, stderr %.500q", text, c.exit, c.err, c.stderr.String())

@@ -37,13 +37,15 @@ func (s *Source) Reserve() (*View, Reservation, error) {
 	// Another process may be removing the same placeholders just now.
 	for attempt := range 20 {
 		var v *View
-		if v, err = s.Plan(); err != nil {
+		v, err = s.Plan()
+		if err != nil {
 			break
 		}
 		for _, path := range v.vacant {
 			err = errors.Join(err, makePlaceholder(path))
 		}
-		if err = errors.Join(err, held.lock(v.placeholders)); err == nil && len(v.vacant) == 0 {
+		err = errors.Join(err, held.lock(v.placeholders))
+		if err == nil && len(v.vacant) == 0 {
 			return v, held, nil
 		} else if err != nil {
 			err = unguardable(err)
@@ -60,7 +62,8 @@ func (s *Source) Reserve() (*View, Reservation, error) {
 func makePlaceholder(path string) error {
 	parent, err := openParent(path)
 	if errors.Is(err, unix.ENOENT) {
-		if err = makePlaceholder(filepath.Dir(path)); err == nil {
+		err = makePlaceholder(filepath.Dir(path))
+		if err == nil {
 			parent, err = openParent(path)
 		}
 	}
@@ -131,7 +134,8 @@ func moveAside(path, aside string) (bool, error) {
 		defer unix.Close(parent)
 		rename := func() error { return unix.Renameat(parent, filepath.Base(path), parent, filepath.Base(aside)) }
 		// The program may have taken away the folder's permissions.
-		if err = rename(); errors.Is(err, unix.EACCES) && unix.Chmod("/proc/self/fd/"+strconv.Itoa(parent), 0o700) == nil {
+		err = rename()
+		if errors.Is(err, unix.EACCES) && unix.Chmod("/proc/self/fd/"+strconv.Itoa(parent), 0o700) == nil {
 			err = rename()
 		}
 	}

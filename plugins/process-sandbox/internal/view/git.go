@@ -84,7 +84,8 @@ func (g *gitSearch) firstVisit(path string) bool {
 	if g.visited[path] || len(g.visited) > maxGitFolders {
 		return false
 	}
-	if g.visited[path] = true; len(g.visited) > maxGitFolders {
+	g.visited[path] = true
+	if len(g.visited) > maxGitFolders {
 		g.errs = append(g.errs, unguardable(fmt.Errorf("%s is among over %d folders of worktrees and submodules", path, maxGitFolders)))
 	}
 	return true

@@ -13,7 +13,8 @@ func parseConfig(text string) (settings []setting) {
 	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n") + "\n" // as git reads the end
 	section := ""
 	for {
-		if text = strings.TrimLeft(text, " \t\r\n"); text == "" {
+		text = strings.TrimLeft(text, " \t\r\n")
+		if text == "" {
 			return settings
 		}
 		if text[0] == '[' {

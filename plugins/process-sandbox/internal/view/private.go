@@ -35,11 +35,13 @@ func (p *planner) preparePrivate(v *View) error {
 		path := filepath.Join(v.Mounts[m.In].Path, filepath.Base(m.At))
 		place, err := p.look(path)
 		if err != nil || place.IsDir() != m.IsDir() || place.Target != m.Target {
-			if err = makePlace(path, m, err == nil); err != nil && !errors.Is(err, fs.ErrExist) {
+			err = makePlace(path, m, err == nil)
+			if err != nil && !errors.Is(err, fs.ErrExist) {
 				return err
 			}
 			delete(p.resolver, path)
-			if place, err = p.look(path); err != nil {
+			place, err = p.look(path)
+			if err != nil {
 				return &fs.PathError{Op: "examine", Path: path, Err: err}
 			}
 		}
