@@ -101,20 +101,6 @@ func TestForgedReportDoesNotHideWhatTheHostSees(t *testing.T) {
 	}
 }
 
-func TestOlderLandlockIsNoted(t *testing.T) {
-	o := options(t)
-	for abi, noted := range map[string]bool{"": false, "0": true, "8": true, "9": false, "10": false} {
-		f, err := Run(t.Context(), runner(func(_ context.Context, _ sdk.Spec, streams sdk.Streams) (sdk.Exit, error) {
-			control, _ := fingerprint(o.Binary)
-			_, _ = io.WriteString(streams.Stdout, `{"Control":"`+control+`"}`)
-			return sdk.Exit{Metadata: map[string]string{"landlock_abi": abi}}, nil
-		}), o)
-		if err != nil || strings.Contains(strings.Join(f.Notes, "\n"), "socket files") != noted {
-			t.Errorf("ABI %q: got %+v, %v", abi, f, err)
-		}
-	}
-}
-
 func TestNoFindingWithoutControl(t *testing.T) {
 	for want, c := range map[string]struct {
 		output string

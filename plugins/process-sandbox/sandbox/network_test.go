@@ -69,6 +69,7 @@ func TestShownSocketsAreOutOfReach(t *testing.T) {
 		w.setup.Sandbox.Write = []string{root + "/meant"}
 		p := w.start()
 		p.works(`true`)
+		equal(t, strings.Contains(strings.Join(p.Notes, "\n"), "socket files"), w.landlock < socketsABI)
 
 		t.Chdir(root + "/sub")
 		for _, name := range []string{root + "/s", w.home + "/link/s", "relative", root + "/moved.123", root + "/meant"} {
