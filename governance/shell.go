@@ -135,7 +135,9 @@ type script struct {
 	values  values
 
 	denied, asked Verdict
-	allowed       []Verdict
+	// askedByEntry is the first ask that an entry spells out. It holds even under AskNever.
+	askedByEntry Verdict
+	allowed      []Verdict
 	// unparsed asks in every mode; unseen does if the policy denies anything.
 	unparsed, unseen string
 	// trustedOnly says that something does not accept an untrusted driver.
@@ -185,6 +187,8 @@ func (s *script) verdict() Verdict {
 		return v.Then(Step{gateShell, Ask, "every shell command needs approval"})
 	case mode == AskByRules && s.asked.Decision != "":
 		return s.asked
+	case mode == AskNever && s.askedByEntry.Decision != "":
+		return s.askedByEntry
 	case s.denies && s.unseen != "":
 		return v.Then(Step{gateShell, Ask, s.unseen + ", so a denied command cannot be ruled out"})
 	case mode == AskNever:

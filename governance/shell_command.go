@@ -110,12 +110,15 @@ func (s *script) program(name string, l *line, r redirected) {
 	if found.Entry >= 0 {
 		own = s.programs[found.Entry].judge(l)
 		s.record(own)
+		s.noteAsk(found.Entry, l, own)
 	} else {
 		// A builtin or another file of the same name does what its entry denies.
 		for _, entry := range s.named[programName(name)] {
-			if v := s.programs[entry].judge(l); v.Decision == Deny || slices.Contains(harmless, name) {
+			v := s.programs[entry].judge(l)
+			if v.Decision == Deny || slices.Contains(harmless, name) {
 				s.record(v)
 			}
+			s.noteAsk(entry, l, v)
 		}
 	}
 	// A rule vouches for arguments, not for a file that the shell writes beside them.
@@ -128,6 +131,23 @@ func (s *script) program(name string, l *line, r redirected) {
 		s.ask(show(name) + " is built into the shell, so no rule covers it")
 	default:
 		s.ask("what the shell would run for " + show(name) + " is not on the allowlist")
+	}
+}
+
+// noteAsk keeps an entry's verdict if it asks for what the text spells out, and
+// not just for what an expansion might become.
+func (s *script) noteAsk(entry int, l *line, v Verdict) {
+	if v.Decision != Ask || s.askedByEntry.Decision != "" {
+		return
+	}
+	spelled := &line{words: slices.Clone(l.words), dir: l.dir, files: l.files}
+	for i, w := range spelled.words {
+		if w.open {
+			spelled.words[i] = word{text: w.text + "_"}
+		}
+	}
+	if s.programs[entry].judge(spelled).Decision != Allow {
+		s.askedByEntry = v
 	}
 }
 

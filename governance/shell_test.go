@@ -115,8 +115,9 @@ func TestRedirectsToOwnFilesAsk(t *testing.T) {
 func TestShellNever(t *testing.T) {
 	p := newProject(t)
 	p.expect(t, never, g.Allow,
-		"touch m", "git fetch", "cat $X * >/x", "git log $X", `git -C "$X" status`, `sort "./$X" sub/* ~/x`, "echo rm", "command -v rm",
+		"touch m", "cat $X * >/x", "git log $X", `git -C "$X" status`, `sort "./$X" sub/* ~/x`, "echo rm", "command -v rm",
 		"env echo rm", "xargs -0 grep rm", "timeout 5 ls rm", "cat <<EOF\nrm x\nEOF", "sh -c ls rm", "for x in rm; do echo $x; done")
+	p.expect(t, never, g.Ask, "git fetch", "env git fetch $X")
 	unseen := []string{"$X x", `eval "$X"`, `sh -c "$X"`, "alias x=rm", "env $X", "r\\\nm() { :; }", "sh -c '('",
 		`echo "${X:-'$(rm)'}"`, `echo $(('$(rm)'))`, `echo >&'$(rm)'`, "echo `echo '`; rm; echo `'`",
 		"echo $(cat <<E\nE)\nrm\nE\n)", "cat <<E\n$(echo '\nE\nrm\n')\nE"}

@@ -126,7 +126,7 @@ BASH_ENV='$(rm)' /bin/bash -c :
 func TestBashRunsNoDeniedCommandFromAValue(t *testing.T) {
 	p := newProject(t)
 	lenient := p
-	lenient.entries = []g.Executable{entry("rm", g.Ask)}
+	lenient.entries = []g.Executable{entry("rm", g.Allow)}
 	commands := strings.Split(strings.ReplaceAll(hiddenCommands, "HIDDEN", `'a[$(rm)]'`), "\n")
 	var idle []string
 	for _, command := range commands {
@@ -155,6 +155,7 @@ func TestBashRunsNoDeniedCommandFromAValue(t *testing.T) {
 
 func TestEverydayShellRunsBesideADeny(t *testing.T) {
 	p := newProject(t)
+	p.entries = slices.DeleteFunc(slices.Clone(p.entries), func(e g.Executable) bool { return e.Label == "grep" })
 	portable := []string{
 		"time -p -- ls", "time ls", "hash -r", "hash ls", `printf '%s\n' "$X"`, `printf "$X" a`, "set -eu", `set -- "$@" a`,
 		`i=0; while [ $i -lt 3 ]; do i=$((i + 1)); done`, `n=$(ls | wc -l); echo $((n * 2))`, `t=$(date +%s); echo $(($(date +%s) - t))`,
