@@ -112,6 +112,7 @@ func (v *validator) readList(list PathList, texts *[]string) (entries []pathEntr
 		}
 		if e.Glob == "" {
 			plain = append(plain, e.Folder)
+			v.matchAtAnyDepth(e)
 		} else {
 			v.Sandbox.Patterns = append(v.Sandbox.Patterns, e.PathPattern)
 		}
@@ -121,6 +122,36 @@ func (v *validator) readList(list PathList, texts *[]string) (entries []pathEntr
 	return entries
 }
 
+// matchAtAnyDepth adds a pattern for a bare name that is to be guarded, as a
+// .gitignore would read it. The plain path stays, since it holds even while it is missing.
+// Another backend may not know patterns, and gets only the path.
+func (v *validator) matchAtAnyDepth(e pathEntry) {
+	name := strings.TrimSuffix(filepath.ToSlash(e.written), "/")
+	if v.Process.Backend != LinuxSandbox || givesAccess(e.List) || strings.Contains(name, "/") || glob.HasWildcard(name) || filepath.IsAbs(e.written) {
+		return
+	}
+	pattern := "**/" + filepath.ToSlash(e.written)
+	if _, err := glob.Compile(pattern); err == nil {
+		v.Sandbox.Patterns = append(v.Sandbox.Patterns, PathPattern{List: e.List, Folder: v.base, Glob: pattern})
+	}
+}
+
+// joinsPaths reports whether an entry reads as several, with commas between.
+func joinsPaths(text string) bool {
+	depth := 0
+	for _, r := range text {
+		switch {
+		case r == '{' || r == '[':
+			depth++
+		case r == '}' || r == ']':
+			depth--
+		case r == ',' && depth == 0:
+			return true
+		}
+	}
+	return false
+}
+
 func (v *validator) readEntry(e *pathEntry) bool {
 	text, except := strings.CutPrefix(e.written, "!")
 	if !v.checkPath(e.key, text) {
@@ -128,6 +159,11 @@ func (v *validator) readEntry(e *pathEntry) bool {
 	}
 	e.Except = except
 	e.Folder, e.Glob = v.splitPattern(text, except)
+	if joinsPaths(e.Glob) || joinsPaths(strings.TrimPrefix(e.Folder, existingPart(e.Folder))) {
+		v.add(e.key, "Several paths in one entry", `%q would be one name with a comma in it. Give each path its own quotes, as in ["a", "b"]. `+
+			`For a comma in a name, write [,].`, e.written)
+		return false
+	}
 	if e.Glob == "" {
 		return true
 	}

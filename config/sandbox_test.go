@@ -46,6 +46,7 @@ func TestPathPatterns(t *testing.T) {
 			{List: config.HideList, Folder: dir, Glob: "**/.env*"},
 			{List: config.HideList, Folder: dir, Glob: "**/.env.example", Except: true},
 			{List: config.HideList, Folder: dir + "/docs", Glob: ".env", Except: true},
+			{List: config.HideList, Folder: dir, Glob: "**/keys/"},
 		},
 	}
 	p.Limits.JobCount++ // so that it is validated anew

@@ -44,7 +44,11 @@ func planSandbox(m machine) *plan {
 		"Programs run in a sandbox and need no approval. They can change this project, but cannot see the rest of your home folder.",
 		"The sandbox has no network. Download dependencies outside it first (go mod download, npm ci, cargo fetch, pip install into .venv); it then finds them.")
 
-	s.Protect = slices.DeleteFunc(slices.Clone(runOutside), func(name string) bool { return !exists(s.dir, name) })
+	for _, name := range runOutside {
+		if exists(s.dir, name) {
+			s.Protect = append(s.Protect, "./"+name) // A bare name would take a search of the project.
+		}
+	}
 	s.addGo()
 	s.addRust()
 	s.addJava()
