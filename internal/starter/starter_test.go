@@ -163,26 +163,14 @@ func TestAnUnknownGrepMayNotRecurse(t *testing.T) {
 	}
 }
 
-func TestGitAsksWhereReadingRunsAProgram(t *testing.T) {
-	isolate(t, map[string]string{".gitconfig": "[diff]\nexternal = mine\n"})
-	for _, c := range []struct{ init, settings, root, note string }{
-		{init: "."},
-		{init: ".", settings: "[filter \"lfs\"]\nclean = git-lfs clean -- %f\n[core]\nsshCommand = ssh -i key"},
-		{init: ".", settings: "[diff]\nexternal = ./x", note: "diff.external"},
-		{init: ".", settings: "[filter \"a\"]\nclean = git-lfs clean && ./x", note: "filter.a.clean"},
-		{init: ".", settings: "[core]\nsshCommand = ./x\n[remote \"o\"]\npromisor = true", note: "partial clone"},
-		{init: ".", settings: "[core]\nhooksPath = hooks", note: "post-index-change"},
-		{init: "vendor/x", settings: "[diff \"a\"]\ntextconv = ./x", note: "vendor/x"},
-		{init: "--bare bare", settings: "[diff]\nexternal = ./x", note: `"bare"`},
-		{init: ".", root: "hooks", note: "above the root"},
-	} {
-		dir := create(t, t.TempDir(), map[string]string{"included": c.settings + "\n", "hooks/post-index-change": ""})
-		arguments := strings.Fields(c.init)
-		git(t, dir, append([]string{"init", "-q"}, arguments...)...)
-		git(t, filepath.Join(dir, arguments[len(arguments)-1]), "config", "include.path", filepath.Join(dir, "included"))
-		p, notes := write(t, filepath.Join(dir, c.root), false)
-		if asks := untrusted(t, p, "git diff") == governance.Ask; asks != (c.note != "") || !strings.Contains(notes, c.note) {
-			t.Errorf("%+v: asks = %v, notes: %s", c, asks, notes)
+func TestGitAsksIfTheRepositoryStartsAboveTheRoot(t *testing.T) {
+	isolate(t, nil)
+	dir := create(t, t.TempDir(), map[string]string{"sub/file": ""})
+	git(t, dir, "init", "-q")
+	for root, want := range map[string]governance.Decision{".": governance.Allow, "sub": governance.Ask} {
+		p, notes := write(t, filepath.Join(dir, root), false)
+		if got := untrusted(t, p, "git diff"); got != want || strings.Contains(notes, "above the root") != (want == governance.Ask) {
+			t.Errorf("%s: %s, notes: %s", root, got, notes)
 		}
 	}
 }

@@ -5,8 +5,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // versionWords make a program print its version and read nothing of the
@@ -47,7 +49,9 @@ func mightBeShim(file string) bool {
 	return err != nil || string(start[:]) == "#!" || !sameName || strings.Trim(suffix, ".0123456789") != "" || filepath.Base(filepath.Dir(target)) == "shims"
 }
 
-var wantedGo = lazyRegexp(`(?m)^\s*(?:go\s+|toolchain\s+go)(\S+)`)
+var wantedGo = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^\s*(?:go\s+|toolchain\s+go)(\S+)`)
+})
 
 // goSuffices reports whether the project builds without fetching another Go.
 func (m machine) goSuffices() bool {

@@ -35,6 +35,7 @@ type Environment struct {
 	// besides if they have the user's home. If not, they get a mirror.
 	passed, passedWithHome func() variables
 	copies                 func() copies
+	nested                 *nested
 }
 
 // variables maps a key, as the platform compares it, to KEY=VALUE.
@@ -54,6 +55,7 @@ func New(policy *config.Policy) *Environment {
 		local:    policy.Process.Backend == config.LocalSpawn,
 		network:  policy.Process.Backend != config.LinuxSandbox || policy.Sandbox.HostNetwork,
 		isSecret: secretFinder(policy),
+		nested:   &nested{root: policy.Process.Root, dir: filepath.Join(mirrorsDir(policy), "repositories")},
 	}
 	for _, variable := range os.Environ() {
 		if key, value, _ := strings.Cut(variable, "="); key != "" {
@@ -173,6 +175,9 @@ func (e *Environment) Build(backend sdk.Description, overrides map[string]string
 func (e *Environment) Prepare() error {
 	if e.local {
 		return nil
+	}
+	if err := e.nested.record(); err != nil {
+		return fmt.Errorf("cannot note the call's repository for the sandbox: %w", err)
 	}
 	if err := e.copies().mirror.Refresh(); err != nil {
 		return fmt.Errorf("cannot copy your git settings for the sandbox: %w", err)

@@ -53,7 +53,8 @@ func (e *Environment) newCopies(policy *config.Policy) copies {
 	unseen := unseenPaths(view, paths)
 	inputs := append([]string{fmt.Sprintf("%#v", user)}, unseen...)
 	m := mirror.New(mirrorsDir(policy), view, inputs, func(draft *mirror.Draft) {
-		user.Mirror(draft, e.isSecret)
+		draft.Watch(e.nested.dir)
+		user.Mirror(draft, e.isSecret, e.nested.list()...)
 		for _, path := range unseen {
 			copyPublic(draft, path)
 		}

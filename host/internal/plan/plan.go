@@ -15,6 +15,7 @@ import (
 	"github.com/toolhost/toolhost/host/internal/archive"
 	"github.com/toolhost/toolhost/host/internal/mask"
 	"github.com/toolhost/toolhost/host/internal/node"
+	"github.com/toolhost/toolhost/host/internal/repository"
 	"github.com/toolhost/toolhost/host/internal/store"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
@@ -89,6 +90,8 @@ type Planner struct {
 	node     *node.Node
 	archive  *archive.Archive
 	filter   *mask.Filter
+
+	repositories repository.Inspector
 }
 
 // NewPlanner returns a planner. The policy must be valid, and have the profile.

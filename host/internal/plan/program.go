@@ -83,6 +83,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		return
 	}
 
+	pl.node.Environment.Notice(p.places())
 	p.Timeout = limits.Timeout
 	run := Run{Pool: pl.node.Pool(r.Tool), Limits: limits, Spec: sdk.Spec{
 		Executable: p.Target.Executable, Arguments: p.Target.Arguments, Command: p.Command, Workdir: p.Dir,
@@ -134,7 +135,8 @@ func (pl *Planner) judgeArgv(p *Plan) {
 	p.Target.Executable = cmp.Or(file, p.Target.Executable)
 	p.MatchTarget = p.Target.String()
 	p.Uses = []governance.Use{{Entry: index, File: file, Dir: p.Dir, Arguments: p.Target.Arguments}}
-	if pl.decide(p, pl.judge.Command(index, p.Dir, p.Target.Arguments)) && err != nil {
+	verdict := pl.judge.Command(index, p.Dir, p.Target.Arguments)
+	if pl.decide(p, pl.judgeRepositories(p, verdict)) && err != nil {
 		// The policy's decision stands, so that explain works where a program is missing.
 		label := pl.policy.Executables[index].Label
 		p.Refusal = &Refusal{evidence.CodeLaunchFailed, "executable." + label, fmt.Sprintf("%s is %v", label, err)}
@@ -152,7 +154,7 @@ func (pl *Planner) judgeCommand(p *Plan, path []string) {
 		return
 	}
 	p.Uses = uses
-	if pl.decide(p, verdict) && err != nil {
+	if pl.decide(p, pl.judgeRepositories(p, verdict)) && err != nil {
 		p.Refusal = &Refusal{evidence.CodeLaunchFailed, "shell.executable", "the shell is " + err.Error()}
 	}
 }

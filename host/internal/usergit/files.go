@@ -123,11 +123,14 @@ func (c *copier) copyFolder(dir mirror.Place, name string, left *int) error {
 	}
 	c.draft.Add(filepath.Join(name, ".keep"), nil, 0o644) // Git warns of a missing template folder.
 	for _, entry := range entries {
-		// Git runs and copies nothing whose name starts with a dot, and .git or .env may hold credentials.
-		if strings.HasPrefix(entry.Name(), ".") {
+		path, copyName := filepath.Join(dir.Path, entry.Name()), filepath.Join(name, entry.Name())
+		if mayBePrivate(entry.Name()) {
+			if !entry.IsDir() {
+				c.standIn(copyName, path, errors.New("its name starts with a dot, so it could hold a credential"), 0o755)
+			}
 			continue
 		}
-		if err := c.copyEntry(filepath.Join(dir.Path, entry.Name()), filepath.Join(name, entry.Name()), left); err != nil {
+		if err := c.copyEntry(path, copyName, left); err != nil {
 			return err
 		}
 	}
@@ -155,8 +158,20 @@ func (c *copier) copyEntry(path, name string, left *int) error {
 		err = c.copyFile(place, name)
 	}
 	if err != nil {
-		message := strings.ReplaceAll(unusable(path, err).Value, "'", `'\''`)
-		c.draft.Add(name, []byte("#!/bin/sh\nprintf '%s\\n' '"+message+"' >&2\nexit 1\n"), copyMode(place))
+		c.standIn(name, path, err, copyMode(place))
 	}
 	return nil
+}
+
+// standIn adds a script that says why the file at path stays outside, and fails.
+func (c *copier) standIn(name, path string, cause error, mode os.FileMode) {
+	message := strings.ReplaceAll(unusable(path, cause).Value, "'", `'\''`)
+	c.draft.Add(name, []byte("#!/bin/sh\nprintf '%s\\n' '"+message+"' >&2\nexit 1\n"), mode)
+}
+
+// mayBePrivate recognizes .git, .env and the like, but not a script such as .lib.sh.
+func mayBePrivate(name string) bool {
+	isScript := slices.Contains([]string{".sh", ".bash", ".zsh", ".py", ".rb", ".pl", ".js"}, filepath.Ext(name))
+	namesSecret := strings.Contains(name, "env") || secretName().MatchString(strings.ToLower(name))
+	return strings.HasPrefix(name, ".") && (!isScript || namesSecret)
 }

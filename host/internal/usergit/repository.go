@@ -1,7 +1,8 @@
 package usergit
 
 // Git inside reads the repository's own files, but would not find what they name
-// in the user's home. This file makes up for that, for the repository at the root.
+// in the user's home. This file makes up for that, for the repository at the root
+// and those that calls have named.
 
 import (
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/toolhost/toolhost/host/internal/mirror"
 )
 
 type repository struct {
@@ -19,8 +22,7 @@ type repository struct {
 
 // findRepository also tells the draft that programs can change it, even where it
 // lies outside the root.
-func (c *copier) findRepository() repository {
-	dotGit := c.nearestDotGit()
+func (c *copier) findRepository(dotGit string) repository {
 	place := c.draft.Locate(dotGit)
 	dir := place.Path
 	// A git folder's own stamp changes with every commit.
@@ -102,7 +104,7 @@ func (c *copier) linkedHooks(hooks string) []Setting {
 	if !needed {
 		return nil
 	}
-	const name = "files/repository/hooks"
+	name := filepath.Join("files", mirror.Name("links", hooks), "hooks")
 	left := maxFolderEntries
 	if err := c.copyFolder(c.draft.Locate(hooks), name, &left); err != nil {
 		return []Setting{unusable(hooks, err)}

@@ -8,6 +8,7 @@ package usergit
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -78,11 +79,11 @@ const (
 )
 
 // Mirror adds the user's settings to draft. isSecret reports whether a text
-// holds a credential of a known form.
-func (u User) Mirror(draft *mirror.Draft, isSecret func(string) bool) {
+// holds a credential of a known form. nested are the tops of repositories below the root.
+func (u User) Mirror(draft *mirror.Draft, isSecret func(string) bool, nested ...string) {
 	c := &copier{User: u, draft: draft, isSecret: isSecret, filters: map[string]bool{}}
 	c.git = c.findGit()
-	repo := c.findRepository()
+	repo := c.findRepository(c.nearestDotGit())
 	if u.System == nil {
 		u.System = c.systemFile()
 	}
@@ -91,7 +92,14 @@ func (u User) Mirror(draft *mirror.Draft, isSecret func(string) bool) {
 	}
 	standard := slices.Concat(c.standardFile("core.excludesfile", "ignore"), c.standardFile("core.attributesfile", "attributes"))
 	system, global := c.configs(u.System), c.configs(u.Global)
-	last := c.repairs(repo)
+	last, links := c.repairs(repo), c.linkedFiles(repo)
+	for _, top := range nested {
+		// One repository's filters, and its count of files, are not another's.
+		own := *c
+		own.filters, own.reads = maps.Clone(c.filters), 0
+		below := own.findRepository(filepath.Join(top, ".git"))
+		last, links = append(last, own.repairs(below)...), append(links, own.linkedFiles(below)...)
+	}
 	for _, s := range u.Settings {
 		last = append(last, c.carry(s, source{})...)
 	}
@@ -101,7 +109,7 @@ func (u User) Mirror(draft *mirror.Draft, isSecret func(string) bool) {
 
 	draft.Add(LastFile, format(last), 0o600)
 	draft.Add(SystemFile, format(slices.Concat(
-		c.requiredFilters(), c.ofHome("defaults", append(standard, c.noSigners()...)), c.linkedFiles(repo), system, c.ofHome("global", global),
+		c.requiredFilters(), c.ofHome("defaults", append(standard, c.noSigners()...)), links, system, c.ofHome("global", global),
 	)), 0o600)
 }
 
