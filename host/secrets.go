@@ -1,7 +1,10 @@
 package host
 
 import (
+	"maps"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
@@ -26,7 +29,23 @@ func Secrets(policy *config.Policy) []redaction.Secret {
 		return environmentSecrets(nil)
 	}
 	inFiles, _ := dotenv.New(policy.Process.Root, policy.StateDir).Secrets(policy.Process.DefaultWorkdir)
-	return append(environmentSecrets(policy.Environment.Secrets), inFiles...)
+	return append(policySecrets(policy), inFiles...)
+}
+
+// policySecrets are the environment's, and those that env() has put in the policy's base.
+func policySecrets(policy *config.Policy) []redaction.Secret {
+	var passed []redaction.Secret
+	environment := os.Environ()
+	for _, key := range slices.Sorted(maps.Keys(policy.Environment.Base)) {
+		value := policy.Environment.Base[key]
+		for _, variable := range environment {
+			_, own, _ := strings.Cut(variable, "=")
+			if own == value || len(own) >= redaction.ShortSecret && strings.Contains(value, own) {
+				passed = append(passed, redaction.Secret{Name: key, Value: value}, redaction.Secret{Name: key, Value: own})
+			}
+		}
+	}
+	return append(environmentSecrets(policy.Environment.Secrets), redaction.SettingSecrets(passed)...)
 }
 
 func environmentSecrets(named []string) (secrets []redaction.Secret) {
@@ -45,8 +64,8 @@ func maskSettings(policy *config.Policy, profile string, more []redaction.Secret
 		limits.PageTool = toolset.OutputName
 	}
 	return mask.Settings{
-		Secrets: append(environmentSecrets(policy.Environment.Secrets), more...), Patterns: policy.Patterns,
-		Limits: limits, Root: policy.Process.Root, StateDir: policy.StateDir,
+		Secrets: append(policySecrets(policy), more...), Patterns: policy.Patterns,
+		Limits: limits, Root: policy.Process.Root, StateDir: policy.StateDir, SearchPaths: policy.Process.SearchPaths,
 	}
 }
 

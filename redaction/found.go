@@ -18,6 +18,15 @@ const foundPrefix = "file:"
 // a secret is masked in output like any other, but [Redactor.Quote] and
 // [Redactor.QuoteForRecord] show the parts of it that could be a command.
 func FileSecrets(settings []Secret) []Secret {
+	secrets := SettingSecrets(settings)
+	for i := range secrets {
+		secrets[i].Name = foundPrefix + secrets[i].Name
+	}
+	return secrets
+}
+
+// SettingSecrets is [FileSecrets] for settings that no program can have written.
+func SettingSecrets(settings []Secret) []Secret {
 	var secrets []Secret
 	public := map[string]bool{}
 	for _, setting := range settings {
@@ -27,12 +36,12 @@ func FileSecrets(settings []Secret) []Secret {
 			verdict = maybeSecret
 		}
 		if verdict == secretName && !isAddress(value) || verdict == maybeSecret && isIssuedWord(value) {
-			secrets = append(secrets, Secret{foundPrefix + setting.Name, string(value)})
+			secrets = append(secrets, Secret{setting.Name, string(value)})
 		} else if (letter | hyphen | underscore).all(value) && namesAccount(setting.Name) {
 			public[string(value)] = true
 		}
 		for _, inner := range credentialsIn(value) {
-			secrets = append(secrets, Secret{foundPrefix + setting.Name, inner})
+			secrets = append(secrets, Secret{setting.Name, inner})
 		}
 	}
 	kept := secrets[:0]

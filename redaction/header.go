@@ -34,7 +34,7 @@ func matchHeader(s *scanner, r *rule, i int) {
 	switch {
 	case s.at(end) == '(', len(value) < 4:
 	case start > first && isScheme(scheme), separator == ':' && looksIssued(value):
-		if !isPlaceholder(value) && !isFixture(value) {
+		if !isPlaceholder(value) && !isFixture(value) && !isCounted(value) {
 			s.addCredential(start, end, r.name)
 		}
 	}
@@ -102,4 +102,23 @@ func isScheme(text []byte) bool {
 		return true
 	}
 	return false
+}
+
+// isCounted recognizes a short token that runs along the alphabet and the digits, as abc123 and xyz-789 do.
+func isCounted(value []byte) bool {
+	if len(value) >= 16 {
+		return false
+	}
+	run := 1
+	for i := 1; i < len(value); i++ {
+		switch {
+		case value[i] == value[i-1]+1, value[i-1] == '9' && value[i] == '0':
+			run++
+		case run < 3 && alnum.has(value[i-1]):
+			return false
+		default:
+			run = 1
+		}
+	}
+	return run >= 3
 }

@@ -10,13 +10,15 @@ import (
 
 // A needle is one form of a secret to look for.
 type needle struct {
-	text     []byte
-	name     string
-	readings []reading // to try besides the literal one
-	encoded  bool      // base64 or hex, which tools wrap into lines
-	solid    bool      // hex, in which nothing but a line break is skipped: its few digits would trigger everywhere
-	found    bool      // in a file that a program could have written
-	ragged   bool      // base64 whose next character still has bits of the secret
+	text        []byte
+	name        string
+	readings    []reading // to try besides the literal one
+	encoded     bool      // base64 or hex, which tools wrap into lines
+	solid       bool      // hex, in which nothing but a line break is skipped: its few digits would trigger everywhere
+	found       bool      // in a file that a program could have written
+	phrase      bool      // found, but of no use to a command
+	isPlainName bool      // found, and could be a name in code
+	ragged      bool      // base64 whose next character still has bits of the secret
 }
 
 type needles struct {
@@ -31,14 +33,19 @@ func (r *Redactor) addSecrets(secrets []Secret) {
 	seen := make(map[string]*needle, 6*len(secrets))
 	for _, secret := range secrets {
 		name, found := strings.CutPrefix(secret.Name, foundPrefix)
+		phrase := strings.HasPrefix(secret.Name, passphrasePrefix)
+		if phrase {
+			name = secret.Name[len(passphrasePrefix):]
+		}
 		name = maskName(name)
 		r.names[name] = true
 		for _, n := range forms([]byte(secret.Value)) {
 			if same := seen[string(n.text)]; same != nil {
-				same.found = same.found && found
+				same.found, same.isPlainName = same.found && found, same.isPlainName && found
 			} else if len(n.text) > 0 {
 				seen[string(n.text)] = &n
-				n.name, n.found = name, found
+				n.name, n.found, n.phrase = name, found, phrase
+				n.isPlainName = found && !n.encoded && isPlainName(n.text)
 				r.addNeedle(&n)
 			}
 		}

@@ -2,6 +2,7 @@ package redaction
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -25,7 +26,7 @@ func (s *scanner) gradeNeeded(t *setting, ending string, end int) grade {
 		return s.optionGrade(t, isPassword)
 	case t.separator == ' ':
 		if isPassword {
-			return gradeIf(s.inNetrc(t, end), anyWord)
+			return s.netrcGrade(t, end)
 		}
 		return gradeIf(fixed, issued)
 	case inQuery && isPassword, t.before == ':' && t.name[0] == '_' && !t.spaced: // the latter in npmrc
@@ -126,10 +127,49 @@ func (s *scanner) follows(t *setting, text string) bool {
 // nearBytes is how far before a name its neighbours are sought.
 const nearBytes = lookBehind - maxNameBytes
 
+// netrcGrade judges "password VALUE". A line with no more than that may be what grep has left of an entry.
+func (s *scanner) netrcGrade(t *setting, end int) grade {
+	if s.inNetrc(t, end) {
+		return anyWord
+	}
+	before := s.text[max(0, t.nameStart-nearBytes):t.nameStart]
+	lineStart := bytes.LastIndexByte(before, '\n') + 1
+	if string(t.name) != "password" || !isLineLabel(before[lineStart:]) {
+		return never
+	}
+	if t.quote != 0 {
+		end++
+	}
+	value := s.text[t.start:end]
+	if !oneOf("\x00\r\n", s.at(s.skip(end, blank, 8))) || isTypeName(value) {
+		return never
+	}
+	if bytes.Count(value, []byte("-")) >= 2 {
+		return anyWord
+	}
+	return unusual
+}
+
+// isLineLabel recognizes what grep, cat -n and diff put before a line, which may be nothing.
+func isLineLabel(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	return len(bytes.Trim(text, "0123456789+-<>|→")) == 0 || bytes.HasSuffix(text, []byte(":")) && !blank.any(text)
+}
+
+// isTypeName recognizes what follows the name of a field or a column, as in "password varchar2,".
+func isTypeName(value []byte) bool {
+	stem := string(bytes.ToLower(bytes.TrimRight(value, "0123456789")))
+	return oneOf("[*", value[0]) || oneOf(",;:.{()", value[len(value)-1]) || slices.Contains([]string{"uint", "bytes", "varchar", "string"}, stem)
+}
+
 // inNetrc reports whether "login NAME" or "machine NAME" stands just before the setting, whose value stops at end.
 func (s *scanner) inNetrc(t *setting, end int) bool {
 	const spaces = " \t\r\n"
-	before := bytes.TrimRight(s.text[max(0, t.nameStart-nearBytes):t.nameStart], spaces)
+	before := s.text[max(0, t.nameStart-nearBytes):t.nameStart]
+	if lineStart := bytes.LastIndexByte(before, '\n') + 1; isLineLabel(before[lineStart:]) {
+		before = before[:lineStart]
+	}
+	before = bytes.TrimRight(before, spaces)
 	keyword := bytes.TrimRight(before[:bytes.LastIndexAny(before, spaces)+1], spaces)
 	if bytes.HasSuffix(keyword, []byte("machine")) {
 		return dot.any(before[len(keyword):]) || s.has(s.skipAny(end, spaces, 16), "login ")

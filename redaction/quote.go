@@ -20,7 +20,7 @@ const maxPlainSpaces = 32
 func (r *Redactor) Quote(s string) string { return r.quote(s, true) }
 
 // QuoteForRecord is Quote for text that is kept: every secret is masked whole,
-// but for those of [FileSecrets].
+// but for those of [FileSecrets] that could be a command; see [AsPassphrase].
 func (r *Redactor) QuoteForRecord(s string) string { return r.quote(s, false) }
 
 func (r *Redactor) quote(s string, narrow bool) string {

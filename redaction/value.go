@@ -78,7 +78,11 @@ func (s *scanner) matchValue(n *needle, i int) {
 	if n.ragged {
 		end = s.skip(s.skip(end, base64Any, 1), equals, 2)
 	}
-	if n.found && s.command {
+	if n.isPlainName && s.isOtherName(n.text, i, end) {
+		return
+	}
+	recordedPhrase := n.phrase && s.command && !s.quoting && s.standsAlone(i, end)
+	if n.found && s.command && !recordedPhrase {
 		s.addUnreadable(i, end, knownValue, n.name)
 		return
 	}

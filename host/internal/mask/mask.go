@@ -3,6 +3,8 @@
 package mask
 
 import (
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +26,8 @@ type Settings struct {
 	// Root is searched for .env files, and StateDir keeps the list of those found.
 	Root     string
 	StateDir string
+	// SearchPaths have the programs whose names a record must show.
+	SearchPaths []string
 }
 
 // Filter is safe for concurrent use. It knows the .env files as they were at the
@@ -50,12 +54,23 @@ func New(settings Settings) (*Filter, error) {
 }
 
 func (f *Filter) build(fileSecrets []redaction.Secret, version int) error {
-	redactor, err := redaction.New(slices.Concat(f.settings.Secrets, fileSecrets), f.settings.Patterns)
+	secrets := slices.Clone(f.settings.Secrets)
+	for _, secret := range fileSecrets {
+		secrets = append(secrets, redaction.AsPassphrase(secret, f.isProgram))
+	}
+	redactor, err := redaction.New(secrets, f.settings.Patterns)
 	if err != nil {
 		return err
 	}
 	f.current.Store(&generation{version, redactor, evidence.NewSanitizer(redactor, f.settings.Limits)})
 	return nil
+}
+
+func (f *Filter) isProgram(name string) bool {
+	return slices.ContainsFunc(f.settings.SearchPaths, func(dir string) bool {
+		_, err := exec.LookPath(filepath.Join(dir, name))
+		return err == nil
+	})
 }
 
 // Refresh takes in what has changed in the .env files. Even in a large project,
