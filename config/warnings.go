@@ -106,6 +106,12 @@ func (r *reviewer) reviewID(k key, id string) {
 }
 
 func (r *reviewer) reviewEnvironment() {
+	for _, name := range slices.Sorted(maps.Keys(r.Environment.Base)) {
+		if listed("GIT_AUTHOR_* GIT_COMMITTER_*", name) {
+			r.add(key("environment.base").named(name), "Policy overrides git's identity", "%q wins over the git settings of whoever uses this policy, "+
+				"in every repository. Remove it: programs get each user's own identity.", name)
+		}
+	}
 	for i, name := range r.Environment.Overrides {
 		if steersPrograms(name) {
 			r.add(key("environment.overrides").at(i), "Override can run other code", "A request that sets %q can make an allowed program load or start code that the "+

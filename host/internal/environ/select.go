@@ -41,11 +41,10 @@ func (e *Environment) pick(patterns string) variables {
 		if !wanted.has(folded) || listOf(never).has(folded) {
 			continue
 		}
-		upper := strings.ToUpper(folded)
-		if listOf(secretNames).has(upper) && !listOf(pointsToSecret).has(upper) {
+		key, value, _ := strings.Cut(variable, "=")
+		if e.staysOut(strings.ToUpper(folded), value) {
 			continue
 		}
-		key, value, _ := strings.Cut(variable, "=")
 		// Without the variable, a program would go to another server, or round the proxy.
 		if strings.Contains(value, "@") {
 			value = urlLogin().ReplaceAllString(value, "${1}${2}"+withheld+"@")
@@ -56,4 +55,12 @@ func (e *Environment) pick(patterns string) variables {
 		picked.set(key, value)
 	}
 	return picked
+}
+
+// staysOut reports whether a variable is left out as a secret. upper is its name in upper case.
+func (e *Environment) staysOut(upper, value string) bool {
+	if listOf(inputs).has(upper) && (urlLogin().MatchString(value) || e.isSecret(value)) {
+		return true
+	}
+	return listOf(secretNames).has(upper) && !listOf(pointsToSecret).has(upper)
 }
