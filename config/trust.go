@@ -43,6 +43,14 @@ func (p *Policy) checkTrust() error {
 	return nil
 }
 
+// Superseded reports whether the user has trusted this version of the policy's
+// file, and another one since.
+func (p *Policy) Superseded() bool {
+	versions, _ := trust.LoadVersions(p.File)
+	at := slices.Index(versions.SHA256, p.loaded.SHA256)
+	return at >= 0 && at < len(versions.SHA256)-1
+}
+
 // Review is what a user should know before trusting a policy. Its text is safe
 // for a terminal, and has no value from env().
 type Review struct {
@@ -70,7 +78,7 @@ func (p *Policy) Review() (Review, error) {
 		Trusted: slices.Contains(versions.SHA256, p.loaded.SHA256), OtherVersions: len(p.otherThan(versions.SHA256)),
 		Allows: p.shown(p.allows()), Cautions: p.shown(p.cautions()),
 	}
-	if versions.File != "" && !review.Trusted {
+	if versions.File != "" && (!review.Trusted || p.Superseded()) {
 		for line := range strings.Lines(string(diff.Diff("trusted", []byte(versions.Text), "now", p.source.text))) {
 			review.Diff += printable(strings.TrimSuffix(line, "\n")) + "\n"
 		}

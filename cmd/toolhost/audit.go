@@ -34,8 +34,9 @@ func (c *cli) listAudit() error {
 		return err
 	}
 	out := bufio.NewWriter(os.Stdout)
-	separator := "["
+	separator, empty := "[", true
 	err := audit.NewLog(c.policy.StateDir).Read(func(record audit.Record) {
+		empty = false
 		if c.json {
 			line, _ := json.Marshal(record)
 			fmt.Fprintf(out, "%s\n%s", separator, line)
@@ -46,6 +47,9 @@ func (c *cli) listAudit() error {
 	})
 	if c.json {
 		fmt.Fprintln(out, strings.TrimPrefix(separator, ",")+"\n]")
+	}
+	if empty && err == nil {
+		c.note("there are no audit records in %s. A project that has moved starts a new state folder, and its records stay in the old one", c.policy.StateDir)
 	}
 	return errors.Join(err, out.Flush())
 }

@@ -38,7 +38,7 @@ func (c *cli) evidenceCommand() *cobra.Command {
 }
 
 func (c *cli) sanitizeEvidence() error {
-	if err := c.loadIfAny(); err != nil {
+	if err := c.loadForMasking(); err != nil {
 		return err
 	}
 	var limits evidence.Limits
@@ -69,7 +69,7 @@ func (c *cli) redactCommand() *cobra.Command {
 		Use: "redact", Short: "Copy stdin to stdout through the output filter", Args: cobra.NoArgs,
 		Long: "Copy stdin to stdout through the output filter. A policy is not needed; if there is one, its secrets and patterns are masked too.",
 		RunE: func(*cobra.Command, []string) error {
-			if err := c.loadIfAny(); err != nil {
+			if err := c.loadForMasking(); err != nil {
 				return err
 			}
 			filter := c.redactor().NewWriter(os.Stdout)

@@ -14,19 +14,30 @@ import (
 
 // load loads the policy to obey.
 func (c *cli) load() (err error) {
-	if c.policy == nil {
-		c.policy, err = config.FindFrom(c.dir, c.config)
+	if c.policy != nil {
+		return nil
+	}
+	c.policy, err = config.FindFrom(c.dir, c.config)
+	if err == nil && config.Named(c.config) == "" && c.policy.Superseded() {
+		c.note("%s is an older version than the one you trusted last; `toolhost trust` shows the difference and ends this notice", c.policy.File)
 	}
 	return err
 }
 
-// loadIfAny is load for the commands that also work without a policy.
-func (c *cli) loadIfAny() error {
-	err := c.load()
+// loadForMasking is load for the commands that only filter text. They work without
+// a policy, and take from an untrusted one only what it would have masked.
+func (c *cli) loadForMasking() error {
+	policy, obeyed, err := c.inspect()
 	if errors.Is(err, config.ErrNoPolicy) {
 		return nil
 	}
-	return err
+	if err != nil || obeyed {
+		return err
+	}
+	c.policy = config.New(policy.Process.Root)
+	c.policy.StateDir, c.policy.Environment, c.policy.Patterns = "", policy.Environment, policy.Patterns
+	c.note("%s is not trusted, so only its secrets and patterns are used", policy.File)
+	return nil
 }
 
 // inspect returns the policy whether or not it may be obeyed. If it may not, it
@@ -51,7 +62,7 @@ func (c *cli) loadForUpkeep() error {
 	if err != nil {
 		return loadErr
 	}
-	c.note("%s cannot be obeyed as it stands (`toolhost check` says why), so this looks in %s", last.File, last.StateDir)
+	c.note("the nearest policy cannot be obeyed as it stands (`toolhost check` says why), so this looks in %s, the state folder of %s", last.StateDir, last.File)
 	c.useStateDir(cmp.Or(last.Root, filepath.Dir(last.File)), last.StateDir)
 	return nil
 }
