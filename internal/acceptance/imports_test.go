@@ -20,7 +20,7 @@ var hostParts = [][]string{
 	{"plan"},
 	{"node", "archive"},
 	{"jobs", "environ"},
-	{"execute", "usergit"},
+	{"execute", "usergit", "repository"},
 	{"launcher", "store", "journal", "mirror"},
 	{"mask"},
 	{"dotenv", "fileid", "filelock", "panics"},
