@@ -188,7 +188,7 @@ func (g *guards) watch() bool {
 	all := true
 	for folder := range folders {
 		_, err := g.watcher.Add(folder, guardEvents)
-		all = all && (err == nil || errors.Is(err, unix.ENOENT))
+		all = all && (err == nil || errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR))
 	}
 	return all
 }
