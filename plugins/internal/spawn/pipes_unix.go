@@ -5,6 +5,7 @@ package spawn
 import (
 	"errors"
 	"io"
+	"math"
 	"os"
 	"sync"
 	"syscall"
@@ -22,7 +23,12 @@ const (
 	maxPipeBytes = 1 << 20
 )
 
-var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
+// Most programs print little. Large buffers for those would cost a new plugin a
+// garbage collection.
+var (
+	smallChunks = sync.Pool{New: func() any { return new([fullPipeBytes]byte) }}
+	chunks      = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
+)
 
 // Pipes are a program's three standard streams.
 type Pipes struct {
@@ -85,22 +91,32 @@ func closeAll(files [3]*os.File) {
 }
 
 func forward(pipe *os.File, to io.Writer) {
-	chunk := chunks.Get().(*[chunkBytes]byte)
-	defer chunks.Put(chunk)
-	for grown := false; ; {
-		n, err := pipe.Read(chunk[:])
-		if n >= fullPipeBytes && !grown {
-			grown = true
-			grow(pipe)
-		}
+	small := smallChunks.Get().(*[fullPipeBytes]byte)
+	defer smallChunks.Put(small)
+	if ended := forwardUntil(pipe, to, small[:], fullPipeBytes); ended {
+		return
+	}
+	grow(pipe)
+	large := chunks.Get().(*[chunkBytes]byte)
+	defer chunks.Put(large)
+	forwardUntil(pipe, to, large[:], math.MaxInt)
+}
+
+// forwardUntil forwards until the pipe ends, or one read has given this many bytes.
+func forwardUntil(pipe *os.File, to io.Writer, chunk []byte, bytes int) (ended bool) {
+	for {
+		n, err := pipe.Read(chunk)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			drain(pipe, to, chunk[:])
+			drain(pipe, to, chunk)
 		}
 		if err != nil {
-			return
+			return true
 		}
 		// Should the host be gone, reading on lets the program end undisturbed.
 		_, _ = to.Write(chunk[:n])
+		if n >= bytes {
+			return false
+		}
 	}
 }
 

@@ -55,10 +55,14 @@ func (b *Backend) prepare(setup sdk.Setup) (err error) {
 		return err
 	}
 	return retry(func() error {
-		joined := make(chan error)
-		go func() { joined <- b.builder.machine.join() }()
-		files, err := b.builder.files.Plan()
-		if err := cmp.Or(err, <-joined); err != nil {
+		// The files are looked at while a new keeper sets its machine up.
+		var files *view.View
+		var planErr error
+		var planning sync.WaitGroup
+		planning.Go(func() { files, planErr = b.builder.files.Plan() })
+		err := b.builder.machine.join()
+		planning.Wait()
+		if err := cmp.Or(planErr, err); err != nil {
 			return err
 		}
 		b.sandbox, err = b.builder.build(files)

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/toolhost/toolhost/plugins/internal/spawn"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/reaper"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
 	"github.com/toolhost/toolhost/sdk"
@@ -27,6 +28,8 @@ type builder struct {
 	mountinfo int
 	table     *reaper.Table
 	order     *reaper.Order
+	// sparePipes are the next call's, made while this one's program runs.
+	sparePipes *spawn.Pipes
 }
 
 func newBuilder(setup sdk.Setup) (b *builder, err error) {
@@ -58,6 +61,26 @@ func newBuilder(setup sdk.Setup) (b *builder, err error) {
 		return nil, err
 	}
 	return b, nil
+}
+
+// takePipes returns the streams for a program.
+func (b *builder) takePipes() (*spawn.Pipes, error) {
+	if pipes := b.sparePipes; pipes != nil {
+		b.sparePipes = nil
+		return pipes, nil
+	}
+	pipes, err := spawn.NewPipes(true)
+	if err != nil || !b.identity.machineRoot {
+		return pipes, err
+	}
+	// Only its owner can open a pipe again, as /dev/stdout.
+	for _, fd := range pipes.Child() {
+		if err := unix.Fchown(int(fd), nobody.uid, nobody.gid); err != nil {
+			pipes.Close()
+			return nil, fmt.Errorf("hand over a pipe: %w", err)
+		}
+	}
+	return pipes, nil
 }
 
 // mountsChanged reports whether anything was mounted or unmounted since it was

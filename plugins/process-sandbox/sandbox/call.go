@@ -40,7 +40,7 @@ func (c *call) launch(spec sdk.Spec, hasStdin bool) error {
 	if err != nil {
 		return spawn.ExecError(spec.Executable, err)
 	}
-	c.pipes, err = spawn.NewPipes(true)
+	c.pipes, err = c.takePipes()
 	if err != nil {
 		return err
 	}
@@ -59,13 +59,6 @@ func (c *call) send(order []byte) error {
 	var streams []int
 	for _, fd := range c.pipes.Child() {
 		streams = append(streams, int(fd))
-		if !c.identity.machineRoot {
-			continue
-		}
-		// Only its owner can open a pipe again, as /dev/stdout.
-		if err := unix.Fchown(int(fd), nobody.uid, nobody.gid); err != nil {
-			return fmt.Errorf("hand over a pipe: %w", err)
-		}
 	}
 	c.machine.keeper.signal(unix.SIGCONT) // Someone outside may have stopped it.
 	_ = c.channel.SetWriteDeadline(time.Now().Add(patience))
@@ -114,6 +107,7 @@ func (c *call) attend(ctx context.Context, streams sdk.Streams) (sdk.Exit, error
 	}
 	c.pipes.Carry(streams)
 	defer c.pipes.Close()
+	c.sparePipes, _ = c.takePipes() // The next call meets any error itself.
 
 	var end script.Message
 	ended := make(chan error, 1)

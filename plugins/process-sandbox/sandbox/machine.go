@@ -52,8 +52,8 @@ type machine struct {
 	// keeper and its user namespace are -1 until join.
 	keeper pidfd
 	user   int
-	// reaped is nil unless the keeper is a child. It is closed once that has ended.
-	reaped chan struct{}
+	// child is the ID of the keeper that this process has started, or zero.
+	child int
 }
 
 func newMachine(setup sdk.Setup, id identity, table *reaper.Table) (*machine, error) {
@@ -78,7 +78,11 @@ func (m *machine) join() error {
 		return nil
 	}
 	closeAll(int(m.keeper), m.user)
-	m.keeper, m.user, m.reaped = -1, -1, nil
+	m.keeper, m.user = -1, -1
+	if m.child != 0 {
+		_, _ = unix.Wait4(m.child, nil, unix.WNOHANG, nil)
+		m.child = 0
+	}
 
 	var err error
 	for attempt := range maxJoinAttempts {
@@ -172,11 +176,8 @@ func (m *machine) leave() {
 	others := lockOn(usersByte, unix.F_WRLCK)
 	_ = m.lockUsersByte(unix.F_UNLCK)
 	_ = unix.FcntlFlock(uintptr(m.lockFile), unix.F_GETLK, others)
-	if m.reaped != nil && others.Type != unix.F_RDLCK {
-		select {
-		case <-m.reaped:
-		case <-time.After(time.Second):
-		}
+	if m.child != 0 && others.Type != unix.F_RDLCK && m.keeper.endsWithin(time.Second) {
+		_, _ = unix.Wait4(m.child, nil, unix.WNOHANG, nil)
 	}
 }
 
@@ -205,7 +206,7 @@ func (m *machine) startKeeper() error {
 	defer channel.Close()
 	s := script.New(channel)
 	proc := m.keeperScript(s, channel)
-	pid, err := reaper.StartKeeper(s, createNamespaces, unix.CLONE_NEWUSER|unix.CLONE_NEWNS|m.namespaces, m.table, proc)
+	pid, err := reaper.StartKeeper(s, createNamespaces, unix.CLONE_NEWUSER|unix.CLONE_NEWPID, m.table, proc)
 	if err != nil {
 		return err
 	}
@@ -217,12 +218,7 @@ func (m *machine) startKeeper() error {
 		}
 		return err
 	}
-	reaped := make(chan struct{})
-	m.reaped = reaped
-	go func() {
-		defer close(reaped)
-		reapChild(pid)
-	}()
+	m.child = pid
 	return nil
 }
 
@@ -230,9 +226,7 @@ func awaitKeeper(channel *script.Channel, user owner) error {
 	if err := mapUser(channel, owner{}, user); err != nil {
 		return err
 	}
-	if err := channel.Nudge(); err != nil {
-		return err
-	}
+	_ = channel.Nudge() // If the keeper has failed, it has said why.
 	_, err := receive(channel)
 	return err
 }
@@ -243,6 +237,8 @@ func (m *machine) keeperScript(s *script.Script, channel *script.Channel) *scrip
 	setName(s, reaper.KeeperTitle)
 	s.Call("start a session", unix.SYS_SETSID) // The host kills a dead plugin's session.
 	s.Announce(announced)
+	// These are slow to make, and the plugin has other things to do meanwhile.
+	s.Call(createNamespaces, unix.SYS_UNSHARE, num(unix.CLONE_NEWNS|m.namespaces&^unix.CLONE_NEWPID))
 	s.Await()
 	becomeUser(s)
 	if m.namespaces&unix.CLONE_NEWNET != 0 {

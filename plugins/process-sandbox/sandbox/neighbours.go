@@ -3,16 +3,21 @@
 package sandbox
 
 import (
+	"io"
 	"os"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/reaper"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
 )
 
 const (
 	// emptyFolder is what shieldKeeper has mounted.
 	emptyFolder = "/proc/1/fd"
+	// firstProcessEntry is where, in a listing of /proc, the other files end.
+	firstProcessEntry = 256
 	// maxCovers bounds what coverNeighbours adds to the start of a call.
 	maxCovers = 64
 )
@@ -50,9 +55,10 @@ func (s *sandbox) uncoveredNeighbours() (folders []string) {
 	}
 	proc := os.NewFile(uintptr(fd), "proc")
 	defer proc.Close()
+	_, _ = unix.Seek(fd, firstProcessEntry, io.SeekStart)
 	names, _ := proc.Readdirnames(0)
 	for _, name := range names {
-		if name[0] > '9' || len(folders) == maxCovers {
+		if name[0] > '9' || name == strconv.Itoa(reaper.KeeperPID) || name == strconv.Itoa(s.reaperPID) || len(folders) == maxCovers {
 			continue
 		}
 		folder := "proc/" + name + "/fd"
