@@ -74,7 +74,8 @@ func (b *Backend) prepare(setup sdk.Setup) (err error) {
 // program started. Another call may have killed it, or a file may have gone since
 // the view was planned.
 func retry(attempt func() error) (err error) {
-	for range maxAttempts {
+	for n := range maxAttempts {
+		time.Sleep(time.Duration(n*n) * 5 * time.Millisecond) // A killed keeper takes a moment to end.
 		err = attempt()
 		_, stepFailed := errors.AsType[*script.Error](err)
 		if !stepFailed && !errors.Is(err, script.ErrClosed) {

@@ -181,13 +181,13 @@ func TestSignalsFromOutsideDoNotFailTheNextCall(t *testing.T) {
 	for _, signal := range []unix.Signal{unix.SIGKILL, unix.SIGSTOP} {
 		for _, ancestor := range []func(int) int{parent, func(pid int) int { return parent(parent(pid)) }} {
 			j := p.background(`echo up; exec sleep 30`)
-			victim := ancestor(j.pid)
+			victim, reaper := ancestor(j.pid), parent(j.pid)
 			j.stop()
 			<-j.done
 			must(t, unix.Kill(victim, signal))
 			eventually(t, "the signal has arrived", func() bool {
 				stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", victim))
-				return parent(victim) == 0 || strings.Contains(string(stat), ") T ")
+				return parent(reaper) == 0 || strings.Contains(string(stat), ") T ")
 			})
 			equal(t, p.works(`echo ok`), "ok\n")
 		}
