@@ -58,7 +58,10 @@ func (p *Policy) clone() *Policy {
 	c := *p
 	detach(&c.Process.SearchPaths, &c.Environment.Overrides, &c.Environment.Secrets,
 		&c.Tools.Bundles, &c.Tools.Allow, &c.Tools.Deny,
-		&c.Sandbox.Read, &c.Sandbox.Write, &c.Sandbox.Protect, &c.Sandbox.Hide)
+		&c.Sandbox.Read, &c.Sandbox.Write, &c.Sandbox.Protect, &c.Sandbox.Hide, &c.Guards.Add, &c.Guards.Remove)
+	if c.Changes.Record != nil {
+		c.Changes.Record = new(*c.Changes.Record)
+	}
 	c.Sandbox.Patterns = slices.Clone(c.Sandbox.Patterns)
 	c.Environment.Base, c.Patterns = cloneMap(c.Environment.Base), cloneMap(c.Patterns)
 	c.Profiles, c.Backends = cloneMap(c.Profiles), cloneMap(c.Backends)

@@ -24,7 +24,7 @@ const noPolicyAdvice = "Run `toolhost init` to write a starter policy, or name a
 func Load(path string) (*Policy, error) {
 	text, err := readFile(path)
 	if err == nil {
-		return Parse(text, path)
+		return (&source{name: path, onDisk: true}).parse(text)
 	}
 	path, _ = filepath.Abs(path)
 	summary, detail := "Cannot read the policy", fmt.Sprintf("%s: %v.", path, cause(err))

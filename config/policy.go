@@ -42,6 +42,8 @@ type Policy struct {
 	// Patterns are more secrets to mask: regular expressions by name.
 	Patterns map[string]string
 	Sandbox  Sandbox
+	Guards   Guards  `json:",omitzero"`
+	Changes  Changes `json:",omitzero"`
 	Backends map[string]Backend
 
 	// source is the text that the policy was loaded from, if this process loaded it.

@@ -58,6 +58,8 @@ func fromHCL(diagnostics hcl.Diagnostics) []problem {
 
 // source is a policy's text, and where in it each setting stands.
 type source struct {
+	// onDisk says that the text was read from the file.
+	onDisk bool
 	name   string
 	text   []byte
 	places map[key]hcl.Range

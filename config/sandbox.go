@@ -37,12 +37,14 @@ func patternMatches(p PathPattern, path string, isFolder bool) bool {
 	return err == nil && matcher.MatchesPath(realPath(p.Folder), path, isFolder)
 }
 
-func (s *Sandbox) settings() settings {
+func (s *Sandbox) settings(guards *Guards) settings {
 	return settings{
 		"read":         list(&s.Read),
 		"write":        list(&s.Write),
 		"protect":      list(&s.Protect),
 		"hide":         list(&s.Hide),
+		"guard":        list(&guards.Add),
+		"unguard":      list(&guards.Remove),
 		"network":      toggle(&s.HostNetwork, "none", "host"),
 		"processes":    ceiling(count, &s.Processes),
 		"memory_bytes": ceiling(size, &s.MemoryBytes),

@@ -75,7 +75,8 @@ func (d *decoder) policySchema() schema {
 				"timeout":                           duration(&p.Approval.Timeout),
 			},
 			"redaction": {"patterns": table(&p.Patterns)},
-			"sandbox":   p.Sandbox.settings(),
+			"sandbox":   p.Sandbox.settings(&p.Guards),
+			"changes":   p.Changes.settings(),
 		},
 		labelled: map[string]func(*hcl.Block){"executable": d.executable, "profile": d.profile, "backend": d.backend},
 	}

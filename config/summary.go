@@ -112,6 +112,10 @@ func (p *Policy) cautions() []string {
 		s.add("The policy reads your environment with env().")
 	}
 	s.list("Programs can also change", p.Sandbox.Entries(WriteList))
+	s.list("Programs can change these files, from which other tools start programs", p.Guards.Remove)
+	if record, _, _ := p.Recording(); !record && p.Process.Backend == LinuxSandbox {
+		s.add("Changes are not recorded, and cannot be undone.")
+	}
 	if p.Sandbox.HostNetwork {
 		s.add("Programs have the machine's network.")
 	}

@@ -118,3 +118,12 @@ func (p *Policy) Trust(only bool) error {
 	}
 	return trust.SaveLocation(p.location())
 }
+
+// Outdated reports whether the file that a policy was loaded from has changed since.
+func (p *Policy) Outdated() bool {
+	if p.source == nil || !p.source.onDisk {
+		return false
+	}
+	now, err := Load(p.File)
+	return err != nil || now.loaded.SHA256 != p.loaded.SHA256
+}

@@ -16,6 +16,7 @@ package host
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -30,6 +31,7 @@ import (
 	"github.com/toolhost/toolhost/host/audit"
 	"github.com/toolhost/toolhost/host/internal/archive"
 	"github.com/toolhost/toolhost/host/internal/consent"
+	"github.com/toolhost/toolhost/host/internal/history"
 	"github.com/toolhost/toolhost/host/internal/jobs"
 	"github.com/toolhost/toolhost/host/internal/journal"
 	"github.com/toolhost/toolhost/host/internal/mask"
@@ -57,6 +59,8 @@ type Options struct {
 	Tools []Tool
 	// Logger gets the plugins' logs and the host's warnings, sanitized.
 	Logger hclog.Logger
+	// Progress is told how the checkpoint before a call is getting on, from several goroutines.
+	Progress func(Progress)
 
 	// Binary is the absolute path of a toolhost binary, to serve as the built-in
 	// backends, the confinement probe and job supervisors. After builtin.Init it
@@ -77,6 +81,7 @@ type Host struct {
 	tools    toolset.Set
 	node     *node.Node
 	pipeline *pipeline.Pipeline
+	history  *history.History
 }
 
 // Open validates policy and returns a host for it. The host has its own copy,
@@ -86,7 +91,11 @@ func Open(policy *config.Policy, options Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := vetPolicy(h.policy, h.node.Recorder.Setup()); err != nil {
+		return nil, err
+	}
 	h.pipeline.Archive.Jobs.Settle()
+	_ = h.node.Recorder.Settle(context.Background()) // If this fails, so does the next call.
 	keepOutOfGit(h.policy)
 	return h, nil
 }
@@ -121,11 +130,14 @@ func assemble(policy *config.Policy, options Options, preview bool) (*Host, erro
 		Jobs:   jobs.Jobs{Store: store.New(policy.StateDir, limits.StoredOutputBytes, limits.RetentionBytes), Journal: events, Count: limits.JobCount},
 		Filter: filter, Limits: limits, Discard: policy.SharedState, Logger: logger,
 	}
-	h := &Host{policy: policy, tools: tools, node: local}
+	if options.Progress != nil {
+		local.Recorder.Progress = func(files, bytes int64, done bool) { options.Progress(Progress{files, bytes, done}) }
+	}
+	h := &Host{policy: policy, tools: tools, node: local, history: &history.History{Recorder: local.Recorder, Journal: events, Filter: filter}}
 	h.Session = &Session{host: h}
 	h.pipeline = pipeline.New(pipeline.Stages{
 		Planner: plan.NewPlanner(policy, profile, local, stored, filter),
-		Consent: consent.NewDesk(policy, options.Approver, local.Workspace, events, filter),
+		Consent: consent.NewDesk(policy, options.Approver, local.Workspace, h.history),
 		Node:    local, Journal: events, Archive: stored, Filter: filter, Limits: limits, Logger: logger,
 	})
 	return h, nil

@@ -230,6 +230,9 @@ func TestExplainToolsAndACallAgreeAndADenyNeverAllowsMore(t *testing.T) {
 			Arguments: rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "-x", "--out=f", "-y"}), 0, 3).Draw(t, "arguments"),
 		}
 		decide := func() int {
+			if _, err := policy.Validate(); err != nil {
+				t.Skip("a rule that could do nothing is refused at load")
+			}
 			h, err := host.Open(policy, host.Options{Binary: binary, Audit: new(sink)})
 			if err != nil {
 				t.Fatal(err)

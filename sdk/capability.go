@@ -6,14 +6,22 @@ import "slices"
 // One that was built before that part existed would ignore it without a word.
 type Capability string
 
-// PathPatterns says that the backend applies Sandbox.Patterns.
-const PathPatterns Capability = "path_patterns"
+// The capabilities.
+const (
+	// PathPatterns says that the backend applies Sandbox.Patterns.
+	PathPatterns Capability = "path_patterns"
+	// ShowsStandIns says that it applies Setup.StandIns.
+	ShowsStandIns Capability = "stand_ins"
+)
 
 // Lacks returns the capabilities that setup needs and the backend does not declare.
 func (d Description) Lacks(setup Setup) []Capability {
 	var needed []Capability
 	if len(setup.Sandbox.Patterns) > 0 {
 		needed = append(needed, PathPatterns)
+	}
+	if len(setup.StandIns.Paths) > 0 {
+		needed = append(needed, ShowsStandIns)
 	}
 	return slices.DeleteFunc(needed, func(c Capability) bool { return slices.Contains(d.Capabilities, c) })
 }

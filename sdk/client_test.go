@@ -25,6 +25,7 @@ func TestEveryFieldArrivesWithItsBytes(t *testing.T) {
 			HostNetwork: true, Processes: 1, MemoryBytes: 1 << 40, CPUTime: time.Minute, FileBytes: 4, OpenFiles: 5,
 			Patterns: []sdk.Pattern{{List: sdk.HideList, Folder: "/f\xff", Glob: "*\xff", Except: true}},
 		},
+		StandIns: sdk.StandIns{Dir: "/s\xff", Paths: []string{"/p\xff"}},
 	}
 	description, err := client.Describe(t.Context(), setup)
 	must(t, err)

@@ -75,6 +75,7 @@ func encodeSetup(s Setup) *proto.Setup {
 	box := s.Sandbox
 	return &proto.Setup{
 		Config: s.Config, Root: []byte(s.Root), PrivateDir: []byte(s.PrivateDir),
+		StandIns: &proto.StandIns{Dir: []byte(s.StandIns.Dir), Paths: convertAll[[]byte](s.StandIns.Paths)},
 		Sandbox: &proto.Sandbox{
 			Read: convertAll[[]byte](box.Read), Write: convertAll[[]byte](box.Write),
 			Protect: convertAll[[]byte](box.Protect), Hide: convertAll[[]byte](box.Hide),
@@ -89,6 +90,7 @@ func decodeSetup(s *proto.Setup) Setup {
 	box := s.GetSandbox()
 	return Setup{
 		Config: s.GetConfig(), Root: string(s.GetRoot()), PrivateDir: string(s.GetPrivateDir()),
+		StandIns: StandIns{Dir: string(s.GetStandIns().GetDir()), Paths: convertAll[string](s.GetStandIns().GetPaths())},
 		Sandbox: Sandbox{
 			Read: convertAll[string](box.GetRead()), Write: convertAll[string](box.GetWrite()),
 			Protect: convertAll[string](box.GetProtect()), Hide: convertAll[string](box.GetHide()),

@@ -40,6 +40,17 @@ type Setup struct {
 	// lasts as long as the policy's state, and all its processes share it.
 	PrivateDir string
 	Sandbox    Sandbox
+	// StandIns needs the capability ShowsStandIns. The host sets it for linux_sandbox only.
+	StandIns StandIns
+}
+
+// StandIns are copies that programs get in place of some files and folders under a
+// writable path, so that the host can judge a change before the real one has it.
+type StandIns struct {
+	// Dir has each copy, under the last name of its path. Programs may write there.
+	Dir string
+	// A path that has no copy is read-only. One that is missing, or a link, is left as it is.
+	Paths []string
 }
 
 // Sandbox says what a confining backend shows and allows.

@@ -44,7 +44,7 @@ func (c *cli) withHost(approver approval.Approver, work func(context.Context, *h
 	if err := c.load(); err != nil {
 		return err
 	}
-	h, err := host.Open(c.policy, host.Options{Profile: c.profile, Approver: approver, Logger: c.logger()})
+	h, err := host.Open(c.policy, host.Options{Profile: c.profile, Approver: approver, Logger: c.logger(), Progress: checkpointProgress()})
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (c *cli) reportQuoted(value any, text string) error {
 
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if r != '\n' && !unicode.IsPrint(r) {
+		if r != '\n' && r != '\t' && !unicode.IsPrint(r) {
 			return unicode.ReplacementChar
 		}
 		return r

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/host"
 	"github.com/toolhost/toolhost/internal/workspace"
 )
 
@@ -21,6 +22,19 @@ func (c *cli) load() (err error) {
 	if err == nil && config.Named(c.config) == "" && c.policy.Superseded() {
 		c.note("%s is an older version than the one you trusted last; `toolhost trust` shows the difference and ends this notice", c.policy.File)
 	}
+	if err == nil {
+		return nil
+	}
+	// A program may have spoilt the file, and its host been killed before it could
+	// take that back. Opening a host finishes such work.
+	last, locateErr := config.Locate(c.dir, c.config)
+	if locateErr != nil || last.Root == "" {
+		return err
+	}
+	if h, openErr := host.Open(caretaker(last.Root, last.StateDir), host.Options{}); openErr == nil {
+		h.Close()
+	}
+	c.policy, err = config.FindFrom(c.dir, c.config)
 	return err
 }
 
@@ -67,13 +81,17 @@ func (c *cli) loadForUpkeep() error {
 	return nil
 }
 
-// useStateDir replaces the policy with one that allows nothing and deletes nothing.
-func (c *cli) useStateDir(root, stateDir string) {
+// useStateDir replaces the policy with a caretaker.
+func (c *cli) useStateDir(root, stateDir string) { c.policy, c.profile = caretaker(root, stateDir), "" }
+
+// caretaker returns a policy for a state folder that allows nothing and deletes nothing.
+func caretaker(root, stateDir string) *config.Policy {
 	if !isFolder(root) {
 		root = stateDir // A policy needs some root.
 	}
-	c.policy, c.profile = config.New(root), ""
-	c.policy.StateDir, c.policy.Limits.RetentionBytes = stateDir, 1<<50
+	policy := config.New(root)
+	policy.StateDir, policy.Limits.RetentionBytes = stateDir, 1<<50
+	return policy
 }
 
 func isFolder(path string) bool {

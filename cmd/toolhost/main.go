@@ -55,7 +55,8 @@ func (c *cli) root() *cobra.Command {
 	root.AddCommand(
 		c.initCommand(), c.trustCommand(), c.checkCommand(), c.runCommand(), c.shellCommand(), c.explainCommand(),
 		c.toolsCommand(), c.callCommand(), c.statusCommand(), c.approvalsCommand(), c.auditCommand(),
-		c.evidenceCommand(), c.redactCommand(), c.jobsCommand(), c.serveCommand(), c.versionCommand(),
+		c.evidenceCommand(), c.redactCommand(), c.jobsCommand(), c.changesCommand(), c.undoCommand(),
+		c.serveCommand(), c.versionCommand(),
 	)
 	return root
 }

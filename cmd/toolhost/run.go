@@ -76,7 +76,9 @@ func (c *cli) conclude(result evidence.Envelope, status exitStatus) error {
 
 func (c *cli) printNotes(result evidence.Envelope) {
 	for _, note := range result.Notes {
-		c.note("%s", note)
+		if !c.json {
+			c.note("%s", note)
+		}
 	}
 }
 

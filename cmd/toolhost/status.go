@@ -2,11 +2,15 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"strconv"
+	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/toolhost/toolhost/host"
+	"github.com/toolhost/toolhost/host/change"
 )
 
 func (c *cli) statusCommand() *cobra.Command {
@@ -15,6 +19,9 @@ func (c *cli) statusCommand() *cobra.Command {
 		Use: "status", Short: "Report what is and is not enforced, and exit 1 if nothing can run", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
+				if err := h.Changes().Checkpoint(ctx); err != nil {
+					c.note("no call can run, since no checkpoint can be made: %v", err)
+				}
 				status := h.Status(ctx)
 				text := c.describeStatus(status)
 				if prompt {
@@ -58,8 +65,31 @@ func (c *cli) describeStatus(s host.Status) string {
 	for _, path := range s.Writable {
 		rows = append(rows, []string{"writable", path})
 	}
+	rows = append(rows, describeRecord(s.Changes)...)
 	for _, note := range s.Notes {
 		rows = append(rows, []string{"note", note})
 	}
 	return table(rows)
+}
+
+func describeRecord(s change.Status) [][]string {
+	rows := [][]string{{"changes", "not recorded, and cannot be undone"}}
+	if s.Recorded {
+		rows[0][1] = fmt.Sprintf("recorded, and kept for %s within %s", s.KeepFor, humanize.IBytes(uint64(s.KeepBytes)))
+	}
+	for _, gap := range s.Unrecorded {
+		rows = append(rows, []string{"  not recorded", gap})
+	}
+	list := func(label string, items []string) {
+		if len(items) > 0 {
+			rows = append(rows, []string{label, strings.Join(items, ", ")})
+		}
+	}
+	list("guards that prevent", s.Prevented)
+	list("guards that take back", s.TakenBack)
+	list("not guarded", s.Unguarded)
+	if s.Held > 0 {
+		rows = append(rows, []string{"held", count(s.Held, "change") + "; see `toolhost approvals list`"})
+	}
+	return rows
 }

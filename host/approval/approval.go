@@ -59,6 +59,10 @@ type Request struct {
 	Stdin       string   `json:"stdin,omitempty"`
 	ClosesStdin bool     `json:"closes_stdin,omitempty"`
 	Timeout     string   `json:"timeout,omitempty"`
+
+	// Diff is set if this is no call, but a change to guarded files that was held.
+	// Job and Command then say what was running. Approving it applies the change.
+	Diff string `json:"diff,omitempty"`
 }
 
 // String lays the request out for a person, one labelled line for each part.
@@ -68,6 +72,11 @@ func (r Request) String() string {
 		if value != "" {
 			fmt.Fprintf(&text, "  %-12s%s\n", label, value)
 		}
+	}
+	if r.Diff != "" {
+		part("why", r.Reason)
+		part("during", r.Job+"  "+r.Command)
+		return text.String() + "  " + strings.ReplaceAll(strings.TrimSuffix(r.Diff, "\n"), "\n", "\n  ") + "\n"
 	}
 	part("tool", fmt.Sprintf("%s (profile %s, %s driver)", r.Tool, r.Profile, r.Provenance))
 	part("session", r.Session)

@@ -17,13 +17,15 @@ func within(path string, folders ...string) bool {
 var hostParts = [][]string{
 	{"pipeline"},
 	{"toolset", "consent"},
-	{"plan"},
+	{"plan", "history"},
 	{"node", "archive"},
 	{"jobs", "environ"},
-	{"execute", "usergit", "repository"},
+	{"execute", "usergit", "repository", "changes"},
+	{"changes/guard"},
+	{"changes/tree", "changes/gitfile"},
 	{"launcher", "store", "journal", "mirror"},
 	{"mask"},
-	{"dotenv", "fileid", "filelock", "panics"},
+	{"changes/blobs", "dotenv", "fileid", "filelock", "panics"},
 }
 
 // checkHostPart checks the imports of a package, if it is one of the host's parts.

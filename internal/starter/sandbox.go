@@ -18,9 +18,6 @@ var (
 	// installParts are what a program needs of the folder above its bin. The
 	// rest could be anything, as in ~/.local.
 	installParts = []string{"bin", "lib", "lib64", "libexec", "include", "boot", "conf/logging", "pyvenv.cfg", "Cellar"}
-	// runOutside are a project's settings from which agents, editors and shells
-	// start programs by themselves.
-	runOutside = strings.Fields(".claude .codex .cursor .gemini .mcp.json .vscode .envrc")
 	// credentials mark a folder that is never shown.
 	credentials = strings.Fields(`.ssh .aws .gnupg .docker .kube .netrc .npmrc .pypirc .git-credentials
 		credentials credentials.toml settings.xml gradle.properties`)
@@ -44,11 +41,6 @@ func planSandbox(m machine) *plan {
 		"Programs run in a sandbox and need no approval. They can change this project, but cannot see the rest of your home folder.",
 		"The sandbox has no network. Download dependencies outside it first (go mod download, npm ci, cargo fetch, pip install into .venv); it then finds them.")
 
-	for _, name := range runOutside {
-		if exists(s.dir, name) {
-			s.Protect = append(s.Protect, "./"+name) // A bare name would take a search of the project.
-		}
-	}
 	s.addGo()
 	s.addRust()
 	s.addJava()

@@ -47,7 +47,6 @@ type plan struct {
 	Shell       string
 	SearchFirst []string
 	Read        []string
-	Protect     []string
 	Environment map[string]string
 	// Offline are the variables that make downloads fail at once.
 	Offline map[string]string

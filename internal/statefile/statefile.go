@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -55,20 +56,53 @@ func Write[T any](path string, version int, record T) error {
 	if err != nil {
 		return err
 	}
+	if err := replace(path, data, (*os.File).Sync); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
+}
+
+// Replace replaces the file at path in one step. It does not wait for the disk.
+func Replace(path string, data []byte) error {
+	return replace(path, data, func(*os.File) error { return nil })
+}
+
+func replace(path string, data []byte, settle func(*os.File) error) error {
 	temp := path + "." + rand.Text()[:8] + ".tmp"
 	file, err := Create(temp, os.O_EXCL)
 	if err != nil {
 		return err
 	}
 	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+	err = errors.Join(err, settle(file), file.Close())
+	if err == nil {
 		err = busy.Retry(func() error { return os.Rename(temp, path) })
 	}
 	if err != nil {
 		_ = os.Remove(temp)
-		return err
 	}
-	return SyncDir(filepath.Dir(path))
+	return err
+}
+
+// IsAt reports whether an open file, which may be nil, is still the one at path.
+func IsAt(file *os.File, path string) bool {
+	open, err := file.Stat()
+	if err != nil {
+		return false
+	}
+	named, err := os.Stat(path)
+	return err == nil && os.SameFile(open, named)
+}
+
+// ReadFrom returns what a file has from offset on.
+func ReadFrom(file *os.File, offset int64) ([]byte, error) {
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil || size <= offset {
+		return nil, err
+	}
+	data := make([]byte, size-offset)
+	_, err = file.ReadAt(data, offset)
+	return data, err
 }
 
 // Create opens a private file for writing, with more flags, and makes its

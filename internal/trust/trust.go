@@ -35,6 +35,20 @@ type Location struct {
 	StateDir string `json:"state_dir"`
 }
 
+// Guard says which record of changes guards a policy's file, and the digest of the
+// version that was last found to be no sandboxed program's work.
+type Guard struct {
+	File   string `json:"file"`
+	SHA256 string `json:"sha256"`
+	Dir    string `json:"dir"`
+}
+
+// LoadGuard returns the zero Guard if file has never been guarded.
+func LoadGuard(file string) (Guard, error) { return load[Guard](file, "guarded") }
+
+// SaveGuard records g.
+func SaveGuard(g Guard) error { return save(g.File, "guarded", g) }
+
 // LoadVersions returns the trusted versions of file, which may be none.
 func LoadVersions(file string) (Versions, error) { return load[Versions](file, "trusted") }
 
@@ -52,7 +66,7 @@ func SaveLocation(l Location) error {
 	return save(l.File, "obeyed", l)
 }
 
-func load[T Versions | Location](file, kind string) (T, error) {
+func load[T Versions | Location | Guard](file, kind string) (T, error) {
 	var none T
 	path, err := recordPath(file, kind)
 	if err != nil {
@@ -65,7 +79,7 @@ func load[T Versions | Location](file, kind string) (T, error) {
 	return record, err
 }
 
-func save[T Versions | Location](file, kind string, record T) error {
+func save[T Versions | Location | Guard](file, kind string, record T) error {
 	path, err := recordPath(file, kind)
 	if err != nil {
 		return err

@@ -81,8 +81,10 @@ type Setup struct {
 	Config map[string]string `protobuf:"bytes,1,rep,name=config,proto3" json:"config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Root   []byte            `protobuf:"bytes,2,opt,name=root,proto3" json:"root,omitempty"`
 	// A folder of the backend's own that lasts as long as the policy's state.
-	PrivateDir    []byte   `protobuf:"bytes,3,opt,name=private_dir,json=privateDir,proto3" json:"private_dir,omitempty"`
-	Sandbox       *Sandbox `protobuf:"bytes,4,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	PrivateDir []byte   `protobuf:"bytes,3,opt,name=private_dir,json=privateDir,proto3" json:"private_dir,omitempty"`
+	Sandbox    *Sandbox `protobuf:"bytes,4,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	// Needs the capability "stand_ins".
+	StandIns      *StandIns `protobuf:"bytes,5,opt,name=stand_ins,json=standIns,proto3" json:"stand_ins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -145,6 +147,67 @@ func (x *Setup) GetSandbox() *Sandbox {
 	return nil
 }
 
+func (x *Setup) GetStandIns() *StandIns {
+	if x != nil {
+		return x.StandIns
+	}
+	return nil
+}
+
+// Copies that programs get in place of some writable files and folders.
+type StandIns struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Has each copy, under the last name of its path.
+	Dir           []byte   `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"`
+	Paths         [][]byte `protobuf:"bytes,2,rep,name=paths,proto3" json:"paths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StandIns) Reset() {
+	*x = StandIns{}
+	mi := &file_backend_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StandIns) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StandIns) ProtoMessage() {}
+
+func (x *StandIns) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StandIns.ProtoReflect.Descriptor instead.
+func (*StandIns) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *StandIns) GetDir() []byte {
+	if x != nil {
+		return x.Dir
+	}
+	return nil
+}
+
+func (x *StandIns) GetPaths() [][]byte {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
 // What a confining backend shows and allows. A zero ceiling is its default.
 type Sandbox struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -166,7 +229,7 @@ type Sandbox struct {
 
 func (x *Sandbox) Reset() {
 	*x = Sandbox{}
-	mi := &file_backend_proto_msgTypes[1]
+	mi := &file_backend_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -178,7 +241,7 @@ func (x *Sandbox) String() string {
 func (*Sandbox) ProtoMessage() {}
 
 func (x *Sandbox) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[1]
+	mi := &file_backend_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -191,7 +254,7 @@ func (x *Sandbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sandbox.ProtoReflect.Descriptor instead.
 func (*Sandbox) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{1}
+	return file_backend_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Sandbox) GetRead() [][]byte {
@@ -289,7 +352,7 @@ type Pattern struct {
 
 func (x *Pattern) Reset() {
 	*x = Pattern{}
-	mi := &file_backend_proto_msgTypes[2]
+	mi := &file_backend_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +364,7 @@ func (x *Pattern) String() string {
 func (*Pattern) ProtoMessage() {}
 
 func (x *Pattern) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[2]
+	mi := &file_backend_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -314,7 +377,7 @@ func (x *Pattern) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pattern.ProtoReflect.Descriptor instead.
 func (*Pattern) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{2}
+	return file_backend_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Pattern) GetList() string {
@@ -367,7 +430,7 @@ type Description struct {
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_backend_proto_msgTypes[3]
+	mi := &file_backend_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -379,7 +442,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[3]
+	mi := &file_backend_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -392,7 +455,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{3}
+	return file_backend_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Description) GetName() string {
@@ -474,7 +537,7 @@ type Enforcement struct {
 
 func (x *Enforcement) Reset() {
 	*x = Enforcement{}
-	mi := &file_backend_proto_msgTypes[4]
+	mi := &file_backend_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -486,7 +549,7 @@ func (x *Enforcement) String() string {
 func (*Enforcement) ProtoMessage() {}
 
 func (x *Enforcement) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[4]
+	mi := &file_backend_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -499,7 +562,7 @@ func (x *Enforcement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enforcement.ProtoReflect.Descriptor instead.
 func (*Enforcement) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{4}
+	return file_backend_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Enforcement) GetFilesystem() Level {
@@ -573,7 +636,7 @@ type RunRequest struct {
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_backend_proto_msgTypes[5]
+	mi := &file_backend_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +648,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[5]
+	mi := &file_backend_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +661,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{5}
+	return file_backend_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RunRequest) GetRequest() isRunRequest_Request {
@@ -696,7 +759,7 @@ type Spec struct {
 
 func (x *Spec) Reset() {
 	*x = Spec{}
-	mi := &file_backend_proto_msgTypes[6]
+	mi := &file_backend_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +771,7 @@ func (x *Spec) String() string {
 func (*Spec) ProtoMessage() {}
 
 func (x *Spec) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[6]
+	mi := &file_backend_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +784,7 @@ func (x *Spec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spec.ProtoReflect.Descriptor instead.
 func (*Spec) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{6}
+	return file_backend_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Spec) GetExecutable() []byte {
@@ -797,7 +860,7 @@ type RunEvent struct {
 
 func (x *RunEvent) Reset() {
 	*x = RunEvent{}
-	mi := &file_backend_proto_msgTypes[7]
+	mi := &file_backend_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -809,7 +872,7 @@ func (x *RunEvent) String() string {
 func (*RunEvent) ProtoMessage() {}
 
 func (x *RunEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[7]
+	mi := &file_backend_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -822,7 +885,7 @@ func (x *RunEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEvent.ProtoReflect.Descriptor instead.
 func (*RunEvent) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{7}
+	return file_backend_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RunEvent) GetEvent() isRunEvent_Event {
@@ -938,7 +1001,7 @@ type Started struct {
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1013,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1026,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{8}
+	return file_backend_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Started) GetProcessId() int64 {
@@ -988,7 +1051,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_backend_proto_msgTypes[9]
+	mi := &file_backend_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1063,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[9]
+	mi := &file_backend_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1076,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{9}
+	return file_backend_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *End) GetExitCode() int64 {
@@ -1048,16 +1111,20 @@ var File_backend_proto protoreflect.FileDescriptor
 
 const file_backend_proto_rawDesc = "" +
 	"\n" +
-	"\rbackend.proto\x12\x13toolhost.backend.v1\"\xef\x01\n" +
+	"\rbackend.proto\x12\x13toolhost.backend.v1\"\xab\x02\n" +
 	"\x05Setup\x12>\n" +
 	"\x06config\x18\x01 \x03(\v2&.toolhost.backend.v1.Setup.ConfigEntryR\x06config\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\fR\x04root\x12\x1f\n" +
 	"\vprivate_dir\x18\x03 \x01(\fR\n" +
 	"privateDir\x126\n" +
-	"\asandbox\x18\x04 \x01(\v2\x1c.toolhost.backend.v1.SandboxR\asandbox\x1a9\n" +
+	"\asandbox\x18\x04 \x01(\v2\x1c.toolhost.backend.v1.SandboxR\asandbox\x12:\n" +
+	"\tstand_ins\x18\x05 \x01(\v2\x1d.toolhost.backend.v1.StandInsR\bstandIns\x1a9\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdd\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"2\n" +
+	"\bStandIns\x12\x10\n" +
+	"\x03dir\x18\x01 \x01(\fR\x03dir\x12\x14\n" +
+	"\x05paths\x18\x02 \x03(\fR\x05paths\"\xdd\x02\n" +
 	"\aSandbox\x12\x12\n" +
 	"\x04read\x18\x01 \x03(\fR\x04read\x12\x14\n" +
 	"\x05write\x18\x02 \x03(\fR\x05write\x12\x18\n" +
@@ -1161,48 +1228,50 @@ func file_backend_proto_rawDescGZIP() []byte {
 }
 
 var file_backend_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_backend_proto_goTypes = []any{
 	(Level)(0),          // 0: toolhost.backend.v1.Level
 	(*Setup)(nil),       // 1: toolhost.backend.v1.Setup
-	(*Sandbox)(nil),     // 2: toolhost.backend.v1.Sandbox
-	(*Pattern)(nil),     // 3: toolhost.backend.v1.Pattern
-	(*Description)(nil), // 4: toolhost.backend.v1.Description
-	(*Enforcement)(nil), // 5: toolhost.backend.v1.Enforcement
-	(*RunRequest)(nil),  // 6: toolhost.backend.v1.RunRequest
-	(*Spec)(nil),        // 7: toolhost.backend.v1.Spec
-	(*RunEvent)(nil),    // 8: toolhost.backend.v1.RunEvent
-	(*Started)(nil),     // 9: toolhost.backend.v1.Started
-	(*End)(nil),         // 10: toolhost.backend.v1.End
-	nil,                 // 11: toolhost.backend.v1.Setup.ConfigEntry
-	nil,                 // 12: toolhost.backend.v1.End.MetadataEntry
+	(*StandIns)(nil),    // 2: toolhost.backend.v1.StandIns
+	(*Sandbox)(nil),     // 3: toolhost.backend.v1.Sandbox
+	(*Pattern)(nil),     // 4: toolhost.backend.v1.Pattern
+	(*Description)(nil), // 5: toolhost.backend.v1.Description
+	(*Enforcement)(nil), // 6: toolhost.backend.v1.Enforcement
+	(*RunRequest)(nil),  // 7: toolhost.backend.v1.RunRequest
+	(*Spec)(nil),        // 8: toolhost.backend.v1.Spec
+	(*RunEvent)(nil),    // 9: toolhost.backend.v1.RunEvent
+	(*Started)(nil),     // 10: toolhost.backend.v1.Started
+	(*End)(nil),         // 11: toolhost.backend.v1.End
+	nil,                 // 12: toolhost.backend.v1.Setup.ConfigEntry
+	nil,                 // 13: toolhost.backend.v1.End.MetadataEntry
 }
 var file_backend_proto_depIdxs = []int32{
-	11, // 0: toolhost.backend.v1.Setup.config:type_name -> toolhost.backend.v1.Setup.ConfigEntry
-	2,  // 1: toolhost.backend.v1.Setup.sandbox:type_name -> toolhost.backend.v1.Sandbox
-	3,  // 2: toolhost.backend.v1.Sandbox.patterns:type_name -> toolhost.backend.v1.Pattern
-	5,  // 3: toolhost.backend.v1.Description.enforcement:type_name -> toolhost.backend.v1.Enforcement
-	0,  // 4: toolhost.backend.v1.Enforcement.filesystem:type_name -> toolhost.backend.v1.Level
-	0,  // 5: toolhost.backend.v1.Enforcement.network:type_name -> toolhost.backend.v1.Level
-	0,  // 6: toolhost.backend.v1.Enforcement.resource:type_name -> toolhost.backend.v1.Level
-	0,  // 7: toolhost.backend.v1.Enforcement.syscall:type_name -> toolhost.backend.v1.Level
-	0,  // 8: toolhost.backend.v1.Enforcement.identity:type_name -> toolhost.backend.v1.Level
-	0,  // 9: toolhost.backend.v1.Enforcement.daemon_escape:type_name -> toolhost.backend.v1.Level
-	0,  // 10: toolhost.backend.v1.Enforcement.process_tree_cleanup:type_name -> toolhost.backend.v1.Level
-	0,  // 11: toolhost.backend.v1.Enforcement.timeout:type_name -> toolhost.backend.v1.Level
-	7,  // 12: toolhost.backend.v1.RunRequest.spec:type_name -> toolhost.backend.v1.Spec
-	9,  // 13: toolhost.backend.v1.RunEvent.started:type_name -> toolhost.backend.v1.Started
-	10, // 14: toolhost.backend.v1.RunEvent.end:type_name -> toolhost.backend.v1.End
-	12, // 15: toolhost.backend.v1.End.metadata:type_name -> toolhost.backend.v1.End.MetadataEntry
-	1,  // 16: toolhost.backend.v1.Backend.Describe:input_type -> toolhost.backend.v1.Setup
-	6,  // 17: toolhost.backend.v1.Backend.Run:input_type -> toolhost.backend.v1.RunRequest
-	4,  // 18: toolhost.backend.v1.Backend.Describe:output_type -> toolhost.backend.v1.Description
-	8,  // 19: toolhost.backend.v1.Backend.Run:output_type -> toolhost.backend.v1.RunEvent
-	18, // [18:20] is the sub-list for method output_type
-	16, // [16:18] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	12, // 0: toolhost.backend.v1.Setup.config:type_name -> toolhost.backend.v1.Setup.ConfigEntry
+	3,  // 1: toolhost.backend.v1.Setup.sandbox:type_name -> toolhost.backend.v1.Sandbox
+	2,  // 2: toolhost.backend.v1.Setup.stand_ins:type_name -> toolhost.backend.v1.StandIns
+	4,  // 3: toolhost.backend.v1.Sandbox.patterns:type_name -> toolhost.backend.v1.Pattern
+	6,  // 4: toolhost.backend.v1.Description.enforcement:type_name -> toolhost.backend.v1.Enforcement
+	0,  // 5: toolhost.backend.v1.Enforcement.filesystem:type_name -> toolhost.backend.v1.Level
+	0,  // 6: toolhost.backend.v1.Enforcement.network:type_name -> toolhost.backend.v1.Level
+	0,  // 7: toolhost.backend.v1.Enforcement.resource:type_name -> toolhost.backend.v1.Level
+	0,  // 8: toolhost.backend.v1.Enforcement.syscall:type_name -> toolhost.backend.v1.Level
+	0,  // 9: toolhost.backend.v1.Enforcement.identity:type_name -> toolhost.backend.v1.Level
+	0,  // 10: toolhost.backend.v1.Enforcement.daemon_escape:type_name -> toolhost.backend.v1.Level
+	0,  // 11: toolhost.backend.v1.Enforcement.process_tree_cleanup:type_name -> toolhost.backend.v1.Level
+	0,  // 12: toolhost.backend.v1.Enforcement.timeout:type_name -> toolhost.backend.v1.Level
+	8,  // 13: toolhost.backend.v1.RunRequest.spec:type_name -> toolhost.backend.v1.Spec
+	10, // 14: toolhost.backend.v1.RunEvent.started:type_name -> toolhost.backend.v1.Started
+	11, // 15: toolhost.backend.v1.RunEvent.end:type_name -> toolhost.backend.v1.End
+	13, // 16: toolhost.backend.v1.End.metadata:type_name -> toolhost.backend.v1.End.MetadataEntry
+	1,  // 17: toolhost.backend.v1.Backend.Describe:input_type -> toolhost.backend.v1.Setup
+	7,  // 18: toolhost.backend.v1.Backend.Run:input_type -> toolhost.backend.v1.RunRequest
+	5,  // 19: toolhost.backend.v1.Backend.Describe:output_type -> toolhost.backend.v1.Description
+	9,  // 20: toolhost.backend.v1.Backend.Run:output_type -> toolhost.backend.v1.RunEvent
+	19, // [19:21] is the sub-list for method output_type
+	17, // [17:19] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }
@@ -1210,13 +1279,13 @@ func file_backend_proto_init() {
 	if File_backend_proto != nil {
 		return
 	}
-	file_backend_proto_msgTypes[5].OneofWrappers = []any{
+	file_backend_proto_msgTypes[6].OneofWrappers = []any{
 		(*RunRequest_Spec)(nil),
 		(*RunRequest_Stdin)(nil),
 		(*RunRequest_CloseStdin)(nil),
 		(*RunRequest_Cancel)(nil),
 	}
-	file_backend_proto_msgTypes[7].OneofWrappers = []any{
+	file_backend_proto_msgTypes[8].OneofWrappers = []any{
 		(*RunEvent_Started)(nil),
 		(*RunEvent_Stdout)(nil),
 		(*RunEvent_Stderr)(nil),
@@ -1230,7 +1299,7 @@ func file_backend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -16,6 +16,7 @@ import (
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/host/approval"
 	"github.com/toolhost/toolhost/host/audit"
+	"github.com/toolhost/toolhost/host/internal/history"
 	"github.com/toolhost/toolhost/host/internal/journal"
 	"github.com/toolhost/toolhost/host/internal/mask"
 	"github.com/toolhost/toolhost/internal/workspace"
@@ -41,14 +42,16 @@ type Desk struct {
 	workspace    *workspace.Workspace
 	journal      *journal.Journal
 	filter       *mask.Filter
+	// history has the held changes to guarded files, which are answered like questions.
+	history *history.History
 }
 
 // NewDesk returns the desk for a policy, whose files are in files.
-func NewDesk(policy *config.Policy, approver approval.Approver, files *workspace.Workspace, events *journal.Journal, filter *mask.Filter) *Desk {
+func NewDesk(policy *config.Policy, approver approval.Approver, files *workspace.Workspace, changes *history.History) *Desk {
 	return &Desk{
 		store: store{filepath.Join(policy.StateDir, "approvals")}, approver: approver,
 		timeout: policy.Approval.Timeout, policyDigest: policy.Digest(),
-		root: policy.Process.Root, workspace: files, journal: events, filter: filter,
+		root: policy.Process.Root, workspace: files, journal: changes.Journal, filter: changes.Filter, history: changes,
 	}
 }
 
@@ -61,13 +64,36 @@ func (d *Desk) List() ([]approval.Record, error) {
 			records = append(records, e.Record)
 		}
 	}
-	return records, err
+	return append(records, d.history.Held("")...), err
 }
 
 // Get returns one approval.
 func (d *Desk) Get(id string) (approval.Record, error) {
+	if held := d.held(id); held != nil {
+		return held.Record, nil
+	}
 	e, err := d.store.get(id)
 	return e.Record, err
+}
+
+// held returns the held change with an ID as an entry, or nil.
+func (d *Desk) held(id string) *entry {
+	records := d.history.Held(id)
+	if id == "" || len(records) == 0 {
+		return nil
+	}
+	return &entry{Record: records[0], Kept: records[0].Request}
+}
+
+// answerHeld applies a held change, or else drops it.
+func (d *Desk) answerHeld(held entry, apply bool, by string) error {
+	if apply {
+		return d.history.Apply(held.ID, func() error { return d.record(audit.ApprovalGranted, held, by) })
+	}
+	if err := d.record(audit.ApprovalDenied, held, by); err != nil {
+		return err
+	}
+	return d.history.Recorder.Discard(held.ID)
 }
 
 // Wait returns nil once an approval has been answered. It fails if the approval
@@ -91,6 +117,9 @@ func (d *Desk) Wait(ctx context.Context, id string) error {
 
 // Answer answers a pending approval.
 func (d *Desk) Answer(id string, answer approval.Answer) error {
+	if held := d.held(id); held != nil {
+		return d.answerHeld(*held, answer.Approved, cmp.Or(answer.By, "approver"))
+	}
 	return d.change(id, func(e entry) error {
 		if e.expired() {
 			return errExpired
@@ -117,6 +146,9 @@ func (d *Desk) Answer(id string, answer approval.Answer) error {
 
 // Revoke withdraws an approval or a standing grant.
 func (d *Desk) Revoke(id, by string) error {
+	if held := d.held(id); held != nil {
+		return d.answerHeld(*held, false, by)
+	}
 	return d.change(id, func(e entry) error {
 		// Removal comes first: a failing audit sink must not keep a grant alive.
 		if err := d.store.remove(e); err != nil {

@@ -132,6 +132,11 @@ func readSecrets(path string, info fs.FileInfo) []redaction.Secret {
 	}
 	// The kernel's own files, which can block or never end, have a size of 0.
 	data, _ := io.ReadAll(io.LimitReader(file, min(info.Size(), maxFileBytes)))
+	return SecretsIn(data)
+}
+
+// SecretsIn returns the secrets in the text of a .env file.
+func SecretsIn(data []byte) []redaction.Secret {
 	var set secretSet
 	for _, secret := range redaction.FileSecrets(parse(data)) {
 		if len(set.list) < maxSecretsPerFile {

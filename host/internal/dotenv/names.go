@@ -2,8 +2,8 @@ package dotenv
 
 import "strings"
 
-// isEnvFile reports whether a file of this name holds real settings, and not examples or code.
-func isEnvFile(name string) bool {
+// IsEnvFile reports whether a file of this name holds real settings, and not examples or code.
+func IsEnvFile(name string) bool {
 	name = strings.TrimRight(strings.ToLower(name), "~")
 	if !strings.Contains(name, "env") && !strings.HasPrefix(name, ".dev.vars") && name != ".secrets" {
 		return false

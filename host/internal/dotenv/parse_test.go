@@ -59,8 +59,8 @@ func TestFileNames(t *testing.T) {
 		false: ".env.example .env.local.sample .env.template .env.dist example.env .env-example .envrc.sample .dev.vars.example env.go .env.d.ts process.env.js .environment env",
 	} {
 		for name := range strings.FieldsSeq(names) {
-			if isEnvFile(name) != want {
-				t.Errorf("isEnvFile(%q) is not %v", name, want)
+			if IsEnvFile(name) != want {
+				t.Errorf("IsEnvFile(%q) is not %v", name, want)
 			}
 		}
 	}

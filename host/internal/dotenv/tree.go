@@ -65,7 +65,7 @@ func readFolder(dir string, limit int) (found listing) {
 			if !isForeign(name) {
 				found.folders = append(found.folders, filepath.Join(dir, name))
 			}
-		case isEnvFile(name):
+		case IsEnvFile(name):
 			found.files = append(found.files, filepath.Join(dir, name))
 		case marksForeign(name):
 			foreign = true
@@ -108,7 +108,7 @@ func (t *tree) near(hints []string) (files []string) {
 	inside := strings.TrimSuffix(t.root, string(filepath.Separator)) + string(filepath.Separator)
 	for _, hint := range hints {
 		hint = filepath.Clean(hint)
-		if isEnvFile(filepath.Base(hint)) {
+		if IsEnvFile(filepath.Base(hint)) {
 			files = append(files, hint)
 		}
 		for dir := hint; !seen[dir]; dir = filepath.Dir(dir) {

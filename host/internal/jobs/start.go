@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/toolhost/toolhost/host/internal/changes"
 	"github.com/toolhost/toolhost/host/internal/execute"
 	"github.com/toolhost/toolhost/host/internal/launcher"
 	"github.com/toolhost/toolhost/host/internal/mask"
@@ -34,6 +35,9 @@ type Order struct {
 	TakesInput bool
 	Mask       mask.Settings
 	Hints      []string
+	// Changes says how its changes are recorded, and Program under what name.
+	Changes changes.Setup
+	Program changes.Program
 }
 
 // briefing is all that a supervisor is told. It holds secrets, so it travels over

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/toolhost/toolhost/host/audit"
+	"github.com/toolhost/toolhost/host/internal/changes"
 	"github.com/toolhost/toolhost/host/internal/execute"
 	"github.com/toolhost/toolhost/host/internal/launcher"
 	"github.com/toolhost/toolhost/host/internal/mask"
@@ -137,13 +138,21 @@ func (s *supervisor) execute(ctx context.Context, stdin io.Reader) evidence.Enve
 	defer pool.Close()
 	output := s.Store.JobOutput(s.Record.Evidence.OperationID)
 	defer output.Close(&s.Record)
-	result := execute.Run(ctx, pool, execute.Operation{
+	op := execute.Operation{
 		Spec: s.Spec, Stdin: stdin, Filter: s.filter, Hints: s.Hints, Output: output,
 		Started: func(started evidence.Envelope) {
 			_ = s.save(started)
 			s.reply(evidence.Error{})
 		},
-	}, s.Record.Evidence)
+	}
+	recorder := changes.New(s.Changes)
+	defer recorder.Close()
+	result, err := recorder.Record(ctx, s.Program, func(ctx context.Context) evidence.Envelope {
+		return execute.Run(ctx, pool, op, s.Record.Evidence)
+	})
+	if err != nil {
+		result = changes.NotRun(ctx, s.Record.Evidence, err)
+	}
 	result.Stdout, result.Stderr, result.StdoutTruncated, result.StderrTruncated = "", "", false, false
 	return result
 }

@@ -43,6 +43,7 @@ type Filter struct {
 // generation is the filter for one version of the files' secrets.
 type generation struct {
 	version   int
+	secrets   []redaction.Secret
 	redactor  *redaction.Redactor
 	sanitizer *evidence.Sanitizer
 }
@@ -62,7 +63,7 @@ func (f *Filter) build(fileSecrets []redaction.Secret, version int) error {
 	if err != nil {
 		return err
 	}
-	f.current.Store(&generation{version, redactor, evidence.NewSanitizer(redactor, f.settings.Limits)})
+	f.current.Store(&generation{version, secrets, redactor, evidence.NewSanitizer(redactor, f.settings.Limits)})
 	return nil
 }
 
@@ -89,6 +90,16 @@ func (f *Filter) Settings() Settings { return f.settings }
 
 // Redactor returns the redactor for the secrets known now.
 func (f *Filter) Redactor() *redaction.Redactor { return f.current.Load().redactor }
+
+// With returns a redactor for the secrets known now, and some more.
+func (f *Filter) With(more []redaction.Secret) *redaction.Redactor {
+	now := f.current.Load()
+	redactor, err := redaction.New(slices.Concat(now.secrets, more), f.settings.Patterns)
+	if err != nil {
+		return now.redactor // Only a pattern can fail, and New has compiled those.
+	}
+	return redactor
+}
 
 // Sanitizer returns the sanitizer for the secrets known now.
 func (f *Filter) Sanitizer() *evidence.Sanitizer { return f.current.Load().sanitizer }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/changes"
 	"github.com/toolhost/toolhost/host/internal/environ"
 	"github.com/toolhost/toolhost/host/internal/launcher"
 	"github.com/toolhost/toolhost/host/internal/mask"
@@ -44,6 +45,8 @@ type Options struct {
 type Node struct {
 	Workspace   *workspace.Workspace
 	Environment *environ.Environment
+	// Recorder records and guards its files.
+	Recorder *changes.Recorder
 	// Binary can play every role of package reexec. It may be empty.
 	Binary string
 
@@ -60,14 +63,18 @@ func Local(policy *config.Policy, options Options) (*Node, error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
-	process := policy.Process
+	process, record := policy.Process, newRecord(policy)
 	n := &Node{
 		Workspace:   workspace.New(process.Root, process.SearchPaths, policy.Executables, policy.File, policy.StateDir),
 		Environment: environ.New(policy),
+		Recorder:    changes.New(record.Setup),
 		Binary:      options.Binary,
 		argv:        newPool(policy, process.Backend, options),
 		required:    process.RequiredConfinement,
 		preview:     options.Preview,
+	}
+	if record.Guarded {
+		record.applyTo(&n.argv.Backend.Setup, policy)
 	}
 	n.shell = n.argv
 	if process.Backend == config.LocalSpawn {
@@ -134,8 +141,9 @@ func (n *Node) Pool(tool string) *launcher.Pool {
 	return n.argv
 }
 
-// Close ends the plugin processes.
+// Close ends the plugin processes, and releases the record.
 func (n *Node) Close() {
 	n.argv.Close()
 	n.shell.Close()
+	n.Recorder.Close()
 }

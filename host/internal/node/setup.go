@@ -22,20 +22,12 @@ func newSetup(policy *config.Policy, name string, options Options) sdk.Setup {
 	}
 	// Some accounts have "/" for a home, which is nobody's own.
 	homes := slices.DeleteFunc(environ.UserHomes(), func(home string) bool { return filepath.Dir(home) == home })
-	var patterns []sdk.Pattern
-	for _, p := range box.Patterns {
-		patterns = append(patterns, sdk.Pattern{List: sdk.PathList(p.List), Folder: p.Folder, Glob: p.Glob, Except: p.Except})
-	}
+	box.Read = given(box.Read, policy.Process.SearchPaths, []string{options.Binary, environ.MirrorFolder(policy)})
+	box.Protect = given(protect)
+	box.Hide = given(box.Hide, homes, []string{policy.StateDir}, userFolders())
 	return sdk.Setup{
-		Config: policy.Backends[name].Config, Root: policy.Process.Root,
+		Config: policy.Backends[name].Config, Root: policy.Process.Root, Sandbox: sdk.Sandbox(box),
 		PrivateDir: filepath.Join(policy.StateDir, "backends", url.PathEscape(name)),
-		Sandbox: sdk.Sandbox{
-			Read:  given(box.Read, policy.Process.SearchPaths, []string{options.Binary, environ.MirrorFolder(policy)}),
-			Write: box.Write, Protect: given(protect), Patterns: patterns,
-			Hide:        given(box.Hide, homes, []string{policy.StateDir}, userFolders()),
-			HostNetwork: box.HostNetwork, Processes: box.Processes, MemoryBytes: box.MemoryBytes,
-			CPUTime: box.CPUTime, FileBytes: box.FileBytes, OpenFiles: box.OpenFiles,
-		},
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package pipeline takes every call through the same stages, once each:
 //
-//	plan → consent → slot → audit → act → filter → audit → store
+//	plan → consent → slot → audit → checkpoint → act → filter → checkpoint → audit → store
 //
 // Whatever happens on the way, the call ends in an Outcome that says so.
 package pipeline

@@ -6,8 +6,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"path/filepath"
+	"strings"
 
 	"github.com/toolhost/toolhost/host/audit"
+	"github.com/toolhost/toolhost/host/internal/changes"
 	"github.com/toolhost/toolhost/host/internal/execute"
 	"github.com/toolhost/toolhost/host/internal/jobs"
 	"github.com/toolhost/toolhost/host/internal/plan"
@@ -25,11 +28,35 @@ func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, open
 	if p.Target.Stdin != nil {
 		op.Stdin = bytes.NewReader(p.Target.Stdin)
 	}
-	result := execute.Run(ctx, action.Pool, op, p.Envelope())
+	result, err := pl.Node.Recorder.Record(ctx, recorded(opening, p), func(ctx context.Context) evidence.Envelope {
+		return execute.Run(ctx, action.Pool, op, p.Envelope())
+	})
+	if err != nil {
+		result = changes.NotRun(ctx, p.Envelope(), err)
+	}
 	return ended(pl.finish(p, opening, result, op.Output.Close))
 }
 
+// maxCommandBytes is how much of a command the record of changes keeps.
+const maxCommandBytes = 300
+
+// recorded describes a program for the record of changes, by its audited start.
+func recorded(opening audit.Event, p *plan.Plan) changes.Program {
+	command := opening.Command
+	if command == "" {
+		command = strings.Join(append([]string{filepath.Base(opening.Executable)}, opening.Arguments...), " ")
+	}
+	if len(command) > maxCommandBytes {
+		command = strings.ToValidUTF8(command[:maxCommandBytes], "") + "…"
+	}
+	return changes.Program{ID: p.ID, Tool: opening.Tool, Command: command, Job: opening.Job, Timeout: p.Timeout}
+}
+
 func (pl *Pipeline) start(ctx context.Context, p *plan.Plan, action plan.Start, opening audit.Event) Outcome {
+	// A supervisor would not have the time for this, nor a terminal to show it on.
+	if err := pl.Node.Recorder.First(ctx); err != nil {
+		return ended(pl.finish(p, opening, changes.NotRun(ctx, p.Envelope(), err), func(*store.Record) {}))
+	}
 	running := p.Envelope()
 	running.TerminationReason = evidence.Running
 	record := pl.Archive.Record(p.Owner, pl.Filter.Envelope(running))
@@ -38,12 +65,13 @@ func (pl *Pipeline) start(ctx context.Context, p *plan.Plan, action plan.Start, 
 		PageBytes: [2]int{store.Stdout: action.Limits.StdoutBytes, store.Stderr: action.Limits.StderrBytes},
 		OwnSink:   pl.Journal.OwnSink(),
 	}
-	result, recorded := pl.Archive.Jobs.Start(ctx, pl.Node.Binary, jobs.Order{
+	result, stored := pl.Archive.Jobs.Start(ctx, pl.Node.Binary, jobs.Order{
 		Record: record, Backend: action.Pool.Backend, Spec: action.Spec,
 		Stdin: p.Target.Stdin, HasStdin: p.Target.Stdin != nil, TakesInput: action.TakesInput,
 		Mask: pl.Filter.Settings(), Hints: p.Hints(),
+		Changes: pl.Node.Recorder.Setup(), Program: recorded(opening, p),
 	})
-	if !recorded {
+	if !stored {
 		return ended(pl.finish(p, opening, result, func(*store.Record) {}))
 	}
 	return ended(pl.Filter.Envelope(result))

@@ -18,14 +18,21 @@ import (
 	"github.com/toolhost/toolhost/sdk"
 )
 
-// maxAttempts bounds the tries to start one program.
-const maxAttempts = 4
+const (
+	// maxAttempts bounds the tries to start one program.
+	maxAttempts = 4
+	// lingerTime is how long placeholders wait for a further call, which saves that a new sandbox.
+	lingerTime = 100 * time.Millisecond
+)
 
 // Backend implements sdk.Backend. A process can have only one per policy.
 type Backend struct {
 	mu      sync.Mutex // guards the fields below, and is held for a whole call
 	builder *builder   // nil unless the sandbox is available
 	sandbox *sandbox   // nil if the next call has to build one
+	// reservation keeps the placeholders of the last call, until linger releases them.
+	reservation view.Reservation
+	linger      *time.Timer
 	// closing counts the sandboxes that are being taken apart.
 	closing sync.WaitGroup
 }
@@ -37,13 +44,14 @@ func (b *Backend) Describe(_ context.Context, setup sdk.Setup) (sdk.Description,
 	defer b.mu.Unlock()
 	description := sdk.Description{
 		Name: name, TakesArgv: true, TakesCommand: true, Home: view.Home, Temp: view.Temp,
-		Capabilities: []sdk.Capability{sdk.PathPatterns},
+		Capabilities: []sdk.Capability{sdk.PathPatterns, sdk.ShowsStandIns},
 	}
 	if err := b.prepare(setup); err != nil {
 		b.release()
 		description.Unavailable = withAdvice(err).Error()
 		return description, nil
 	}
+	b.releaseSoon()
 	description.Enforcement = b.builder.enforcement()
 	description.Notes = append(b.sandbox.newWatch().Notes(), b.builder.notes()...)
 	return description, nil
@@ -59,7 +67,7 @@ func (b *Backend) prepare(setup sdk.Setup) (err error) {
 		var files *view.View
 		var planErr error
 		var planning sync.WaitGroup
-		planning.Go(func() { files, planErr = b.builder.files.Plan() })
+		planning.Go(func() { files, planErr = b.reserve() })
 		err := b.builder.machine.join()
 		planning.Wait()
 		if err := cmp.Or(planErr, err); err != nil {
@@ -92,6 +100,7 @@ func (b *Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (
 	if b.builder == nil {
 		return sdk.Exit{}, errors.New("the sandbox is not available")
 	}
+	defer b.releaseSoon()
 	var c *call
 	err := retry(func() (err error) {
 		c, err = b.start(spec, streams.Stdin != nil)
@@ -100,9 +109,8 @@ func (b *Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (
 	if err != nil {
 		return sdk.Exit{}, err
 	}
-	defer c.reservation.Release()
 	exit, err := c.attend(ctx, streams)
-	if len(c.reservation) > 0 || !b.sandbox.reusable() {
+	if !b.sandbox.reusable() {
 		b.discard()
 	}
 	exit.Metadata = map[string]string{"landlock_abi": strconv.Itoa(b.builder.landlock)}
@@ -115,14 +123,13 @@ func (b *Backend) start(spec sdk.Spec, hasStdin bool) (_ *call, err error) {
 	if b.builder.mountsChanged() {
 		b.discard()
 	}
-	files, reservation, err := b.builder.files.Reserve()
+	files, err := b.reserve()
 	if err != nil {
 		return nil, err
 	}
 	defer func() {
 		if err != nil {
 			b.discard()
-			reservation.Release()
 		}
 	}()
 	if b.sandbox == nil || !b.sandbox.files.Equal(files) {
@@ -132,8 +139,38 @@ func (b *Backend) start(spec sdk.Spec, hasStdin bool) (_ *call, err error) {
 			return nil, fmt.Errorf("set up the sandbox: %w", withAdvice(err))
 		}
 	}
-	c := &call{sandbox: b.sandbox, files: files, reservation: reservation}
+	c := &call{sandbox: b.sandbox}
 	return c, c.launch(spec, hasStdin)
+}
+
+// reserve returns the view for a call, with placeholders at its vacant protected paths.
+func (b *Backend) reserve() (*view.View, error) {
+	if b.linger != nil {
+		b.linger.Stop()
+		b.linger = nil
+	}
+	return b.builder.files.Reserve(&b.reservation)
+}
+
+func (b *Backend) releaseSoon() {
+	if len(b.reservation) == 0 {
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(lingerTime, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.linger == timer {
+			b.discard()
+			b.releasePlaceholders()
+		}
+	})
+	b.linger = timer
+}
+
+func (b *Backend) releasePlaceholders() {
+	b.reservation.Release()
+	b.reservation, b.linger = nil, nil
 }
 
 // discard ends the sandbox. Nobody waits while the kernel takes its mounts apart.
@@ -159,6 +196,7 @@ func (b *Backend) Close() error {
 
 func (b *Backend) release() {
 	b.discard()
+	b.releasePlaceholders()
 	if b.builder != nil {
 		b.builder.machine.leave()
 		b.builder = nil

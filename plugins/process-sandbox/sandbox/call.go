@@ -16,18 +16,14 @@ import (
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/reaper"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/usage"
-	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
 	"github.com/toolhost/toolhost/sdk"
 )
 
 // call is one run of a program in a sandbox.
 type call struct {
 	*sandbox
-	// files has the sandbox's mounts, but may forbid other paths than its view does.
-	files       *view.View
-	reservation view.Reservation
-	pipes       *spawn.Pipes
-	watch       *usage.Watch
+	pipes *spawn.Pipes
+	watch *usage.Watch
 	// program is the program's ID on this machine.
 	program int
 }
@@ -116,7 +112,7 @@ func (c *call) attend(ctx context.Context, streams sdk.Streams) (sdk.Exit, error
 		end, err = c.channel.Receive()
 		ended <- err
 	}()
-	guards := newGuards(c.sandbox, c.files)
+	guards := newGuards(c.sandbox)
 	defer guards.close()
 	look := time.NewTimer(usage.FirstLook)
 	defer look.Stop()
@@ -150,7 +146,7 @@ func (c *call) attend(ctx context.Context, streams sdk.Streams) (sdk.Exit, error
 			if errors.Is(err, script.ErrClosed) {
 				err = nil
 			}
-			return sdk.ExitOf(syscall.WaitStatus(end.Value)), errors.Join(err, fault, c.files.Evict())
+			return sdk.ExitOf(syscall.WaitStatus(end.Value)), errors.Join(err, fault)
 		}
 		if fault != nil {
 			c.kill()

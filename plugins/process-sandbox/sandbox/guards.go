@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/inotify"
+	"github.com/toolhost/toolhost/internal/inotify"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
 )
@@ -48,8 +48,8 @@ type guards struct {
 	listener io.Closer
 }
 
-func newGuards(s *sandbox, files *view.View) *guards {
-	g := &guards{sandbox: s, files: files, pins: slices.Clone(files.Pins), due: make(chan struct{}, 1), began: time.Now()}
+func newGuards(s *sandbox) *guards {
+	g := &guards{sandbox: s, files: s.files, pins: slices.Clone(s.files.Pins), due: make(chan struct{}, 1), began: time.Now()}
 	g.timer = time.AfterFunc(checkInterval, g.wake)
 	return g
 }
@@ -77,9 +77,6 @@ func (g *guards) check() error {
 	} else if hidesSockets {
 		g.timer.Reset(socketInterval)
 	}
-	if err := g.files.Evict(); err != nil {
-		return err
-	}
 	var errs []error
 	for i := range g.pins {
 		errs = append(errs, g.renewPin(&g.pins[i]))
@@ -91,7 +88,7 @@ func (g *guards) check() error {
 		errs = append(errs, err)
 	}
 	for _, mount := range slices.Concat(g.files.Mounts, sockets) {
-		if mount.Kind == view.Protected || mount.Kind == view.Hidden {
+		if mount.Kind.Guards() {
 			errs = append(errs, g.renewMount(mount))
 		}
 	}
@@ -124,11 +121,15 @@ func (g *guards) renewMount(mount view.Mount) error {
 	if err != nil || stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
 		return nil // A file that is not there needs no guard until it is.
 	}
+	wasFolder := mount.IsDir()
 	mount.Mode = uint32(stat.Mode)
 	return g.mount(func(m *mounter) {
-		if mount.Kind == view.Protected {
+		switch {
+		case mount.Kind == view.StandIn && mount.IsDir() == wasFolder:
+			m.standIn(mount)
+		case mount.Kind != view.Hidden:
 			m.remount(mount.At, readOnly)
-		} else {
+		default:
 			m.attach(m.cover(mount, readOnly), mount.At)
 		}
 	})
@@ -178,8 +179,8 @@ func (g *guards) watch() bool {
 			return false
 		}
 		g.watcher = watcher
-		g.listener = watcher.Listen(func(events []inotify.Event) {
-			if slices.ContainsFunc(events, func(event inotify.Event) bool { return names[event.Name] }) {
+		g.listener = watcher.Notify(func() {
+			if slices.ContainsFunc(watcher.Pending(), func(event inotify.Event) bool { return names[event.Name] }) {
 				g.wake()
 			}
 			time.Sleep(batchTime)

@@ -18,6 +18,8 @@ const (
 	readOnly = unix.MOUNT_ATTR_RDONLY | inert
 
 	changeRoot = "change the root"
+	// standInLinks has a link to each stand-in.
+	standInLinks = "/.sandbox-links"
 )
 
 // mounter writes the steps that turn a view into a root file system.
@@ -109,6 +111,13 @@ func (m *mounter) mountAll() {
 			frames = append(frames, m.trees[i])
 		}
 	}
+	for _, mount := range m.files.Mounts {
+		if mount.Kind == view.StandIn {
+			name := filepath.Base(mount.At)
+			m.makePlace(filepath.Join(standInLinks, name), view.File{Mode: unix.S_IFLNK, Target: filepath.Join(view.StandIns, name)}, made)
+			m.standIn(mount)
+		}
+	}
 	m.shieldKeeper()
 	passwd, group := m.builder.identity.accounts()
 	m.replaceFile("/etc/passwd", passwd)
@@ -158,7 +167,7 @@ func (m *mounter) makePlace(path string, like view.File, made map[string]bool) {
 func (m *mounter) mount(i int, mount view.Mount) {
 	what := "mount " + mount.At
 	switch mount.Kind {
-	case view.Link:
+	case view.Link, view.StandIn:
 		return
 	case view.Proc:
 		m.trees[i] = newMount(m.Script, mountProc, "proc", procAttributes())
@@ -213,6 +222,16 @@ func procAttributes() int {
 		attributes |= unix.MOUNT_ATTR_NODIRATIME
 	}
 	return attributes
+}
+
+// standIn mounts a copy on a file or folder. A file gets a link to its copy, since
+// git replaces its settings by renaming, and follows a link to see where to do so.
+func (m *mounter) standIn(mount view.Mount) {
+	from := filepath.Join(view.StandIns, filepath.Base(mount.At))
+	if !mount.IsDir() {
+		from = filepath.Join(standInLinks, filepath.Base(mount.At))
+	}
+	m.attach(copyTree(m.Script, mount.At, locate(m.Script, m.root, from[1:]), inert), mount.At)
 }
 
 // cover returns what takes the place of a hidden file.

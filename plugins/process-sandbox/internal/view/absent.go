@@ -11,10 +11,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/toolhost/toolhost/internal/statefile"
 )
 
 // A placeholder is an empty folder, which git does not report. It is marked by a
@@ -30,9 +31,8 @@ func (f File) isPlaceholder() bool {
 type Reservation []*os.File
 
 // Reserve is Plan for a program that is about to run: it fills the vacant
-// protected paths. Release the reservation when the program has ended.
-func (s *Source) Reserve() (*View, Reservation, error) {
-	var held Reservation
+// protected paths, and adds them to held. Release that when the program has ended.
+func (s *Source) Reserve(held *Reservation) (*View, error) {
 	var err error
 	// Another process may be removing the same placeholders just now.
 	for attempt := range 20 {
@@ -46,17 +46,16 @@ func (s *Source) Reserve() (*View, Reservation, error) {
 		}
 		err = errors.Join(err, held.lock(v.placeholders))
 		if err == nil && len(v.vacant) == 0 {
-			return v, held, nil
+			return v, nil
 		} else if err != nil {
 			err = unguardable(err)
 			time.Sleep(time.Duration(attempt) * time.Millisecond)
 		}
 	}
-	held.Release()
 	if err == nil {
 		err = unguardable(errors.New("a protected path keeps disappearing"))
 	}
-	return nil, nil, err
+	return nil, err
 }
 
 func makePlaceholder(path string) error {
@@ -79,7 +78,7 @@ func makePlaceholder(path string) error {
 
 func (r *Reservation) lock(paths []string) error {
 	for _, path := range paths {
-		if slices.ContainsFunc(*r, func(dir *os.File) bool { return dir.Name() == path }) {
+		if slices.ContainsFunc(*r, func(dir *os.File) bool { return dir.Name() == path && statefile.IsAt(dir, path) }) {
 			continue
 		}
 		fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
@@ -108,39 +107,4 @@ func (r Reservation) Release() {
 		_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN)
 		_ = dir.Close()
 	}
-}
-
-// Evict moves the forbidden files that have appeared out of git's way, and
-// returns an error that names them. They are kept, since one may be the user's.
-func (v *View) Evict() error {
-	var errs []error
-	for _, path := range v.forbidden {
-		if _, err := lstat(path); errors.Is(err, unix.ENOENT) {
-			continue
-		}
-		aside := path + ".refused-" + strconv.FormatInt(time.Now().UnixNano(), 36)
-		if moved, err := moveAside(path, aside); err != nil {
-			errs = append(errs, fmt.Errorf("%s is protected, and may have been created by the program; check it before you run git: %w", path, err))
-		} else if moved {
-			errs = append(errs, fmt.Errorf("%s must not be created while a sandbox runs, since git would obey it; it was moved to %s", path, aside))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func moveAside(path, aside string) (bool, error) {
-	parent, err := openParent(path)
-	if err == nil {
-		defer unix.Close(parent)
-		rename := func() error { return unix.Renameat(parent, filepath.Base(path), parent, filepath.Base(aside)) }
-		// The program may have taken away the folder's permissions.
-		err = rename()
-		if errors.Is(err, unix.EACCES) && unix.Chmod("/proc/self/fd/"+strconv.Itoa(parent), 0o700) == nil {
-			err = rename()
-		}
-	}
-	if errors.Is(err, unix.ENOENT) {
-		return false, nil
-	}
-	return err == nil, err
 }

@@ -4,7 +4,6 @@ package view
 
 import (
 	"os/exec"
-	"slices"
 	"testing"
 	"time"
 
@@ -37,9 +36,8 @@ func TestViewIsReusedUntilSomethingChanges(t *testing.T) {
 	setups := map[string]sdk.Setup{}
 	for _, change := range []string{
 		unrelated,
-		`printf '[core]\nhooksPath=sub' >>.git/config`,
-		`ln -s ../../script .git/hooks/pre-commit`,
-		`mkdir -p .git/modules/m; touch .git/modules/m/config`,
+		`touch new; mv new .git/config`,
+		`mkdir ../copies/hooks`,
 		`touch new; mv new policy`,
 		`mkdir ../tools`,
 		`touch sub/deep/new.yml`,
@@ -48,11 +46,11 @@ func TestViewIsReusedUntilSomethingChanges(t *testing.T) {
 		`mkdir -p ../elsewhere/deep; touch ../elsewhere/deep/new.yml; rm -r sub; mv ../elsewhere sub`,
 	} {
 		dir := t.TempDir()
-		run(dir, `mkdir -p root/.git/hooks root/sub/deep; cd root; touch .git/config policy script`)
+		run(dir, `mkdir -p root/.git/hooks root/sub/deep; mkdir -m 700 copies; cd root; touch .git/config ../copies/config policy`)
 		setups[change] = sdk.Setup{Root: dir + "/root", PrivateDir: dir + "/private", Sandbox: sdk.Sandbox{
 			Read: []string{dir + "/tools"}, Protect: []string{dir + "/root/policy"},
 			Patterns: []sdk.Pattern{{List: sdk.ProtectList, Folder: dir + "/root", Glob: "**/*.yml"}},
-		}}
+		}, StandIns: sdk.StandIns{Dir: dir + "/copies", Paths: []string{dir + "/root/.git/config", dir + "/root/.git/hooks"}}}
 	}
 	time.Sleep(settleTime)
 	for change, setup := range setups {
@@ -63,7 +61,7 @@ func TestViewIsReusedUntilSomethingChanges(t *testing.T) {
 		if reused := after == before; reused != (change == unrelated) || reused != before.Equal(fresh) {
 			t.Errorf("%s: reused is %v", change, reused)
 		}
-		if !after.Equal(fresh) || !slices.Equal(after.forbidden, fresh.forbidden) {
+		if !after.Equal(fresh) {
 			t.Errorf("%s: got %+v, want %+v", change, after.Mounts, fresh.Mounts)
 		}
 	}

@@ -29,16 +29,11 @@ type planner struct {
 	// guarded are the routes that must keep leading where they do.
 	guarded []route
 	wanted  []Mount
-	absent  []absence
+	// absent are the protected paths that do not exist.
+	absent []string
 	// searched are the searches that the plan rests on.
 	searched []*search
 	errs     []error
-}
-
-// absence is a protected path that does not exist, or should not.
-type absence struct {
-	path      string
-	forbidden bool
 }
 
 // Source gives the view for one policy, as the machine's files change.
@@ -93,7 +88,7 @@ func (s *Source) Plan() (*View, error) {
 	if err := p.addWritable(); err != nil {
 		return nil, err
 	}
-	p.addRepositories()
+	p.addStandIns()
 	for _, path := range s.setup.Sandbox.Protect {
 		p.protect(path)
 	}
@@ -234,20 +229,41 @@ func (p *planner) clearWay(r route) {
 }
 
 // protect keeps path read-only. If it does not exist, a placeholder takes it.
-func (p *planner) protect(path string) route { return p.guard(path, false) }
-
-// protectOrForbid is protect for a file whose place a folder must not take.
-func (p *planner) protectOrForbid(path string) route { return p.guard(path, true) }
-
-func (p *planner) guard(path string, forbidden bool) route {
+func (p *planner) protect(path string) {
 	r := p.follow(path)
 	p.guarded = append(p.guarded, r)
 	if r.missing() {
-		p.absent = append(p.absent, absence{r.Path, forbidden})
+		p.absent = append(p.absent, r.Path)
 	} else if r.err == nil && underAny(r.Path, p.writable) {
 		p.wanted = append(p.wanted, Mount{Kind: Protected, At: r.Path, File: r.File})
 	}
-	return r
+}
+
+// addStandIns puts each copy in the place of its file, or protects the file if it has none.
+func (p *planner) addStandIns() {
+	shown := false
+	for _, path := range p.setup.StandIns.Paths {
+		r := p.follow(path)
+		if r.missing() || (r.err == nil && r.Path != path) {
+			continue
+		}
+		standIn := p.follow(filepath.Join(p.setup.StandIns.Dir, filepath.Base(path)))
+		if r.err != nil || standIn.err != nil || standIn.Mode&unix.S_IFMT != r.Mode&unix.S_IFMT {
+			p.protect(path)
+			continue
+		}
+		p.guarded = append(p.guarded, r)
+		mount := Mount{Kind: StandIn, At: r.Path, File: r.File}
+		if r.IsDir() {
+			mount.place = standIn.inode
+		}
+		p.wanted, shown = append(p.wanted, mount), true
+	}
+	if shown {
+		dir, err := p.privateFolder(p.setup.StandIns.Dir)
+		p.errs = append(p.errs, err)
+		p.wanted = append(p.wanted, Mount{Kind: Private, At: StandIns, File: dir})
+	}
 }
 
 // addOwn adds what every sandbox has of its own.
@@ -298,13 +314,9 @@ func (p *planner) arrange() *View {
 	}
 	slices.SortFunc(v.Pins, func(a, b Pin) int { return cmp.Compare(a.Path, b.Path) })
 	v.Pins = slices.Compact(v.Pins)
-	for _, a := range p.absent {
-		switch {
-		case v.Kind(a.path) != Writable:
-		case a.forbidden:
-			v.forbidden = append(v.forbidden, a.path)
-		default:
-			v.vacant = append(v.vacant, a.path)
+	for _, path := range p.absent {
+		if v.Kind(path) == Writable {
+			v.vacant = append(v.vacant, path)
 		}
 	}
 	return v

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolhost/toolhost/internal/glob"
-	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/inotify"
+	"github.com/toolhost/toolhost/internal/inotify"
 	"github.com/toolhost/toolhost/sdk"
 )
 

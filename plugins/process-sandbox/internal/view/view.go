@@ -17,6 +17,8 @@ import (
 const (
 	Home = "/sandbox-home"
 	Temp = "/tmp"
+	// StandIns has the copies that take the place of some of the machine's files.
+	StandIns = "/sandbox-stand-ins"
 )
 
 // Kind is what is mounted. Of two at one path, the earlier kind is.
@@ -31,13 +33,17 @@ const (
 	Device            // the machine's
 	Hidden            // an empty folder, or a file that cannot be opened
 	Protected         // read-only, under a writable mount
+	StandIn           // a copy in StandIns: a folder itself, and a file by a link
 	Writable          // the machine's
-	Private           // a folder of Setup.PrivateDir
+	Private           // a folder of the policy's own
 	System            // read-only
 	ReadOnly          // read-only, and named by the policy
 	Barrier           // an empty folder, for one that root's programs could not pass
 	Link              // not a mount: a link on the way to one
 )
+
+// Guards reports whether the kind keeps programs from one of the machine's files.
+func (k Kind) Guards() bool { return k == Protected || k == Hidden || k == StandIn }
 
 // onMachine reports whether the kind shows the machine's files at their own path.
 func (k Kind) onMachine() bool {
@@ -53,7 +59,7 @@ type Mount struct {
 	File
 	// In is the index of the mount that it lies in, or -1.
 	In int
-	// place is the inode that it covers in a private folder.
+	// place is the inode that it covers in a private folder, or for a StandIn shows from one.
 	place uint64
 }
 
@@ -74,9 +80,6 @@ type View struct {
 	vacant []string
 	// placeholders are the folders that Reserve made, here or in another process.
 	placeholders []string
-	// forbidden are protected files that do not exist, where git would trip over
-	// a placeholder.
-	forbidden []string
 
 	// These are what the plan rests on.
 	seen     []observation
@@ -91,12 +94,12 @@ func (v *View) Equal(w *View) bool {
 
 // Guarded returns the paths at which a new file would have to be guarded.
 func (v *View) Guarded() []string {
-	guarded := slices.Clone(v.forbidden)
+	var guarded []string
 	for _, pin := range v.Pins {
 		guarded = append(guarded, pin.Path)
 	}
 	for _, m := range v.Mounts {
-		if m.Kind == Protected || m.Kind == Hidden {
+		if m.Kind.Guards() {
 			guarded = append(guarded, m.At)
 		}
 	}
@@ -115,6 +118,7 @@ func (v *View) add(m Mount, writable bool) {
 	case m.Kind == Barrier,
 		m.Kind == Hidden && !in.onMachine(),
 		m.Kind == Protected && in != Writable && !writable,
+		m.Kind == StandIn && in != Writable,
 		m.Kind == Writable && in == Writable && !m.isSocket(), // a socket needs a right of its own
 		m.Kind >= System && in.onMachine(),
 		m.Kind == Link && in == Proc:

@@ -60,23 +60,16 @@ func (w *Watcher) Add(path string, events uint32) (int, error) {
 	return max(watch, 0), os.NewSyscallError("inotify_add_watch", err)
 }
 
-// Listen passes events to handle as they come, in a goroutine. Closing the result
-// ends that and the watcher.
-func (w *Watcher) Listen(handle func([]Event)) io.Closer {
+// Notify calls ready, in a goroutine, whenever there may be events. ready must take
+// them with Pending. Closing the result ends that and the watcher.
+func (w *Watcher) Notify(ready func()) io.Closer {
 	file := os.NewFile(uintptr(w.fd), "inotify")
 	conn, _ := file.SyscallConn() // It fails only for a nil file.
 	go func() {
-		for {
-			var events []Event
-			err := conn.Read(func(uintptr) bool {
-				events = w.Pending()
-				return len(events) > 0
-			})
-			if err != nil {
-				return
-			}
-			handle(events)
-		}
+		_ = conn.Read(func(uintptr) bool {
+			ready()
+			return false
+		})
 	}()
 	return file
 }

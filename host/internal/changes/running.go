@@ -1,0 +1,158 @@
+package changes
+
+// This file decides which running operations a change is charged to.
+
+import (
+	"slices"
+	"time"
+
+	"github.com/toolhost/toolhost/host/internal/changes/guard"
+	"github.com/toolhost/toolhost/host/internal/changes/tree"
+)
+
+const (
+	maxOverlaps  = 16
+	maxHeldNotes = 6
+	// An operation keeps trying if this many changes are taken back within tryingWindow.
+	tryingLimit  = 20
+	tryingWindow = 10 * time.Second
+)
+
+// running is an operation that has begun.
+type running struct {
+	Operation
+	// Owner names the file that its process keeps locked.
+	Owner string `json:"owner"`
+	// Deadline is when its program is ended at the latest.
+	Deadline time.Time `json:"deadline,omitzero"`
+	Guarded  bool      `json:"guarded,omitempty"`
+	// Its program cannot change Protected, and has stand-ins for Covered.
+	Protected []tree.Path `json:"protected,omitempty"`
+	Covered   []tree.Path `json:"covered,omitempty"`
+	// Restores says that it is no program, but puts the versions of Plan in place.
+	Restores bool         `json:"restores,omitempty"`
+	Plan     tree.Changes `json:"plan,omitempty"`
+
+	Notes []string `json:"notes,omitempty"`
+	// TakenBack has the times of the latest changes that were held.
+	TakenBack []time.Time `json:"taken_back,omitempty"`
+}
+
+func (op *running) isProgram() bool { return !op.Restores }
+
+func (op *running) isCall() bool { return op.isProgram() && !op.Job }
+
+func (op *running) keepsTrying() bool {
+	return len(op.TakenBack) == tryingLimit && op.TakenBack[tryingLimit-1].Sub(op.TakenBack[0]) < tryingWindow
+}
+
+func (op *running) addNote(note string) {
+	if len(op.Notes) < maxHeldNotes && !slices.Contains(op.Notes, note) {
+		op.Notes = append(op.Notes, note)
+	}
+}
+
+// protects reports whether a change is to a protected path, or is a placeholder's for one.
+func (op *running) protects(path string, change tree.Change) bool {
+	cameOrWent := change.Before.Kind == tree.Absent || change.After.Kind == tree.Absent
+	return slices.ContainsFunc(op.Protected, func(protected tree.Path) bool {
+		return tree.Within(path, string(protected)) || (cameOrWent && tree.Within(string(protected), path))
+	})
+}
+
+func withinAny(path string, folders []tree.Path) bool {
+	return slices.ContainsFunc(folders, func(folder tree.Path) bool { return tree.Within(path, string(folder)) })
+}
+
+func (s *state) begin(op *running) {
+	op.Changes = tree.Changes{}
+	for _, other := range s.Running {
+		if op.isProgram() && other.isProgram() {
+			op.Overlaps = append(op.Overlaps[:min(len(op.Overlaps), maxOverlaps-1)], other.ID)
+			other.Overlaps = append(other.Overlaps[:min(len(other.Overlaps), maxOverlaps-1)], op.ID)
+		}
+	}
+	if op.isCall() {
+		op.Notes, s.Unsaid = s.Unsaid, nil
+	}
+	s.Running[op.ID] = op
+}
+
+func (s *state) held(e heldEvent) {
+	for _, op := range s.Running {
+		if op.Guarded {
+			op.addNote(e.Note)
+			op.TakenBack = append(op.TakenBack[max(len(op.TakenBack)+1-tryingLimit, 0):], e.Time)
+		}
+	}
+	if !s.any((*running).isCall) && len(s.Unsaid) < maxHeldNotes/2 && !slices.Contains(s.Unsaid, e.Note) {
+		s.Unsaid = append(s.Unsaid, e.Note)
+	}
+}
+
+func (s *state) any(test func(*running) bool) bool {
+	for _, op := range s.Running {
+		if test(op) {
+			return true
+		}
+	}
+	return false
+}
+
+// changedBy reports whether a running operation is charged with a change to a path.
+func (s *state) changedBy(id, path string) bool {
+	op := s.Running[id]
+	return op != nil && op.Changes[path] != tree.Change{}
+}
+
+// outOfReach reports whether no sandboxed program that is running can change a path.
+func (s *state) outOfReach(path string) bool {
+	guarded := false
+	for _, op := range s.Running {
+		if op.Guarded && !withinAny(path, op.Protected) && !withinAny(path, op.Covered) {
+			return false
+		}
+		guarded = guarded || op.Guarded
+	}
+	return guarded
+}
+
+func (j *journal) applyUpdates(updates []tree.Update) {
+	calls, guarded := j.any((*running).isCall), j.any(func(op *running) bool { return op.Guarded })
+	charge := func(path string, change tree.Change) {
+		if j.chargeToPlan(path, change) {
+			return
+		}
+		if guarded {
+			j.Pending.Add(path, change)
+		}
+		if top, _, _ := j.Settings.Disk.Top(path); top.GuardsOnly || top.Label == guard.StandInLabel {
+			return
+		}
+		// A job may run for hours, so it is not charged with what the calls meanwhile do.
+		for _, op := range j.Running {
+			if op.isProgram() && !(op.Job && calls) && !op.protects(path, change) {
+				op.Changes.Add(path, change)
+			}
+		}
+	}
+	for _, u := range updates {
+		if u.Silent || len(j.Running) == 0 {
+			j.tree.Apply(u, func(string, tree.Change) {})
+		} else {
+			j.tree.Apply(u, charge)
+		}
+	}
+}
+
+// chargeToPlan reports whether a change is the work of an undo, or of a person's approval.
+func (j *journal) chargeToPlan(path string, change tree.Change) bool {
+	for _, op := range j.Running {
+		if planned, ok := op.Plan[path]; ok && (change.After == planned.After || change.After.Kind == tree.Folder || change.After.Kind == tree.Absent) {
+			op.Changes.Add(path, change)
+			delete(j.Pending, path)
+			return true
+		}
+	}
+	return false
+}
