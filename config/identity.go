@@ -16,7 +16,8 @@ type fields Policy
 
 type encodedPolicy struct {
 	*fields
-	Loaded *fingerprint
+	Loaded  *fingerprint
+	Offline *bool
 }
 
 // SHA256 identifies the policy to people. For a loaded policy that has not
@@ -44,13 +45,13 @@ func hexSHA256(data []byte) string {
 
 // MarshalJSON encodes the policy so that its SHA256 and Digest survive.
 func (p Policy) MarshalJSON() ([]byte, error) {
-	return json.Marshal(encodedPolicy{(*fields)(&p), &p.loaded})
+	return json.Marshal(encodedPolicy{(*fields)(&p), &p.loaded, &p.Offline})
 }
 
 // UnmarshalJSON replaces the policy with one that MarshalJSON encoded.
 func (p *Policy) UnmarshalJSON(data []byte) error {
 	*p = Policy{}
-	return json.Unmarshal(data, &encodedPolicy{(*fields)(p), &p.loaded})
+	return json.Unmarshal(data, &encodedPolicy{(*fields)(p), &p.loaded, &p.Offline})
 }
 
 // clone returns a copy that shares nothing changeable with p.
@@ -58,7 +59,9 @@ func (p *Policy) clone() *Policy {
 	c := *p
 	detach(&c.Process.SearchPaths, &c.Environment.Overrides, &c.Environment.Secrets,
 		&c.Tools.Bundles, &c.Tools.Allow, &c.Tools.Deny,
-		&c.Sandbox.Read, &c.Sandbox.Write, &c.Sandbox.Protect, &c.Sandbox.Hide, &c.Guards.Add, &c.Guards.Remove)
+		&c.Sandbox.Read, &c.Sandbox.Write, &c.Sandbox.Protect, &c.Sandbox.Hide, &c.Guards.Add, &c.Guards.Remove,
+		&c.Network.Hosts, &c.Network.DenyHosts)
+	c.Network.Ports = slices.Clone(c.Network.Ports)
 	if c.Changes.Record != nil {
 		c.Changes.Record = new(*c.Changes.Record)
 	}

@@ -42,6 +42,10 @@ type Policy struct {
 	// Patterns are more secrets to mask: regular expressions by name.
 	Patterns map[string]string
 	Sandbox  Sandbox
+	Network  Network `json:",omitzero"`
+	// Offline refuses all hosts and ports, as sandbox.network = "none" does where it
+	// is written out. It only refuses, so it is no part of the Digest.
+	Offline  bool    `json:"-"`
 	Guards   Guards  `json:",omitzero"`
 	Changes  Changes `json:",omitzero"`
 	Backends map[string]Backend

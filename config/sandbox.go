@@ -37,7 +37,8 @@ func patternMatches(p PathPattern, path string, isFolder bool) bool {
 	return err == nil && matcher.MatchesPath(realPath(p.Folder), path, isFolder)
 }
 
-func (s *Sandbox) settings(guards *Guards) settings {
+func (p *Policy) sandboxSettings() settings {
+	s, guards := &p.Sandbox, &p.Guards
 	return settings{
 		"read":         list(&s.Read),
 		"write":        list(&s.Write),
@@ -45,7 +46,10 @@ func (s *Sandbox) settings(guards *Guards) settings {
 		"hide":         list(&s.Hide),
 		"guard":        list(&guards.Add),
 		"unguard":      list(&guards.Remove),
-		"network":      toggle(&s.HostNetwork, "none", "host"),
+		"network":      p.networkMode,
+		"hosts":        list(&p.Network.Hosts),
+		"ports":        ports(&p.Network.Ports),
+		"deny_hosts":   list(&p.Network.DenyHosts),
 		"processes":    ceiling(count, &s.Processes),
 		"memory_bytes": ceiling(size, &s.MemoryBytes),
 		"cpu_time":     ceiling(duration, &s.CPUTime),

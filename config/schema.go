@@ -75,7 +75,7 @@ func (d *decoder) policySchema() schema {
 				"timeout":                           duration(&p.Approval.Timeout),
 			},
 			"redaction": {"patterns": table(&p.Patterns)},
-			"sandbox":   p.Sandbox.settings(&p.Guards),
+			"sandbox":   p.sandboxSettings(),
 			"changes":   p.Changes.settings(),
 		},
 		labelled: map[string]func(*hcl.Block){"executable": d.executable, "profile": d.profile, "backend": d.backend},

@@ -73,6 +73,7 @@ func (p *Policy) normalize() []problem {
 	v.checkTools()
 	v.checkPatterns()
 	v.checkSandbox()
+	v.checkNetwork()
 	v.checkChanges()
 	v.checkBackends()
 	v.checkUnusedConfinement()

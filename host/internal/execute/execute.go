@@ -35,6 +35,9 @@ type Operation struct {
 	Spec           sdk.Spec
 	Stdin          io.Reader
 	Stdout, Stderr Stream
+	// Access and DenyHosts are as in plan.Run.
+	Access    governance.Access
+	DenyHosts []string
 	// Filter masks the output. Hints say where a new .env file is likeliest.
 	Filter *mask.Filter
 	Hints  []string

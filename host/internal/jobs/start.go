@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/changes"
 	"github.com/toolhost/toolhost/host/internal/execute"
 	"github.com/toolhost/toolhost/host/internal/launcher"
@@ -28,6 +29,9 @@ type Order struct {
 	Record  store.Record
 	Backend launcher.Backend
 	Spec    sdk.Spec
+	// Access and DenyHosts are as in plan.Run.
+	Access    governance.Access
+	DenyHosts []string
 	// Stdin is given to the program if HasStdin. Otherwise, with TakesInput, its
 	// stdin stays open for Write.
 	Stdin      []byte

@@ -140,6 +140,7 @@ func (s *supervisor) execute(ctx context.Context, stdin io.Reader) evidence.Enve
 	defer output.Close(&s.Record)
 	op := execute.Operation{
 		Spec: s.Spec, Stdin: stdin, Filter: s.filter, Hints: s.Hints, Output: output,
+		Access: s.Access, DenyHosts: s.DenyHosts,
 		Started: func(started evidence.Envelope) {
 			_ = s.save(started)
 			s.reply(evidence.Error{})

@@ -20,7 +20,7 @@ import (
 
 func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, opening audit.Event) Outcome {
 	op := execute.Operation{
-		Spec:   action.Spec,
+		Spec: action.Spec, Access: action.Access, DenyHosts: action.DenyHosts,
 		Stdout: execute.Stream{Limit: action.Limits.StdoutBytes, Live: p.Stdout},
 		Stderr: execute.Stream{Limit: action.Limits.StderrBytes, Live: p.Stderr},
 		Filter: pl.Filter, Hints: p.Hints(), Output: pl.Archive.Jobs.Store.CallOutput(p.ID),
@@ -66,7 +66,7 @@ func (pl *Pipeline) start(ctx context.Context, p *plan.Plan, action plan.Start, 
 		OwnSink:   pl.Journal.OwnSink(),
 	}
 	result, stored := pl.Archive.Jobs.Start(ctx, pl.Node.Binary, jobs.Order{
-		Record: record, Backend: action.Pool.Backend, Spec: action.Spec,
+		Record: record, Backend: action.Pool.Backend, Spec: action.Spec, Access: action.Access, DenyHosts: action.DenyHosts,
 		Stdin: p.Target.Stdin, HasStdin: p.Target.Stdin != nil, TakesInput: action.TakesInput,
 		Mask: pl.Filter.Settings(), Hints: p.Hints(),
 		Changes: pl.Node.Recorder.Setup(), Program: recorded(opening, p),

@@ -37,6 +37,10 @@ type Run struct {
 	Pool   *launcher.Pool
 	Spec   sdk.Spec
 	Limits Limits
+	// Access is all that the program may use, but for the paths that its backend was
+	// set up with. DenyHosts are out of its reach even so.
+	Access    governance.Access
+	DenyHosts []string
 }
 
 // Start runs a program as a job.
@@ -89,7 +93,8 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		Executable: p.Target.Executable, Arguments: p.Target.Arguments, Command: p.Command, Workdir: p.Dir,
 		Environment: environment, Timeout: limits.Timeout, ProcessTree: pl.policy.Process.UseProcessTree,
 	}}
-	unfit, unready := cmp.Or(pl.checkFiles(p), checkPlatform(run.Spec)), pl.checkLogins(p)
+	run.Access, run.DenyHosts = pl.policyAccess(), pl.policy.Network.DenyHosts
+	unfit, unready := cmp.Or(pl.checkFiles(p), checkPlatform(run.Spec), checkNetwork(run, backend)), pl.checkLogins(p)
 	switch {
 	case unfit != nil:
 		p.deny(unfit)
