@@ -31,17 +31,7 @@ import (
 
 func TestMain(m *testing.M) {
 	builtin.Init()
-	os.Exit(run(m))
-}
-
-// run keeps the tests' jobs off the user's own list of running jobs.
-func run(m *testing.M) int {
-	state, err := os.MkdirTemp("", "state")
-	if err != nil || os.Setenv("XDG_STATE_HOME", state) != nil {
-		return 1
-	}
-	defer os.RemoveAll(state)
-	return testbin.Run(m)
+	os.Exit(testbin.Run(m))
 }
 
 // newPolicy allows sh, and every built-in tool.

@@ -28,7 +28,7 @@ func manual(t *testing.T) []string {
 	return append(top, pages...)
 }
 
-func read(t *testing.T, path string) string {
+func read(t testing.TB, path string) string {
 	content, err := os.ReadFile(path)
 	must(t, err)
 	return string(content)

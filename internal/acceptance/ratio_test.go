@@ -31,24 +31,39 @@ type contest struct {
 }
 
 func (c contest) run(b *testing.B, ours, theirs func()) {
-	var times [2][]time.Duration
-	for round := range c.rounds + 1 {
-		for side, work := range []func(){ours, theirs} {
+	medians := c.medians(ours, theirs)
+	report(b, medians[0], medians[1], c.target)
+}
+
+func (c contest) medians(works ...func()) (medians []time.Duration) {
+	times := make([][]time.Duration, len(works))
+	for range c.rounds + 1 {
+		for i, work := range works {
 			for range c.calls {
 				time.Sleep(c.pause)
-				begin := time.Now()
-				if work(); round > 0 { // The first round warms up.
-					times[side] = append(times[side], time.Since(begin))
-				}
+				times[i] = append(times[i], timed(work))
 			}
 		}
 	}
-	median := func(side int) float64 { return slices.Sorted(slices.Values(times[side]))[len(times[side])/2].Seconds() }
+	for _, all := range times {
+		counted := slices.Sorted(slices.Values(all[c.calls:])) // The first round warms up.
+		medians = append(medians, counted[len(counted)/2])
+	}
+	return medians
+}
+
+func timed(work func()) time.Duration {
+	begin := time.Now()
+	work()
+	return time.Since(begin)
+}
+
+func report(b *testing.B, ours, theirs time.Duration, target float64) {
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(0)/median(1), "ratio")
-	b.ReportMetric(c.target, "at-most")
-	b.ReportMetric(median(0)*1e3, "ms-ours")
-	b.ReportMetric(median(1)*1e3, "ms-theirs")
+	b.ReportMetric(ours.Seconds()/theirs.Seconds(), "ratio")
+	b.ReportMetric(target, "at-most")
+	b.ReportMetric(ours.Seconds()*1e3, "ms-ours")
+	b.ReportMetric(theirs.Seconds()*1e3, "ms-theirs")
 }
 
 const allowTrue = `executable "/bin/true" { allow_untrusted = true }`
@@ -56,7 +71,6 @@ const allowTrue = `executable "/bin/true" { allow_untrusted = true }`
 // starterProject is a git repository under the sandbox policy that init writes.
 func starterProject(b *testing.B) project {
 	needSandbox(b)
-	b.Setenv("XDG_STATE_HOME", b.TempDir())
 	root := b.TempDir()
 	p := project{b, root, filepath.Join(root, "toolhost.hcl")}
 	must(b, exec.Command("git", "init", root).Run())
@@ -76,8 +90,13 @@ func (p project) callByAPI(arguments ...string) func() {
 	}
 }
 
-// callByMCP speaks JSON-RPC itself, so that no client library's time is counted.
 func (p project) callByMCP() func() {
+	call, _ := p.serve()
+	return call
+}
+
+// serve starts a server, and speaks JSON-RPC itself, so that no client library's time is counted.
+func (p project) serve() (call func(), pid int) {
 	server := p.command("serve")
 	requests, err := server.StdinPipe()
 	must(p.t, err)
@@ -100,7 +119,7 @@ func (p project) callByMCP() func() {
 	fmt.Fprintln(requests, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	return func() {
 		request("tools/call", `{"name":"run_process","arguments":{"executable":"true"}}`, `"exit_code":0`)
-	}
+	}, server.Process.Pid
 }
 
 func withPipes(t testing.TB, command func() *exec.Cmd) func() {

@@ -30,6 +30,10 @@ func Run(m *testing.M) int {
 		defer os.RemoveAll(dir)
 		err = os.Chmod(dir, 0o755) // Some tests run the programs as another user.
 	}
+	if err == nil {
+		// No test writes to the user's own trust records or list of jobs.
+		err = os.Setenv("XDG_STATE_HOME", filepath.Join(dir, "state"))
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
