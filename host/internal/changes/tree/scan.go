@@ -99,8 +99,12 @@ func (s *Scan) Run(ctx context.Context) ([]Update, error) {
 	s.helpers = make(chan struct{}, 4*runtime.GOMAXPROCS(0))
 	s.bytes.Store(s.Tree.Bytes)
 	s.entries.Store(int64(s.Tree.Entries))
+	all := s.Dirty
+	if all.Deep && !all.Relist && (!all.Unwatched || s.Watcher == nil) {
+		all = s.narrow()
+	}
 	for _, top := range s.Disk {
-		if dirty, marked := s.Dirty.below(top.Label); marked {
+		if dirty, marked := all.below(top.Label); marked {
 			s.top(top, dirty)
 		}
 	}
@@ -345,14 +349,19 @@ func (s *Scan) look(helping *sync.WaitGroup, v visit) {
 		s.file(v, now, names)
 		return
 	}
+	aside(s.helpers, helping, func() { s.folder(v, now) })
+}
+
+// aside has a helper do some work if one is free, and otherwise does it itself.
+func aside(helpers chan struct{}, helping *sync.WaitGroup, work func()) {
 	select {
-	case s.helpers <- struct{}{}:
+	case helpers <- struct{}{}:
 		helping.Go(func() {
-			s.folder(v, now)
-			<-s.helpers
+			work()
+			<-helpers
 		})
 	default:
-		s.folder(v, now)
+		work()
 	}
 }
 

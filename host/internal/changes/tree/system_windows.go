@@ -23,3 +23,5 @@ func exhausted(err error) bool {
 func readFolder(dir *os.Root) ([]fs.DirEntry, error) { return fs.ReadDir(dir.FS(), ".") }
 
 func inheritOwner(*os.Root, string) {}
+
+func (s *Scan) narrow() *Dirty { return s.Dirty }
