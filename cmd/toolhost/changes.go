@@ -30,6 +30,9 @@ func (c *cli) changesCommand() *cobra.Command {
 	cmd := c.reporting(&cobra.Command{
 		Use: "changes [ID]", Short: "List the latest operations that changed files, or show one", Args: needs(cobra.MaximumNArgs(1)),
 		RunE: func(_ *cobra.Command, args []string) error {
+			if last < 1 {
+				return errors.New("--last must be 1 or more")
+			}
 			return c.withRecord(func(ctx context.Context, record host.Changes) error {
 				if len(args) == 1 {
 					return c.showChanges(ctx, record, args[0], diff)

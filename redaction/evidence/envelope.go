@@ -129,6 +129,7 @@ const (
 	CodeApprovalExpired         Code = "approval_expired"
 	CodeApprovalFailed          Code = "approval_failed"
 	CodeBackendFailed           Code = "backend_failed"
+	CodeResourceExhausted       Code = "resource_exhausted"
 	CodeAuditFailed             Code = "audit_failed"
 	CodeCheckpointFailed        Code = "checkpoint_failed"
 	CodeMalformedEvidence       Code = "malformed_evidence"
@@ -145,7 +146,7 @@ func (c Code) Reason() Reason {
 		return LaunchFailed
 	case CodeApprovalRefused, CodeApprovalPending, CodeApprovalExpired, CodeApprovalFailed:
 		return ApprovalDenied
-	case CodeBackendFailed, CodeCheckpointFailed, CodeMalformedEvidence:
+	case CodeBackendFailed, CodeResourceExhausted, CodeCheckpointFailed, CodeMalformedEvidence:
 		return BackendError
 	case CodeAuditFailed:
 		return AuditFailed

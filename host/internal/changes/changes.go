@@ -15,12 +15,14 @@
 package changes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
+	"syscall"
 	"time"
 
 	"github.com/toolhost/toolhost/host/internal/changes/blobs"
@@ -138,7 +140,11 @@ func (r *Recorder) locked(ctx context.Context, work func() error) error {
 		return err
 	}
 	err := work()
-	return errors.Join(err, r.blobs.Flush())
+	err = cmp.Or(err, r.blobs.Flush())
+	if errors.Is(err, syscall.ENOSPC) {
+		return fmt.Errorf("%w; the disk is full, so a person must free some space, outside toolhost", err)
+	}
+	return err
 }
 
 func (r *Recorder) takeLock(ctx context.Context) (err error) {

@@ -2,7 +2,6 @@ package changes
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -67,6 +66,7 @@ func (r *Recorder) checkpoint(ctx context.Context, how look) error {
 	for path := range r.journal.Pending {
 		dirty.Mark(path)
 	}
+	heldDue := false
 	for round := 0; !dirty.Empty(); round++ {
 		if round == maxRounds {
 			r.owed.Merge(dirty)
@@ -83,7 +83,11 @@ func (r *Recorder) checkpoint(ctx context.Context, how look) error {
 				return err
 			}
 		}
+		heldDue = heldDue || (r.journal.Settings.Guarded && slices.ContainsFunc(updates, r.concernsHeld))
 		dirty, began = next, time.Now()
+	}
+	if heldDue {
+		r.tendHeld()
 	}
 	return nil
 }
@@ -118,7 +122,11 @@ func (r *Recorder) scan(ctx context.Context, how look, dirty *tree.Dirty, began 
 	if scan.Progress != nil {
 		r.Progress(0, 0, true)
 	}
-	if err := errors.Join(err, r.blobs.Flush()); err != nil {
+	if err != nil {
+		r.blobs.Abandon()
+		return nil, nil, err
+	}
+	if err := r.blobs.Flush(); err != nil {
 		return nil, nil, err
 	}
 	if dirty.Deep {

@@ -32,9 +32,7 @@ func (r *Recorder) enforce(how look, updates []tree.Update, next *tree.Dirty) er
 	}
 	var memory *guard.Memory
 	remember := sync.OnceValue(func() *guard.Memory {
-		// Without its memory, a guard only holds more.
-		stored, _ := statefile.Read[guard.Memory](r.path("guards.json"), formatVersion)
-		memory = &stored
+		memory = r.loadMemory()
 		return memory
 	})
 	r.noteRefs(updates, remember)
@@ -46,10 +44,7 @@ func (r *Recorder) enforce(how look, updates []tree.Update, next *tree.Dirty) er
 			return err
 		}
 	}
-	judge := guard.Judge{
-		Files: r.files(), Names: j.names, Git: r.git(), Memory: remember,
-		Repository: j.Settings.Repository, OutOfReach: j.outOfReach,
-	}
+	judge := r.judge(remember)
 	rulings := judge.Review()
 	if memory != nil && memory.Changed {
 		if err := writeRecord(r.path("guards.json"), *memory); err != nil && !how.noRoom {
@@ -81,6 +76,17 @@ func (r *Recorder) enforce(how look, updates []tree.Update, next *tree.Dirty) er
 		carryErr = errors.Join(carryErr, r.refreshStandIns(next))
 	}
 	return carryErr
+}
+
+func (r *Recorder) judge(memory func() *guard.Memory) guard.Judge {
+	j := &r.journal
+	return guard.Judge{Files: r.files(), Names: j.names, Git: r.git(), Memory: memory, Repository: j.Settings.Repository, OutOfReach: j.outOfReach}
+}
+
+// loadMemory ignores errors: without its memory, a guard only holds more.
+func (r *Recorder) loadMemory() *guard.Memory {
+	stored, _ := statefile.Read[guard.Memory](r.path("guards.json"), formatVersion)
+	return &stored
 }
 
 // stillPending returns those of some paths, and of the folders above them, that are pending.
@@ -160,6 +166,7 @@ func (r *Recorder) carryOut(judge guard.Judge, rulings []guard.Ruling, next *tre
 	held, plan, keys := tree.Changes{}, tree.Changes{}, []string{}
 	var errs []error
 	var putBack []string
+	pruned := map[string]bool{}
 	for _, ruling := range rulings {
 		now := j.tree.At(ruling.Real)
 		if ruling.Held() {
@@ -168,6 +175,9 @@ func (r *Recorder) carryOut(judge guard.Judge, rulings []guard.Ruling, next *tre
 		}
 		if ruling.Held() && ruling.Wanted.Kind == tree.Absent {
 			putBack = append(putBack, ruling.Real)
+		}
+		if ruling.Held() && ruling.NeedsObjectsOf != "" {
+			pruned[ruling.NeedsObjectsOf] = true
 		}
 		next.Mark(ruling.Path).Written = true
 		next.Mark(ruling.Real).Written = true
@@ -180,6 +190,9 @@ func (r *Recorder) carryOut(judge guard.Judge, rulings []guard.Ruling, next *tre
 		default:
 			r.planTakeBack(plan, ruling.Real, ruling.Keep)
 		}
+	}
+	for gitDir := range pruned {
+		r.planObjectsBack(plan, gitDir)
 	}
 	if len(held) > 0 {
 		errs = append(errs, j.note(event{Held: &heldEvent{time.Now(), r.hold(held, keys)}}))
@@ -210,6 +223,15 @@ func (r *Recorder) planTakeBack(plan tree.Changes, path string, keep tree.Versio
 		wasMadeForIt := change.Before.Kind == tree.Absent && change.After.Kind == tree.Folder && j.names.Guards(folder)
 		if (wasRemoved && keep.Kind != tree.Absent) || (wasMadeForIt && keep.Kind == tree.Absent) {
 			plan[folder] = tree.Change{Before: change.After, After: change.Before}
+		}
+	}
+}
+
+// planObjectsBack adds to a plan the objects that have just been removed from a repository.
+func (r *Recorder) planObjectsBack(plan tree.Changes, gitDir string) {
+	for path, change := range r.journal.Pending {
+		if tree.Within(path, gitDir+"/objects") && change.After.Kind == tree.Absent && change.Before.Stored() {
+			r.planTakeBack(plan, path, change.Before)
 		}
 	}
 }

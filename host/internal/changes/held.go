@@ -35,6 +35,11 @@ type Held struct {
 	Changes tree.Changes `json:"changes"`
 }
 
+// onlyDeletes reports whether forgetting the change loses no content.
+func (h Held) onlyDeletes() bool {
+	return !slices.ContainsFunc(h.Changes.Paths(), func(path string) bool { return h.Changes[path].After.Kind != tree.Absent })
+}
+
 // hold saves a change that is about to be taken back, and returns the note on it.
 // keys are the git settings in it that are not harmless.
 func (r *Recorder) hold(changes tree.Changes, keys []string) string {
@@ -83,10 +88,11 @@ func (r *Recorder) findHeld(id string) (Held, error) {
 
 // Discard forgets a held change.
 func (r *Recorder) Discard(id string) error {
-	if _, err := r.findHeld(id); err != nil {
+	held, err := r.findHeld(id)
+	if err != nil {
 		return err
 	}
-	return os.Remove(r.heldPath(id))
+	return r.inTurn(context.Background(), func() error { return r.dropHeld(held) })
 }
 
 // Apply makes a held change, as an operation with an ID that can be undone. It calls
@@ -116,6 +122,10 @@ func (r *Recorder) Apply(ctx context.Context, heldID, id string, announce func()
 		if _, err := r.put(ctx, Operation{ID: id, Tool: ApplyTool, Command: heldID}, u.plan); err != nil {
 			return err
 		}
-		return os.Remove(r.heldPath(heldID))
+		// The checkpoint may have dropped it already.
+		_ = r.dropHeld(held)
+		memory := r.loadMemory()
+		memory.NoteApproved(r.journal.names, held.Changes)
+		return writeRecord(r.path("guards.json"), *memory)
 	})
 }

@@ -123,7 +123,7 @@ func (r *Recorder) withNewMasks(changes tree.Changes) (paths []string) {
 	}
 	for _, path := range changes.Paths() {
 		c := changes[path]
-		if guard.IsGits(path) || moved[c.After.Hash] {
+		if guard.IsGits(path) || moved[c.After.Hash] || isCloned(path, changes) {
 			continue
 		}
 		if masks := count(c.After); masks > 0 && masks > count(c.Before) {
@@ -131,4 +131,14 @@ func (r *Recorder) withNewMasks(changes tree.Changes) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// isCloned reports whether a file came with a new repository.
+func isCloned(path string, changes tree.Changes) bool {
+	for folder := tree.Parent(path); tree.Parent(folder) != ""; folder = tree.Parent(folder) {
+		if c := changes[folder+"/.git"]; c.Before.Kind == tree.Absent && c.After.Kind != tree.Absent {
+			return true
+		}
+	}
+	return false
 }

@@ -42,8 +42,9 @@ func (op *running) isProgram() bool { return !op.Restores }
 
 func (op *running) isCall() bool { return op.isProgram() && !op.Job }
 
+// keepsTrying never holds for a job, during which the changes are as likely the user's own.
 func (op *running) keepsTrying() bool {
-	return len(op.TakenBack) == tryingLimit && op.TakenBack[tryingLimit-1].Sub(op.TakenBack[0]) < tryingWindow
+	return !op.Job && len(op.TakenBack) == tryingLimit && op.TakenBack[tryingLimit-1].Sub(op.TakenBack[0]) < tryingWindow
 }
 
 func (op *running) addNote(note string) {

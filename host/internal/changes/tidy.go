@@ -100,7 +100,7 @@ func (r *Recorder) tidy() error {
 		if time.Now().Before(held.Expires) && len(allHeld)-i <= maxHeld {
 			k.keepAll(held.Changes)
 		} else {
-			_ = os.Remove(r.heldPath(held.ID))
+			_ = r.dropHeld(held)
 		}
 	}
 	if err := r.dropOperations(&k); err != nil {

@@ -83,8 +83,13 @@ func (r *Recorder) Undo(ctx context.Context, request UndoRequest) (done Undone, 
 		}
 		result, err := r.put(ctx, undo, u.plan)
 		done.Changes = result.changes
+		for _, held := range r.Held() {
+			if err == nil && slices.Contains(undo.Undoes, held.Operation) && held.onlyDeletes() {
+				_ = r.dropHeld(held)
+			}
+		}
 		if len(u.unrecorded) > 0 {
-			done.Notes = append(done.Notes, "Not recorded, and so left as it is: "+r.name(u.unrecorded)+".")
+			done.Notes = append(done.Notes, "Not recorded, and so not taken back: "+r.name(u.unrecorded)+".")
 		}
 		if len(result.left) > 0 {
 			done.Notes = append(done.Notes, "Left in place, for the other files in it: "+r.name(result.left)+".")

@@ -20,6 +20,11 @@ type undoPlan struct {
 	unrecorded []string
 }
 
+func (u undoPlan) restores(path string) bool {
+	_, planned := u.plan[path]
+	return planned
+}
+
 // planUndo plans the undo of some operations, which are given the latest first.
 func (r *Recorder) planUndo(ops []Operation, force bool) undoPlan {
 	t, net := r.journal.tree, tree.Changes{}
@@ -47,6 +52,12 @@ func (r *Recorder) planUndo(ops []Operation, force bool) undoPlan {
 	for _, path := range u.plan.Paths() {
 		if want := u.plan[path].After; want.Kind != tree.Absent {
 			r.clearWay(&u, path, want, conflicts)
+		}
+		// A branch that goes may have been checked out since.
+		for _, head := range r.files().HeadsOn(path) {
+			if u.plan[path].After.Kind == tree.Absent && !u.restores(head) && t.Find(head).Changed > ops[len(ops)-1].Started.UnixNano() {
+				conflicts[head] = true
+			}
 		}
 	}
 	u.conflicts = slices.Sorted(maps.Keys(conflicts))
@@ -81,7 +92,7 @@ func (r *Recorder) changedSince(path string, ops []Operation) bool {
 func (r *Recorder) clearWay(u *undoPlan, path string, want tree.Version, conflicts map[string]bool) {
 	t := r.journal.tree
 	inTheWay := func(path string, becomes tree.Version) {
-		if _, planned := u.plan[path]; planned {
+		if u.restores(path) {
 			return
 		}
 		if now := t.At(path); now.Restorable() {
@@ -90,9 +101,8 @@ func (r *Recorder) clearWay(u *undoPlan, path string, want tree.Version, conflic
 		conflicts[path] = true
 	}
 	for folder := tree.Parent(path); folder != ""; folder = tree.Parent(folder) {
-		_, planned := u.plan[folder]
 		fresh := tree.Version{Kind: tree.Folder, Mode: 0o755}
-		if kind := t.At(folder).Kind; kind == tree.Absent && !planned {
+		if kind := t.At(folder).Kind; kind == tree.Absent && !u.restores(folder) {
 			u.plan[folder] = tree.Change{After: fresh}
 		} else if kind != tree.Folder {
 			inTheWay(folder, fresh)

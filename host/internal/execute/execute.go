@@ -115,6 +115,7 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, result evidence
 	}
 
 	_, launchFailed := errors.AsType[*sdk.LaunchError](err)
+	_, stopped := errors.AsType[*sdk.StopError](err)
 	timedOut := errors.Is(interrupted, errTimedOut) || errors.Is(interrupted, context.DeadlineExceeded)
 	switch {
 	case errors.Is(interrupted, errUnread) && err == nil:
@@ -128,6 +129,8 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, result evidence
 		return Fail(result, evidence.CodeTimedOut, fmt.Sprintf("the call did not end within %s", timeout))
 	case timedOut && started:
 		return Fail(result, evidence.CodeTimedOut, "the call did not end before its caller's deadline")
+	case stopped:
+		return Fail(result, evidence.CodeResourceExhausted, err.Error())
 	case err != nil:
 		return Fail(result, evidence.CodeBackendFailed, fmt.Sprintf("backend %s: %v", result.Backend.Name, err))
 	}

@@ -29,12 +29,13 @@ type History struct {
 }
 
 // List returns the latest operations that changed something, the latest first.
+// A limit of 0 means all.
 func (h *History) List(ctx context.Context, limit int) ([]change.Operation, error) {
 	h.Filter.Refresh()
 	list := []change.Operation{}
 	err := h.Recorder.Read(ctx, func(view changes.View) error {
 		for op := range view.Operations() {
-			if len(list) >= limit {
+			if limit > 0 && len(list) >= limit {
 				break
 			}
 			list = append(list, h.describe(op, view.Summarize(op.Changes)))

@@ -17,6 +17,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -227,12 +228,41 @@ func (s *Store) flush() error {
 		_, err = s.table.WriteAt(s.rows, s.tableBytes)
 	}
 	if err != nil {
+		s.giveBack()
 		s.forget()
 		return err
 	}
 	s.tableBytes += int64(len(s.rows))
 	s.rows, s.current = nil, false
 	return nil
+}
+
+// Abandon forgets what has been stored since the last Flush, and frees its room.
+func (s *Store) Abandon() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.giveBack()
+	s.forget()
+}
+
+// giveBack cuts each pack back to where it ended at the last Flush.
+func (s *Store) giveBack() {
+	ends := map[int64]int64{}
+	if s.pack != nil {
+		ends[s.next.pack] = s.next.offset
+	}
+	for row := range slices.Chunk(s.rows, rowBytes) {
+		at := s.places[Hash(row)]
+		if end, seen := ends[at.pack]; !seen || at.offset < end {
+			ends[at.pack] = at.offset
+		}
+	}
+	for pack, end := range ends {
+		_ = os.Truncate(s.packPath(pack), end)
+	}
+	if s.table != nil {
+		_ = s.table.Truncate(s.tableBytes)
+	}
 }
 
 func (s *Store) forget() {

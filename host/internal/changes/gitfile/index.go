@@ -19,7 +19,17 @@ type Index struct {
 	Paths []string
 	// Staged is a digest of all but the file times, which any git command may refresh.
 	Staged [sha256.Size]byte
+
+	// starts has where each path's entry starts in the file. It is nil if they are out of order.
+	starts    []int
+	hashBytes int
 }
+
+// The layout of an entry.
+const (
+	changedAt, modifiedAt, inodeAt, modeAt, sizeAt, idAt = 0, 8, 20, 24, 36, 40
+	assumedValid, extended, stageMask, nameMask          = 0x8000, 0x4000, 0x3000, 0xfff
+)
 
 // ParseIndex returns false if data is not an index.
 func ParseIndex(data []byte) (Index, bool) {
@@ -34,7 +44,6 @@ func ParseIndex(data []byte) (Index, bool) {
 }
 
 func parseIndex(data []byte, hashBytes int) (index Index, ok bool) {
-	const modeAt, idAt, extended, nameMask = 24, 40, 0x4000, 0xfff
 	version, count := binary.BigEndian.Uint32(data[4:]), binary.BigEndian.Uint32(data[8:])
 	staged, rest, previous := sha256.New(), data[12:], ""
 	room := 8 * len(data) // for names, which version 4 compresses
@@ -64,6 +73,7 @@ func parseIndex(data []byte, hashBytes int) (index Index, ok bool) {
 		}
 		previous = prefix + string(rest[nameAt:nameAt+length])
 		index.Paths = append(index.Paths, previous)
+		index.starts = append(index.starts, len(data)-len(rest))
 		staged.Write([]byte(previous))
 		end := nameAt + length + 1
 		if version != 4 {
@@ -75,7 +85,11 @@ func parseIndex(data []byte, hashBytes int) (index Index, ok bool) {
 	if bytes.HasPrefix(rest, []byte("link")) {
 		staged.Write(rest)
 	}
-	slices.Sort(index.Paths)
+	if !slices.IsSorted(index.Paths) {
+		slices.Sort(index.Paths)
+		index.starts = nil
+	}
+	index.hashBytes = hashBytes
 	index.Staged = [sha256.Size]byte(staged.Sum(nil))
 	return index, true
 }

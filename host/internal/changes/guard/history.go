@@ -52,6 +52,35 @@ func (r *review) isCheckedOut(file string, change tree.Change) bool {
 	})
 }
 
+// IsCommitted reports whether a commit that no sandboxed program made has a version of a file.
+func (j Judge) IsCommitted(file string, v tree.Version) bool {
+	r := &review{Judge: j, memory: j.Memory(), opened: map[string]*gitfile.Objects{}}
+	defer r.close()
+	return slices.ContainsFunc(r.checkoutsOf(file), func(c checkout) bool { return c.hasVersion(v) })
+}
+
+// IndexOf returns the index of the nearest repository around a file, or "", and the file's name there.
+func (f Files) IndexOf(file string) (index, name string) {
+	for folder := tree.Parent(file); folder != "" && !IsGits(file); folder = tree.Parent(folder) {
+		if own, _ := f.gitDirOf(folder, f.Tree.At); f.Tree.At(own+"/index").Kind == tree.File {
+			return own + "/index", file[len(folder)+1:]
+		}
+	}
+	return "", ""
+}
+
+// BlobIDs returns the names that git may have for a version, which are as long as sampleID.
+func (f Files) BlobIDs(v tree.Version, sampleID string) (ids []string) {
+	text, ok := f.text(v)
+	if !ok {
+		return nil
+	}
+	for _, content := range []string{text, strings.ReplaceAll(text, "\r\n", "\n")} {
+		ids = append(ids, gitfile.ObjectID("blob", []byte(content), sampleID))
+	}
+	return ids
+}
+
 func (r *review) objects(gitDir, sampleID string) *gitfile.Objects {
 	if _, tried := r.opened[gitDir]; !tried {
 		r.opened[gitDir], _ = r.Git.Open(r.Disk.Abs(gitDir), sampleID)
@@ -69,10 +98,6 @@ func (c checkout) commit(id string) (gitfile.Commit, bool) {
 
 // hasVersion searches the history for a version of the file, from the newest on.
 func (c checkout) hasVersion(v tree.Version) bool {
-	text, ok := c.review.text(v)
-	if !ok {
-		return false
-	}
 	mode := gitfile.ModeFile
 	if v.Kind == tree.Link {
 		mode = gitfile.ModeLink
@@ -80,11 +105,11 @@ func (c checkout) hasVersion(v tree.Version) bool {
 		mode = gitfile.ModeExecutable
 	}
 	var wanted []gitfile.TreeEntry
-	for _, content := range []string{text, strings.ReplaceAll(text, "\r\n", "\n")} {
-		wanted = append(wanted, gitfile.TreeEntry{Mode: mode, ID: gitfile.ObjectID("blob", []byte(content), c.tips[0])})
+	for _, id := range c.review.BlobIDs(v, c.tips[0]) {
+		wanted = append(wanted, gitfile.TreeEntry{Mode: mode, ID: id})
 	}
 	queue, queued := slices.Clone(c.tips), setOf(c.tips)
-	for i := 0; i < len(queue) && i < maxSearched; i++ {
+	for i := 0; i < len(queue) && i < maxSearched && wanted != nil; i++ {
 		if entry, ok := c.entryIn(queue[i]); ok && slices.Contains(wanted, entry) && c.cameFromOutside(queue[i], entry) {
 			return true
 		}

@@ -59,6 +59,15 @@ func (m *Memory) noteDisplaced(version string) {
 	}
 }
 
+// NoteApproved lets the versions that a person has approved come back, whoever commits them.
+func (m *Memory) NoteApproved(names *Names, changes tree.Changes) {
+	for path, change := range changes {
+		if name := names.classify(path, false).guardedAs; name != "" && change.After.Stored() {
+			m.noteDisplaced(versionDigest(name, change.After))
+		}
+	}
+}
+
 func lastOf(list []string, n int) []string { return list[max(len(list)-n, 0):] }
 
 // RefOwners returns the git folders whose refs are among some paths.
@@ -119,14 +128,32 @@ func setOf(lists ...[]string) map[string]bool {
 	return set
 }
 
-// tips returns the objects that a repository's refs name, the likeliest to be used first.
-func (f Files) tips(gitDir string) (ids []string) {
+// heads returns the HEAD files of a repository and its worktrees.
+func (f Files) heads(gitDir string) []string {
 	files := []string{gitDir + "/HEAD"}
 	if worktrees := f.Tree.Find(gitDir + "/worktrees"); worktrees != nil {
 		for name := range worktrees.Children {
 			files = append(files, gitDir+"/worktrees/"+name+"/HEAD")
 		}
 	}
+	return files
+}
+
+// HeadsOn returns the HEAD files that name the branch whose file is at a path.
+func (f Files) HeadsOn(path string) []string {
+	gitDir, branch, ok := strings.Cut(path, "/refs/heads/")
+	if !ok || !IsGits(gitDir) {
+		return nil
+	}
+	return slices.DeleteFunc(f.heads(gitDir), func(head string) bool {
+		text, _ := f.text(f.Tree.At(head))
+		return strings.TrimSpace(text) != "ref: refs/heads/"+branch
+	})
+}
+
+// tips returns the objects that a repository's refs name, the likeliest to be used first.
+func (f Files) tips(gitDir string) (ids []string) {
+	files := f.heads(gitDir)
 	for path, n := range f.Tree.Find(gitDir + "/refs").All(gitDir + "/refs") {
 		if n.Kind == tree.File {
 			files = append(files, path)

@@ -37,6 +37,8 @@ type Ruling struct {
 	Keys []string
 	// InUse says that the change is harmless for as long as the program runs.
 	InUse bool
+	// NeedsObjectsOf is a git folder whose objects may have been pruned for want of Real.
+	NeedsObjectsOf string
 }
 
 // Held reports whether any of the change is held.
@@ -61,12 +63,16 @@ func (j Judge) Review() (rulings []Ruling) {
 			rulings = append(rulings, ruling)
 		}
 	}
+	r.close()
+	return rulings
+}
+
+func (r *review) close() {
 	for _, objects := range r.opened {
 		if objects != nil {
 			objects.Close()
 		}
 	}
-	return rulings
 }
 
 // InNewRepositories returns the files that were harmless until the pending changes
@@ -121,6 +127,8 @@ func (r *review) rule(path string, change tree.Change) (Ruling, bool) {
 		r.ruleOnSettings(&ruling, file, stood, change)
 	case file.kind == rebaseList:
 		ruling.Keep, ruling.InUse = r.withoutNewCommands(change), true
+	case file.kind == outsideWorktree:
+		ruling.Keep, ruling.NeedsObjectsOf = stood, tree.Parent(tree.Parent(file.gitDir))
 	default:
 		ruling.Keep = stood
 	}
@@ -149,6 +157,7 @@ func (r *review) mayStand(path string, file guardedFile, change tree.Change) boo
 }
 
 // ownerIsGone reports whether the folder or the repository that a file served has gone with it.
+// An empty folder counts as gone.
 func (r *review) ownerIsGone(path string, file guardedFile) bool {
 	switch {
 	case file.kind == outsideWorktree:
@@ -159,7 +168,9 @@ func (r *review) ownerIsGone(path string, file guardedFile) bool {
 	owner := strings.TrimSuffix(path, "/"+file.name)
 	first, _, _ := strings.Cut(file.name, "/")
 	// What a setting elsewhere leads to is still needed.
-	return r.Tree.At(owner).Kind == tree.Absent && (isDefault(first) || !r.Names.reached[owner+"/"+first])
+	n := r.Tree.Find(owner)
+	emptied := n == nil || (len(n.Children) == 0 && n.Kind == tree.Folder && n.Gap == tree.NoGap && tree.Parent(owner) != "")
+	return emptied && (isDefault(first) || !r.Names.reached[owner+"/"+first])
 }
 
 func versionDigest(name string, v tree.Version) string {

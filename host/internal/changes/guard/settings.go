@@ -63,7 +63,7 @@ func (c settingsOf) mayChange(key gitfile.Setting, before, after []string) bool 
 		return true
 	}
 	if key.Subsection == "" {
-		return key.Key() == "core.worktree" && len(before) == 0 && all(c.isSubmoduleCheckout)
+		return key.Key() == "core.worktree" && IsGits(c.gitDir) && strings.Contains(c.gitDir, "/modules/") && all(c.isPlainFolder)
 	}
 	switch key.Section + "." + key.Name {
 	case "branch.remote":
@@ -85,9 +85,11 @@ func isPlainAddress(address string) bool {
 	return plainAddress.MatchString(address) && !strings.Contains(address, "@-") && !slices.ContainsFunc(strings.Split(address, "/"), IsDependencies)
 }
 
-func (c settingsOf) isSubmoduleCheckout(folder string) bool {
+// isPlainFolder reports whether git may check a submodule out into a folder.
+func (c settingsOf) isPlainFolder(folder string) bool {
 	disk := c.review.Disk
-	return IsGits(c.gitDir) && strings.Contains(c.gitDir, "/modules/") && tree.Parent(disk.PathOf(resolve(disk.Abs(c.gitDir), folder))) != ""
+	path := disk.PathOf(resolve(disk.Abs(c.gitDir), folder))
+	return tree.Parent(path) != "" && !IsGits(path) && !c.review.Names.Guards(path)
 }
 
 // valuesByKey gives a setting with no value one that no setting can have.
