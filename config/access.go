@@ -1,9 +1,13 @@
 package config
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/workspace"
 )
 
 // Network is what every call of a sandbox with its own network can reach.
@@ -45,7 +49,7 @@ func ports(field *[]int) reader {
 func (v *validator) checkNetwork() {
 	n := &v.Network
 	v.checkHosts("sandbox.deny_hosts", n.DenyHosts)
-	if len(n.DenyHosts) > 0 && v.hasMachineNetwork() {
+	if len(n.DenyHosts) > 0 && v.HasMachineNetwork() {
 		v.add("sandbox.deny_hosts", "Entry cannot take effect", "Programs have the machine's whole network, so no host can be denied. %s", ownNetworkAdvice)
 	}
 	v.checkReach("sandbox", n.Hosts, n.Ports)
@@ -53,7 +57,8 @@ func (v *validator) checkNetwork() {
 
 const ownNetworkAdvice = `Use the linux_sandbox backend and leave sandbox.network out, or remove the list.`
 
-func (p *Policy) hasMachineNetwork() bool {
+// HasMachineNetwork reports whether programs reach all that the machine does.
+func (p *Policy) HasMachineNetwork() bool {
 	return p.Sandbox.HostNetwork || p.Process.Backend == LocalSpawn
 }
 
@@ -81,7 +86,7 @@ func (v *validator) checkReach(k key, hosts []string, ports []int) {
 	case len(hosts)+len(ports) == 0:
 	case v.Offline:
 		v.add(k, "Entry cannot take effect", `network = "none" refuses all hosts and ports. Remove that line: programs then reach only what is listed or approved.`)
-	case v.hasMachineNetwork():
+	case v.HasMachineNetwork():
 		v.add(k, "Entry cannot take effect", "Programs have the machine's whole network, so this list limits nothing. %s", ownNetworkAdvice)
 	}
 }
@@ -96,4 +101,81 @@ func (v *validator) checkHosts(k key, entries []string) {
 		}
 		entries[i] = h.String()
 	}
+}
+
+func accessSettings(a *governance.Access) map[string]settings {
+	return map[string]settings{"access": {"hosts": list(&a.Hosts), "ports": ports(&a.Ports), "read": list(&a.Read), "write": list(&a.Write)}}
+}
+
+// checkOwnAccess checks the access blocks of executables and rules.
+func (v *validator) checkOwnAccess() {
+	for i := range v.Executables {
+		k, entry := key("executable").at(i), &v.Executables[i]
+		v.checkAccess(k.dot("access"), &entry.Access)
+		for j := range entry.Rules {
+			k, rule := k.dot("rule").at(j).dot("access"), &entry.Rules[j]
+			v.checkAccess(k, &rule.Access)
+			if rule.Decision == governance.Deny && !rule.Access.IsZero() {
+				v.add(k, "Access has no effect", "A command that is denied does not run. Remove the block, or change the rule's decision.")
+			}
+		}
+	}
+}
+
+func (v *validator) checkAccess(k key, a *governance.Access) {
+	if a.IsZero() {
+		return
+	}
+	if v.Process.Backend == LocalSpawn {
+		v.add(k, "Access has no effect", `local_spawn confines nothing, so every program has all access. Set process.backend = "linux_sandbox", or remove the block.`)
+		return
+	}
+	v.checkReach(k, a.Hosts, a.Ports)
+	v.checkAccessPaths(k.dot("read"), a.Read)
+	v.checkAccessPaths(k.dot("write"), a.Write)
+}
+
+func (v *validator) checkAccessPaths(k key, paths []string) {
+	for i, written := range paths {
+		v.makeAbsolute(k.at(i), &paths[i])
+		_, pattern := v.splitPattern(written, false)
+		switch path := realPath(paths[i]); {
+		case pattern != "" || strings.HasPrefix(written, "!"):
+			v.add(k.at(i), "Pattern in access", "%q: an access block takes plain paths. Name each file or folder.", written)
+		case v.Sandbox.Hides(path) || workspace.Under(realPath(v.StateDir), path):
+			v.add(k.at(i), "Entry cannot take effect", "%q lies in sandbox.hide or the state folder, which no program gets past. Remove the entry.", written)
+		}
+	}
+}
+
+// Hides reports whether the hide list covers a path.
+func (s *Sandbox) Hides(path string) bool {
+	covers := func(hidden string) bool {
+		return workspace.Under(hidden, path) || workspace.Under(realPath(hidden), path)
+	}
+	return slices.ContainsFunc(s.Hide, covers) || s.PatternsCover(HideList, path)
+}
+
+// OwnAccess describes the access of each executable and rule that has some, as in
+// "gh (rule read): hosts api.github.com".
+func (p *Policy) OwnAccess() (lines []string) {
+	for _, entry := range p.Executables {
+		if !entry.Access.IsZero() {
+			lines = append(lines, fmt.Sprintf("%s: %s", entry.Name(), entry.Access))
+		}
+		for _, rule := range entry.Rules {
+			if !rule.Access.IsZero() {
+				lines = append(lines, fmt.Sprintf("%s (rule %s): %s", entry.Name(), rule.Name, rule.Access))
+			}
+		}
+	}
+	return lines
+}
+
+// Access returns the hosts and ports as access.
+func (n Network) Access() governance.Access { return governance.Access{Hosts: n.Hosts, Ports: n.Ports} }
+
+func detachAccess(a *governance.Access) {
+	detach(&a.Hosts, &a.Read, &a.Write)
+	a.Ports = slices.Clone(a.Ports)
 }

@@ -119,6 +119,8 @@ func (d *decoder) explain(p problem, title string, s schema) problem {
 		hint += " It belongs in the " + strings.Join(homes, " or ") + " block."
 	case slices.Contains(d.top.names(), name):
 		hint += " It belongs at the top level."
+	case name == "access":
+		hint += " It belongs in an executable or rule block."
 	case name == "rule":
 		hint += " It belongs in an executable block."
 	}

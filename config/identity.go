@@ -80,9 +80,11 @@ func (p *Policy) clone() *Policy {
 	for i := range c.Executables {
 		entry := &c.Executables[i]
 		entry.Flags, entry.Rules = slices.Clone(entry.Flags), slices.Clone(entry.Rules)
+		detachAccess(&entry.Access)
 		for j := range entry.Rules {
 			rule := &entry.Rules[j]
 			detach(&rule.Subcommands, &rule.Flags, &rule.Match, &rule.NotMatch)
+			detachAccess(&rule.Access)
 			if rule.MaxOperands != nil {
 				rule.MaxOperands = new(*rule.MaxOperands)
 			}

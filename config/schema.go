@@ -93,6 +93,7 @@ func (d *decoder) executable(block *hcl.Block) {
 			"sha256":          word(&entry.SHA256),
 			"flags":           list(&entry.Flags),
 		},
+		blocks: accessSettings(&entry.Access),
 		labelled: map[string]func(*hcl.Block){"rule": func(block *hcl.Block) {
 			entry.Rules = append(entry.Rules, d.rule(k.dot("rule").at(len(entry.Rules)), block))
 		}},
@@ -102,7 +103,7 @@ func (d *decoder) executable(block *hcl.Block) {
 
 func (d *decoder) rule(k key, block *hcl.Block) governance.Rule {
 	rule := governance.Rule{Name: block.Labels[0]}
-	d.block(k, block, schema{settings: settings{
+	d.block(k, block, schema{blocks: accessSettings(&rule.Access), settings: settings{
 		"decision":        word(&rule.Decision),
 		"subcommands":     listOrNone(&rule.Subcommands),
 		"flags":           list(&rule.Flags),

@@ -57,6 +57,7 @@ func (p *Policy) allows() []string {
 	s.list("Variables set", variables)
 	s.list("Variables that a call may set", p.Environment.Overrides)
 	s.list("Also readable in the sandbox", p.Sandbox.Entries(ReadList))
+	s.list("Hosts that no call can reach", p.Network.DenyHosts)
 	s.list("Patterns masked in output and in the audit log", slices.Sorted(maps.Keys(p.Patterns)))
 	return s
 }
@@ -112,6 +113,12 @@ func (p *Policy) cautions() []string {
 		s.add("The policy reads your environment with env().")
 	}
 	s.list("Programs can also change", p.Sandbox.Entries(WriteList))
+	if reach := p.Network.Access(); !reach.IsZero() {
+		s.add("Every program has this access, and can send your files to a host: %s", reach)
+	}
+	for _, line := range p.OwnAccess() {
+		s.add("Access of its own goes to %s", line)
+	}
 	s.list("Programs can change these files, from which other tools start programs", p.Guards.Remove)
 	if record, _, _ := p.Recording(); !record && p.Process.Backend == LinuxSandbox {
 		s.add("Changes are not recorded, and cannot be undone.")

@@ -74,6 +74,7 @@ func (p *Policy) normalize() []problem {
 	v.checkPatterns()
 	v.checkSandbox()
 	v.checkNetwork()
+	v.checkOwnAccess()
 	v.checkChanges()
 	v.checkBackends()
 	v.checkUnusedConfinement()

@@ -1,6 +1,10 @@
 package governance
 
-import "slices"
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
 
 // Access is what a sandboxed program gets beyond the default. A policy, a rule
 // and a call all state it in this form.
@@ -29,4 +33,53 @@ func union[T int | string](a, b []T) []T {
 	all := slices.Concat(a, b)
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// Lists returns the kinds of access that a has, for people to read.
+func (a Access) Lists() (lists []AccessList) {
+	var ports []string
+	for _, port := range a.Ports {
+		ports = append(ports, strconv.Itoa(port))
+	}
+	all := []AccessList{{"hosts", a.Hosts}, {"ports", ports}, {"read", a.Read}, {"write", a.Write}}
+	return slices.DeleteFunc(all, func(l AccessList) bool { return len(l.Items) == 0 })
+}
+
+// AccessList is one kind of access, named as a policy names it.
+type AccessList struct {
+	Kind  string
+	Items []string
+}
+
+// String returns a on one line, as in "hosts example.com; read /srv/data".
+func (a Access) String() string {
+	var parts []string
+	for _, l := range a.Lists() {
+		parts = append(parts, l.Kind+" "+strings.Join(l.Items, ", "))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Quoted returns a copy of a with quote applied to each host and path.
+func (a Access) Quoted(quote func(string) string) Access {
+	each := func(texts []string) (quoted []string) {
+		for _, text := range texts {
+			quoted = append(quoted, quote(text))
+		}
+		return quoted
+	}
+	return Access{Hosts: each(a.Hosts), Ports: slices.Clone(a.Ports), Read: each(a.Read), Write: each(a.Write)}
+}
+
+// GivesAccess reports whether the entry, or any of its rules, has access of its own.
+func (e Executable) GivesAccess() bool {
+	return !e.Access.IsZero() || slices.ContainsFunc(e.Rules, func(r Rule) bool { return !r.Access.IsZero() })
+}
+
+// AccessBy returns the entry's access, with that of the rule that has a name.
+func (e Executable) AccessBy(rule string) Access {
+	if at := slices.IndexFunc(e.Rules, func(r Rule) bool { return r.Name == rule }); at >= 0 {
+		return e.Access.With(e.Rules[at].Access)
+	}
+	return e.Access
 }

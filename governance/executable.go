@@ -17,6 +17,8 @@ type Executable struct {
 	// Flags are the options that may stand before a subcommand.
 	Flags []string
 	Rules []Rule
+	// Access is what the program gets when it is a whole call.
+	Access Access `json:",omitzero"`
 }
 
 // Name returns the bare name by which a request can mean this entry.
@@ -37,6 +39,8 @@ type Rule struct {
 	// Match and NotMatch are example command lines, checked when the policy loads.
 	Match    []string
 	NotMatch []string
+	// Access adds to the executable's, for the command lines that the rule decides.
+	Access Access `json:",omitzero"`
 }
 
 // Operands says which operands a rule accepts.

@@ -23,6 +23,8 @@ type Target struct {
 	Overrides  map[string]string
 	// Stdin is nil for the null device, which differs from an empty pipe.
 	Stdin []byte
+	// Access is what the call asks for beyond the policy.
+	Access Access
 }
 
 // String returns the match target. It is a digest of the canonical encoding,
@@ -53,6 +55,11 @@ func (t Target) encode() []byte {
 	}
 	if t.Stdin != nil {
 		field("stdin", fmt.Sprintf("%x", sha256.Sum256(t.Stdin)))
+	}
+	for _, list := range t.Access.Lists() {
+		for _, item := range list.Items {
+			field(list.Kind, item)
+		}
 	}
 	return out
 }

@@ -136,7 +136,7 @@ func assemble(policy *config.Policy, options Options, preview bool) (*Host, erro
 	h := &Host{policy: policy, tools: tools, node: local, history: &history.History{Recorder: local.Recorder, Journal: events, Filter: filter}}
 	h.Session = &Session{host: h}
 	h.pipeline = pipeline.New(pipeline.Stages{
-		Planner: plan.NewPlanner(policy, profile, local, stored, filter),
+		Planner: plan.NewPlanner(policy, profile, local, stored, filter, consent.NewKept(policy).Access),
 		Consent: consent.NewDesk(policy, options.Approver, local.Workspace, h.history),
 		Node:    local, Journal: events, Archive: stored, Filter: filter, Limits: limits, Logger: logger,
 	})

@@ -25,6 +25,9 @@ type Request struct {
 	// Environment may set the keys that the policy lists as overrides.
 	Environment map[string]string
 	Limits      Limits
+	// Access is what the program needs beyond the default. Whatever the policy does not
+	// give needs approval. Relative paths start at the workdir.
+	Access governance.Access
 
 	// Provenance says what drives the call. Unstated, it is untrusted.
 	Provenance governance.Provenance
@@ -71,6 +74,6 @@ func (r Request) caller() plan.Caller {
 func (r Request) program(tool string) plan.Program {
 	return plan.Program{
 		Tool: tool, Executable: r.Executable, Arguments: r.Arguments, Command: r.Command,
-		Stdin: r.Stdin, Workdir: r.Workdir, Environment: r.Environment, Limits: plan.Limits(r.Limits),
+		Stdin: r.Stdin, Workdir: r.Workdir, Environment: r.Environment, Limits: plan.Limits(r.Limits), Access: r.Access,
 	}
 }

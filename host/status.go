@@ -9,6 +9,7 @@ import (
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/change"
+	"github.com/toolhost/toolhost/host/internal/consent"
 )
 
 // Status is a host's posture: what is enforced, and what is not.
@@ -27,6 +28,12 @@ type Status struct {
 	// Writable lists what programs can change, besides a home and a temporary
 	// folder of their own. It is empty unless the file system is confined.
 	Writable []string `json:"process_writable_paths,omitempty"`
+	// Access has the hosts and ports of every call, and Kept what was approved for
+	// always. OwnAccess describes what single programs and rules get.
+	Access    governance.Access `json:"access,omitzero"`
+	Kept      governance.Access `json:"kept_access,omitzero"`
+	OwnAccess []string          `json:"own_access,omitempty"`
+	DenyHosts []string          `json:"deny_hosts,omitempty"`
 	// Notes say where the backend claimed more than the probe confirmed, what this
 	// kernel leaves open, and what the backend says of its own limits.
 	Notes        []string `json:"process_enforcement_notes,omitempty"`
@@ -50,6 +57,12 @@ func (h *Host) Status(ctx context.Context) Status {
 		Applied: backend.Confinement, Available: reason == "", Required: process.RequiredConfinement,
 		UnavailableReason: line(reason), Enforcement: backend.Confirmed, PolicySHA256: h.policy.SHA256(),
 		Changes: h.history.Status(ctx),
+	}
+	kept, _ := consent.NewKept(h.policy).Access() // Each call reports an error.
+	status.Access, status.Kept = h.policy.Network.Access().Quoted(line), kept.Quoted(line)
+	status.DenyHosts = slices.Clone(h.policy.Network.DenyHosts)
+	for _, own := range h.policy.OwnAccess() {
+		status.OwnAccess = append(status.OwnAccess, line(own))
 	}
 	if !process.UseProcessTree {
 		status.Enforcement.ProcessTreeCleanup = governance.NotEnforced
@@ -84,8 +97,11 @@ func (s Status) Prompt() string {
 	case !s.Available:
 		text.WriteString("No program can be run.\n")
 	case s.Applied == governance.Hardened:
-		text.WriteString("Programs run in a sandbox, with no network but a private loopback. Besides a home and a temporary folder of their own, ")
+		text.WriteString("Programs run in a sandbox, with a private loopback and only the hosts that are listed or approved. Besides a home and a temporary folder of their own, ")
 		fmt.Fprintf(&text, "they can write only to: %s\n", strings.Join(s.Writable, ", "))
+		if access := s.Access.With(s.Kept); !access.IsZero() {
+			fmt.Fprintf(&text, "This access needs no approval: %s\n", access)
+		}
 	default:
 		text.WriteString("Programs are not fully confined: whatever is not enforced above, they can do with the user's own rights.\n")
 	}

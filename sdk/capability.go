@@ -10,6 +10,8 @@ type Capability string
 const (
 	// PathPatterns says that the backend applies Sandbox.Patterns.
 	PathPatterns Capability = "path_patterns"
+	// CallFiles says that it applies Spec.Files.
+	CallFiles Capability = "call_files"
 	// ShowsStandIns says that it applies Setup.StandIns.
 	ShowsStandIns Capability = "stand_ins"
 )

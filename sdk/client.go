@@ -177,7 +177,7 @@ func (r *clientRun) receive() (Exit, error) {
 		case event.GetStarted() != nil || len(end.GetLaunchError()) > 0:
 			return Exit{}, errors.New("the plugin broke the protocol: it reported the launch twice")
 		case end != nil:
-			return Exit{int(end.GetExitCode()), end.GetSignal(), convertValues[string](end.GetMetadata())}, nil
+			return Exit{int(end.GetExitCode()), end.GetSignal(), convertValues[string](end.GetMetadata()), end.GetEndedLeftovers()}, nil
 		case len(event.GetStderr()) > 0:
 			_, _ = r.streams.Stderr.Write(event.GetStderr())
 		default:

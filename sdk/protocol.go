@@ -157,7 +157,7 @@ func decodeLevel(level proto.Level) Level {
 func encodeSpec(s Spec, hasStdin bool) *proto.Spec {
 	return &proto.Spec{
 		Executable: []byte(s.Executable), Arguments: convertAll[[]byte](s.Arguments), Command: []byte(s.Command),
-		Workdir: []byte(s.Workdir), Environment: convertAll[[]byte](s.Environment),
+		Workdir: []byte(s.Workdir), Environment: convertAll[[]byte](s.Environment), Files: encodeFiles(s.Files),
 		HasStdin: hasStdin, TimeoutMs: milliseconds(s.Timeout), ProcessTree: s.ProcessTree,
 	}
 }
@@ -165,6 +165,7 @@ func encodeSpec(s Spec, hasStdin bool) *proto.Spec {
 func decodeSpec(s *proto.Spec) Spec {
 	return Spec{
 		Executable: string(s.GetExecutable()), Arguments: convertAll[string](s.GetArguments()), Command: string(s.GetCommand()),
+		Files:   decodeFiles(s.GetFiles()),
 		Workdir: string(s.GetWorkdir()), Environment: convertAll[string](s.GetEnvironment()),
 		Timeout: time.Duration(s.GetTimeoutMs()) * time.Millisecond, ProcessTree: s.GetProcessTree(),
 	}

@@ -122,6 +122,8 @@ type Spec struct {
 	Workdir string
 	// Environment is the whole environment, as KEY=VALUE. It is never nil.
 	Environment []string
+	// Files is what this program alone gets of the file system.
+	Files Files
 	// Timeout, if not zero, is already part of the context that Run gets.
 	Timeout time.Duration
 	// ProcessTree says that descendants must end with the program.
@@ -148,6 +150,9 @@ type Exit struct {
 	// Signal is a name such as "SIGKILL", or empty.
 	Signal   string
 	Metadata map[string]string
+	// EndedLeftovers says that descendants were still running when the program
+	// ended, and were ended too.
+	EndedLeftovers bool
 }
 
 // LaunchError is what Client.Run returns if the program never started.

@@ -42,7 +42,7 @@ func (s *server) Run(stream proto.Backend_RunServer) error {
 	events := &eventSender{stream: stream, announced: make(chan struct{})}
 	exit, err := s.run(first.GetSpec(), events)
 
-	end := &proto.End{ExitCode: int64(exit.Code), Signal: exit.Signal, Metadata: convertValues[[]byte](exit.Metadata)}
+	end := &proto.End{ExitCode: int64(exit.Code), Signal: exit.Signal, Metadata: convertValues[[]byte](exit.Metadata), EndedLeftovers: exit.EndedLeftovers}
 	started := events.close()
 	_, stopped := errors.AsType[*StopError](err)
 	switch {

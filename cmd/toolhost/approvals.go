@@ -16,10 +16,13 @@ import (
 
 func (c *cli) approvalsCommand() *cobra.Command {
 	var period time.Duration
-	approve := c.answerCommand("approve", "Approve a pending call, once or for a while", "approved", func(a *host.Approvals, id string) error {
-		return a.Answer(id, approval.Answer{Approved: true, For: period, By: userAt("command line")})
+	var always bool
+	approve := c.answerCommand("approve", "Approve a pending call, once or for a while, or its access for always", "approved", func(a *host.Approvals, id string) error {
+		return a.Answer(id, approval.Answer{Approved: true, For: period, Always: always, By: userAt("command line")})
 	})
 	approve.Flags().DurationVar(&period, "for", 0, "let the same call run unasked for this long, such as 1h")
+	approve.Flags().BoolVar(&always, "always", false, "also keep the access that it asks for, for all later calls of this project")
+	approve.MarkFlagsMutuallyExclusive("for", "always")
 	approve.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("for") && period <= 0 {
 			return errors.New("--for must be positive; leave it out to approve once")
@@ -28,14 +31,14 @@ func (c *cli) approvalsCommand() *cobra.Command {
 	}
 	return group("approvals", "Answer pending approvals, and manage standing grants",
 		c.reporting(&cobra.Command{
-			Use: "list", Short: "Show pending approvals and standing grants", Args: cobra.NoArgs,
+			Use: "list", Short: "Show pending approvals, standing grants and kept access", Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error { return c.withHost(nil, c.listApprovals) },
 		}),
 		approve,
 		c.answerCommand("deny", "Refuse a pending call", "denied", func(a *host.Approvals, id string) error {
 			return a.Answer(id, approval.Answer{By: userAt("command line")})
 		}),
-		c.answerCommand("revoke", "Withdraw an approval or a standing grant", "revoked", func(a *host.Approvals, id string) error {
+		c.answerCommand("revoke", "Withdraw an approval, a standing grant or kept access", "revoked", func(a *host.Approvals, id string) error {
 			return a.Revoke(id, userAt("command line"))
 		}),
 	)
@@ -48,6 +51,10 @@ func (c *cli) listApprovals(_ context.Context, h *host.Host) error {
 	}
 	var parts []string
 	for _, record := range records {
+		if record.State == approval.Always {
+			parts = append(parts, fmt.Sprintf("%s  always, until it is revoked\n  %-12s%s\n", record.ID, "access", record.Access))
+			continue
+		}
 		parts = append(parts, fmt.Sprintf("%s  %s until %s\n%s", record.ID, record.State, record.Expires.Local().Format(time.DateTime), record.Request))
 	}
 	if len(parts) == 0 {

@@ -69,6 +69,7 @@ type requestFlags struct {
 	timeout              time.Duration
 	maxStdout, maxStderr sizeFlag
 	provenance           governance.Provenance
+	access               governance.Access
 }
 
 func (f *requestFlags) addTo(cmd *cobra.Command) {
@@ -79,6 +80,10 @@ func (f *requestFlags) addTo(cmd *cobra.Command) {
 	flags.DurationVar(&f.timeout, "timeout", 0, "a shorter time limit than the policy's, such as 10s")
 	flags.Var(&f.maxStdout, "max-stdout", "a lower limit on stdout than the policy's")
 	flags.Var(&f.maxStderr, "max-stderr", "a lower limit on stderr than the policy's")
+	flags.StringArrayVar(&f.access.Hosts, "host", nil, "ask to connect to a `host`, such as example.com or localhost:5432")
+	flags.IntSliceVar(&f.access.Ports, "port", nil, "ask to be reached at a `port` of this machine's loopback")
+	flags.StringArrayVar(&f.access.Read, "read", nil, "ask to see a `path` outside the sandbox")
+	flags.StringArrayVar(&f.access.Write, "write", nil, "ask to change a `path` outside the sandbox")
 	flags.Var(choice(&f.provenance, governance.Trusted, governance.Untrusted), "provenance", "what drives the call: trusted or untrusted")
 }
 
@@ -86,7 +91,7 @@ func (f *requestFlags) addTo(cmd *cobra.Command) {
 func (c *cli) request(policy *config.Policy, f *requestFlags, argv []string, command string) (r host.Request, err error) {
 	r = host.Request{
 		Command: command, Workdir: cmp.Or(f.workdir, c.startFolder(policy)), Environment: map[string]string{}, Provenance: f.provenance,
-		Limits: host.Limits{Timeout: f.timeout, StdoutBytes: int(f.maxStdout), StderrBytes: int(f.maxStderr)},
+		Limits: host.Limits{Timeout: f.timeout, StdoutBytes: int(f.maxStdout), StderrBytes: int(f.maxStderr)}, Access: f.access,
 	}
 	if len(argv) > 0 {
 		r.Executable, r.Arguments = argv[0], argv[1:]

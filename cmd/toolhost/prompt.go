@@ -62,8 +62,12 @@ func (t terminal) Approve(ctx context.Context, request approval.Request) (approv
 	defer t.discardTyped()
 	fmt.Fprintf(os.Stderr, "toolhost needs your approval (%s):\n%s", request.ID, request)
 	answer := approval.Answer{By: userAt("terminal prompt")}
+	choices, hasAccess := "[a] always for an hour", !request.Access.IsZero()
+	if hasAccess {
+		choices = "[h] for an hour, [a] always give this project that access"
+	}
 	for lines := bufio.NewReader(t.keyboard); ; {
-		fmt.Fprint(os.Stderr, "Run it? [y] once, [a] always for an hour, [N] no: ")
+		fmt.Fprintf(os.Stderr, "Run it? [y] once, %s, [N] no: ", choices)
 		line, err := lines.ReadString('\n')
 		if err != nil {
 			fmt.Fprintln(os.Stderr)
@@ -76,6 +80,11 @@ func (t terminal) Approve(ctx context.Context, request approval.Request) (approv
 		case "y", "yes", "o", "once":
 			answer.Approved = true
 		case "a", "always":
+			answer.Approved, answer.Always = true, hasAccess
+			if !hasAccess {
+				answer.For = aWhile
+			}
+		case "h", "hour":
 			answer.Approved, answer.For = true, aWhile
 		case "", "n", "no":
 		default:

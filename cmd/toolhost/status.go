@@ -65,11 +65,28 @@ func (c *cli) describeStatus(s host.Status) string {
 	for _, path := range s.Writable {
 		rows = append(rows, []string{"writable", path})
 	}
+	rows = append(rows, describeAccess(s)...)
 	rows = append(rows, describeRecord(s.Changes)...)
 	for _, note := range s.Notes {
 		rows = append(rows, []string{"note", note})
 	}
 	return table(rows)
+}
+
+func describeAccess(s host.Status) (rows [][]string) {
+	for _, list := range s.Access.Lists() {
+		rows = append(rows, []string{list.Kind, strings.Join(list.Items, ", ")})
+	}
+	if len(s.DenyHosts) > 0 {
+		rows = append(rows, []string{"denied hosts", strings.Join(s.DenyHosts, ", ")})
+	}
+	for _, own := range s.OwnAccess {
+		rows = append(rows, []string{"own access", own})
+	}
+	if !s.Kept.IsZero() {
+		rows = append(rows, []string{"approved for always", s.Kept.String()})
+	}
+	return rows
 }
 
 func describeRecord(s change.Status) [][]string {

@@ -29,6 +29,9 @@ type Answer struct {
 	// For, if positive, makes a standing grant: the same call runs unasked for
 	// that long. Otherwise it runs once.
 	For time.Duration
+	// Always also keeps the request's Access for all later calls of the project, until it
+	// is revoked. It needs a request that has some, and does not go with For.
+	Always bool
 	// By says who answered, for the audit log.
 	By string
 }
@@ -60,6 +63,11 @@ type Request struct {
 	ClosesStdin bool     `json:"closes_stdin,omitempty"`
 	Timeout     string   `json:"timeout,omitempty"`
 
+	// Access is what the call asks for beyond the policy. Given is what it has besides
+	// without asking: from its rule, and from earlier answers that hold for always.
+	Access governance.Access `json:"access,omitzero"`
+	Given  governance.Access `json:"given_access,omitzero"`
+
 	// Diff is set if this is no call, but a change to guarded files that was held.
 	// Job and Command then say what was running. Approving it applies the change.
 	Diff string `json:"diff,omitempty"`
@@ -87,6 +95,8 @@ func (r Request) String() string {
 	part("job", r.Job)
 	part("workdir", r.Workdir)
 	part("timeout", r.Timeout)
+	part("asks for", r.Access.String())
+	part("also has", r.Given.String())
 	part("environment", strings.Join(r.Overrides, " "))
 	part("stdin", r.Stdin)
 	if r.ClosesStdin {
@@ -108,11 +118,13 @@ const (
 	Approved State = "approved"
 	Granted  State = "granted"
 	Denied   State = "denied"
+	// Always is access that is kept for later calls. It does not expire.
+	Always State = "always"
 )
 
 // Record is a request, and what has become of it.
 type Record struct {
 	Request
 	State   State     `json:"state"`
-	Expires time.Time `json:"expires"`
+	Expires time.Time `json:"expires,omitzero"`
 }

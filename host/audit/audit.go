@@ -61,6 +61,8 @@ type Event struct {
 	// By says who answered an approval, and Until when the answer expires.
 	By    string    `json:"by,omitempty"`
 	Until time.Time `json:"until,omitzero"`
+	// Always says that an answer keeps the Access for later calls.
+	Always bool `json:"always,omitempty"`
 
 	Backend    string   `json:"backend,omitempty"`
 	Executable string   `json:"executable,omitempty"`
@@ -68,6 +70,9 @@ type Event struct {
 	Command    string   `json:"command,omitempty"`
 	Workdir    string   `json:"workdir,omitempty"`
 	Overrides  []string `json:"overrides,omitempty"`
+	// Access and Given are as in approval.Request.
+	Access governance.Access `json:"access,omitzero"`
+	Given  governance.Access `json:"given_access,omitzero"`
 	// Stdin is the input, without its middle if it is long. StdinBytes counts all of it.
 	Stdin      string            `json:"stdin,omitempty"`
 	StdinBytes int               `json:"stdin_bytes,omitempty"`

@@ -16,11 +16,13 @@ import (
 const (
 	formKey   = "approval"
 	forAnHour = "for an hour"
-	// formSchema has only what the first revision with elicitation allows.
+	always    = "always"
+	// formSchema has only what the first revision with elicitation allows. Its gaps
+	// are for a further duration, and the words on that.
 	formSchema = `{"type": "object", "required": ["approve"], "properties": {
 		"approve": {"type": "boolean", "title": "Approve", "description": "Run exactly what is shown."},
-		"duration": {"type": "string", "title": "Duration", "enum": ["once", "` + forAnHour + `"],
-			"description": "How long this exact call may run unasked. Once, if left out."}}}`
+		"duration": {"type": "string", "title": "Duration", "enum": ["once", "` + forAnHour + `"%s],
+			"description": "How long this exact call may run unasked. Once, if left out.%s"}}}`
 )
 
 func isPending(result host.Result) bool {
@@ -34,9 +36,13 @@ func canElicit(request *mcp.CallToolRequest) bool {
 }
 
 func form(request approval.Request) *mcp.ElicitParams {
+	schema := fmt.Sprintf(formSchema, "", "")
+	if !request.Access.IsZero() {
+		schema = fmt.Sprintf(formSchema, `, "`+always+`"`, " With always, all later calls of this project have the access that it asks for.")
+	}
 	return &mcp.ElicitParams{
 		Mode: "form", Message: "This call needs your approval (" + request.ID + "):\n" + request.String(),
-		RequestedSchema: json.RawMessage(formSchema),
+		RequestedSchema: json.RawMessage(schema),
 	}
 }
 
@@ -75,6 +81,7 @@ func readReply(reply *mcp.ElicitResult) (answer approval.Answer, answered bool) 
 	if answer.Approved && reply.Content["duration"] == forAnHour {
 		answer.For = time.Hour
 	}
+	answer.Always = answer.Approved && reply.Content["duration"] == always
 	return answer, answered
 }
 
@@ -115,7 +122,7 @@ func (s *server) decline(ctx context.Context, request *mcp.CallToolRequest, aske
 	mightRun := err != nil || !recorded
 	for _, record := range records {
 		if record.ID == asked.pending.ApprovalID || (record.MatchTarget == asked.target && record.Session == asked.session) {
-			if record.State == approval.Granted || record.State == approval.Approved && !revoke(record.ID) {
+			if record.State == approval.Granted || record.State == approval.Always || record.State == approval.Approved && !revoke(record.ID) {
 				mightRun = true
 			}
 		}

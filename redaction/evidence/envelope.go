@@ -124,6 +124,7 @@ const (
 	CodeEnvironmentNotAllowed   Code = "environment_not_allowed"
 	CodeLimitExceeded           Code = "limit_exceeded"
 	CodeRuleDenied              Code = "rule_denied"
+	CodeAccessDenied            Code = "access_denied"
 	CodeApprovalRefused         Code = "approval_refused"
 	CodeApprovalPending         Code = "approval_pending"
 	CodeApprovalExpired         Code = "approval_expired"
@@ -166,7 +167,7 @@ func (r Reason) known() bool {
 func (c Code) known() bool {
 	switch c {
 	case CodeInvalidRequest, CodeToolNotExposed, CodeMatchTargetUnconfigured, CodeConfinementUnavailable,
-		CodeExecutableNotAllowed, CodeWorkdirNotAllowed, CodeEnvironmentNotAllowed, CodeLimitExceeded, CodeRuleDenied:
+		CodeExecutableNotAllowed, CodeWorkdirNotAllowed, CodeEnvironmentNotAllowed, CodeLimitExceeded, CodeRuleDenied, CodeAccessDenied:
 		return true
 	}
 	return c.Reason() != PolicyDenied

@@ -752,7 +752,9 @@ type Spec struct {
 	// When to stop the program should no cancel come, as from a frozen host.
 	TimeoutMs int64 `protobuf:"varint,7,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	// Whether descendants end with the program.
-	ProcessTree   bool `protobuf:"varint,8,opt,name=process_tree,json=processTree,proto3" json:"process_tree,omitempty"`
+	ProcessTree bool `protobuf:"varint,8,opt,name=process_tree,json=processTree,proto3" json:"process_tree,omitempty"`
+	// Needs the capability "call_files".
+	Files         *Files `protobuf:"bytes,9,opt,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -843,6 +845,147 @@ func (x *Spec) GetProcessTree() bool {
 	return false
 }
 
+func (x *Spec) GetFiles() *Files {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// What one program gets beyond the sandbox of the Setup. No other may get it.
+type Files struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// These add to the sandbox's lists, whose hide still holds. A read or write
+	// path exists and has no links. If that has changed, the launch must fail.
+	Read    [][]byte  `protobuf:"bytes,1,rep,name=read,proto3" json:"read,omitempty"`
+	Write   [][]byte  `protobuf:"bytes,2,rep,name=write,proto3" json:"write,omitempty"`
+	Protect [][]byte  `protobuf:"bytes,3,rep,name=protect,proto3" json:"protect,omitempty"`
+	Placed  []*Placed `protobuf:"bytes,4,rep,name=placed,proto3" json:"placed,omitempty"`
+	// Its home starts empty, and no other program sees it.
+	FreshHome     bool `protobuf:"varint,5,opt,name=fresh_home,json=freshHome,proto3" json:"fresh_home,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Files) Reset() {
+	*x = Files{}
+	mi := &file_backend_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Files) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Files) ProtoMessage() {}
+
+func (x *Files) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Files.ProtoReflect.Descriptor instead.
+func (*Files) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Files) GetRead() [][]byte {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+func (x *Files) GetWrite() [][]byte {
+	if x != nil {
+		return x.Write
+	}
+	return nil
+}
+
+func (x *Files) GetProtect() [][]byte {
+	if x != nil {
+		return x.Protect
+	}
+	return nil
+}
+
+func (x *Files) GetPlaced() []*Placed {
+	if x != nil {
+		return x.Placed
+	}
+	return nil
+}
+
+func (x *Files) GetFreshHome() bool {
+	if x != nil {
+		return x.FreshHome
+	}
+	return false
+}
+
+// A file of the host's own that the program finds at another path. It is
+// read-only, but a socket takes connections. One that is missing is left out.
+type Placed struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	At            []byte                 `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Placed) Reset() {
+	*x = Placed{}
+	mi := &file_backend_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Placed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Placed) ProtoMessage() {}
+
+func (x *Placed) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Placed.ProtoReflect.Descriptor instead.
+func (*Placed) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Placed) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *Placed) GetAt() []byte {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
 type RunEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Event:
@@ -860,7 +1003,7 @@ type RunEvent struct {
 
 func (x *RunEvent) Reset() {
 	*x = RunEvent{}
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +1015,7 @@ func (x *RunEvent) String() string {
 func (*RunEvent) ProtoMessage() {}
 
 func (x *RunEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +1028,7 @@ func (x *RunEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEvent.ProtoReflect.Descriptor instead.
 func (*RunEvent) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{8}
+	return file_backend_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RunEvent) GetEvent() isRunEvent_Event {
@@ -1001,7 +1144,7 @@ type Started struct {
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_backend_proto_msgTypes[9]
+	mi := &file_backend_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1156,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[9]
+	mi := &file_backend_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1169,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{9}
+	return file_backend_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Started) GetProcessId() int64 {
@@ -1044,14 +1187,16 @@ type End struct {
 	Signal   string            `protobuf:"bytes,2,opt,name=signal,proto3" json:"signal,omitempty"`
 	Metadata map[string][]byte `protobuf:"bytes,3,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// If set, the program never started.
-	LaunchError   []byte `protobuf:"bytes,4,opt,name=launch_error,json=launchError,proto3" json:"launch_error,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	LaunchError []byte `protobuf:"bytes,4,opt,name=launch_error,json=launchError,proto3" json:"launch_error,omitempty"`
+	// Descendants were still running when the program ended, and were ended too.
+	EndedLeftovers bool `protobuf:"varint,5,opt,name=ended_leftovers,json=endedLeftovers,proto3" json:"ended_leftovers,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_backend_proto_msgTypes[10]
+	mi := &file_backend_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1208,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[10]
+	mi := &file_backend_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1221,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{10}
+	return file_backend_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *End) GetExitCode() int64 {
@@ -1105,6 +1250,13 @@ func (x *End) GetLaunchError() []byte {
 		return x.LaunchError
 	}
 	return nil
+}
+
+func (x *End) GetEndedLeftovers() bool {
+	if x != nil {
+		return x.EndedLeftovers
+	}
+	return false
 }
 
 var File_backend_proto protoreflect.FileDescriptor
@@ -1174,7 +1326,7 @@ const file_backend_proto_rawDesc = "" +
 	"\vclose_stdin\x18\x03 \x01(\bH\x00R\n" +
 	"closeStdin\x12\x18\n" +
 	"\x06cancel\x18\x04 \x01(\bH\x00R\x06cancelB\t\n" +
-	"\arequest\"\xf9\x01\n" +
+	"\arequest\"\xab\x02\n" +
 	"\x04Spec\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x01 \x01(\fR\n" +
@@ -1186,7 +1338,18 @@ const file_backend_proto_rawDesc = "" +
 	"\thas_stdin\x18\x06 \x01(\bR\bhasStdin\x12\x1d\n" +
 	"\n" +
 	"timeout_ms\x18\a \x01(\x03R\ttimeoutMs\x12!\n" +
-	"\fprocess_tree\x18\b \x01(\bR\vprocessTree\"\xf7\x01\n" +
+	"\fprocess_tree\x18\b \x01(\bR\vprocessTree\x120\n" +
+	"\x05files\x18\t \x01(\v2\x1a.toolhost.backend.v1.FilesR\x05files\"\x9f\x01\n" +
+	"\x05Files\x12\x12\n" +
+	"\x04read\x18\x01 \x03(\fR\x04read\x12\x14\n" +
+	"\x05write\x18\x02 \x03(\fR\x05write\x12\x18\n" +
+	"\aprotect\x18\x03 \x03(\fR\aprotect\x123\n" +
+	"\x06placed\x18\x04 \x03(\v2\x1b.toolhost.backend.v1.PlacedR\x06placed\x12\x1d\n" +
+	"\n" +
+	"fresh_home\x18\x05 \x01(\bR\tfreshHome\",\n" +
+	"\x06Placed\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x12\x0e\n" +
+	"\x02at\x18\x02 \x01(\fR\x02at\"\xf7\x01\n" +
 	"\bRunEvent\x128\n" +
 	"\astarted\x18\x01 \x01(\v2\x1c.toolhost.backend.v1.StartedH\x00R\astarted\x12\x18\n" +
 	"\x06stdout\x18\x02 \x01(\fH\x00R\x06stdout\x12\x18\n" +
@@ -1198,12 +1361,13 @@ const file_backend_proto_rawDesc = "" +
 	"\x05event\"(\n" +
 	"\aStarted\x12\x1d\n" +
 	"\n" +
-	"process_id\x18\x01 \x01(\x03R\tprocessId\"\xde\x01\n" +
+	"process_id\x18\x01 \x01(\x03R\tprocessId\"\x87\x02\n" +
 	"\x03End\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x03R\bexitCode\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12B\n" +
 	"\bmetadata\x18\x03 \x03(\v2&.toolhost.backend.v1.End.MetadataEntryR\bmetadata\x12!\n" +
-	"\flaunch_error\x18\x04 \x01(\fR\vlaunchError\x1a;\n" +
+	"\flaunch_error\x18\x04 \x01(\fR\vlaunchError\x12'\n" +
+	"\x0fended_leftovers\x18\x05 \x01(\bR\x0eendedLeftovers\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01*F\n" +
@@ -1228,7 +1392,7 @@ func file_backend_proto_rawDescGZIP() []byte {
 }
 
 var file_backend_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_backend_proto_goTypes = []any{
 	(Level)(0),          // 0: toolhost.backend.v1.Level
 	(*Setup)(nil),       // 1: toolhost.backend.v1.Setup
@@ -1239,14 +1403,16 @@ var file_backend_proto_goTypes = []any{
 	(*Enforcement)(nil), // 6: toolhost.backend.v1.Enforcement
 	(*RunRequest)(nil),  // 7: toolhost.backend.v1.RunRequest
 	(*Spec)(nil),        // 8: toolhost.backend.v1.Spec
-	(*RunEvent)(nil),    // 9: toolhost.backend.v1.RunEvent
-	(*Started)(nil),     // 10: toolhost.backend.v1.Started
-	(*End)(nil),         // 11: toolhost.backend.v1.End
-	nil,                 // 12: toolhost.backend.v1.Setup.ConfigEntry
-	nil,                 // 13: toolhost.backend.v1.End.MetadataEntry
+	(*Files)(nil),       // 9: toolhost.backend.v1.Files
+	(*Placed)(nil),      // 10: toolhost.backend.v1.Placed
+	(*RunEvent)(nil),    // 11: toolhost.backend.v1.RunEvent
+	(*Started)(nil),     // 12: toolhost.backend.v1.Started
+	(*End)(nil),         // 13: toolhost.backend.v1.End
+	nil,                 // 14: toolhost.backend.v1.Setup.ConfigEntry
+	nil,                 // 15: toolhost.backend.v1.End.MetadataEntry
 }
 var file_backend_proto_depIdxs = []int32{
-	12, // 0: toolhost.backend.v1.Setup.config:type_name -> toolhost.backend.v1.Setup.ConfigEntry
+	14, // 0: toolhost.backend.v1.Setup.config:type_name -> toolhost.backend.v1.Setup.ConfigEntry
 	3,  // 1: toolhost.backend.v1.Setup.sandbox:type_name -> toolhost.backend.v1.Sandbox
 	2,  // 2: toolhost.backend.v1.Setup.stand_ins:type_name -> toolhost.backend.v1.StandIns
 	4,  // 3: toolhost.backend.v1.Sandbox.patterns:type_name -> toolhost.backend.v1.Pattern
@@ -1260,18 +1426,20 @@ var file_backend_proto_depIdxs = []int32{
 	0,  // 11: toolhost.backend.v1.Enforcement.process_tree_cleanup:type_name -> toolhost.backend.v1.Level
 	0,  // 12: toolhost.backend.v1.Enforcement.timeout:type_name -> toolhost.backend.v1.Level
 	8,  // 13: toolhost.backend.v1.RunRequest.spec:type_name -> toolhost.backend.v1.Spec
-	10, // 14: toolhost.backend.v1.RunEvent.started:type_name -> toolhost.backend.v1.Started
-	11, // 15: toolhost.backend.v1.RunEvent.end:type_name -> toolhost.backend.v1.End
-	13, // 16: toolhost.backend.v1.End.metadata:type_name -> toolhost.backend.v1.End.MetadataEntry
-	1,  // 17: toolhost.backend.v1.Backend.Describe:input_type -> toolhost.backend.v1.Setup
-	7,  // 18: toolhost.backend.v1.Backend.Run:input_type -> toolhost.backend.v1.RunRequest
-	5,  // 19: toolhost.backend.v1.Backend.Describe:output_type -> toolhost.backend.v1.Description
-	9,  // 20: toolhost.backend.v1.Backend.Run:output_type -> toolhost.backend.v1.RunEvent
-	19, // [19:21] is the sub-list for method output_type
-	17, // [17:19] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	9,  // 14: toolhost.backend.v1.Spec.files:type_name -> toolhost.backend.v1.Files
+	10, // 15: toolhost.backend.v1.Files.placed:type_name -> toolhost.backend.v1.Placed
+	12, // 16: toolhost.backend.v1.RunEvent.started:type_name -> toolhost.backend.v1.Started
+	13, // 17: toolhost.backend.v1.RunEvent.end:type_name -> toolhost.backend.v1.End
+	15, // 18: toolhost.backend.v1.End.metadata:type_name -> toolhost.backend.v1.End.MetadataEntry
+	1,  // 19: toolhost.backend.v1.Backend.Describe:input_type -> toolhost.backend.v1.Setup
+	7,  // 20: toolhost.backend.v1.Backend.Run:input_type -> toolhost.backend.v1.RunRequest
+	5,  // 21: toolhost.backend.v1.Backend.Describe:output_type -> toolhost.backend.v1.Description
+	11, // 22: toolhost.backend.v1.Backend.Run:output_type -> toolhost.backend.v1.RunEvent
+	21, // [21:23] is the sub-list for method output_type
+	19, // [19:21] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }
@@ -1285,7 +1453,7 @@ func file_backend_proto_init() {
 		(*RunRequest_CloseStdin)(nil),
 		(*RunRequest_Cancel)(nil),
 	}
-	file_backend_proto_msgTypes[8].OneofWrappers = []any{
+	file_backend_proto_msgTypes[10].OneofWrappers = []any{
 		(*RunEvent_Started)(nil),
 		(*RunEvent_Stdout)(nil),
 		(*RunEvent_Stderr)(nil),
@@ -1299,7 +1467,7 @@ func file_backend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

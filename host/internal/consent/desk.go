@@ -34,6 +34,7 @@ var (
 // Desk handles one host's approvals. It is safe for concurrent use.
 type Desk struct {
 	store store
+	kept  Kept
 	// approver may be nil. Questions are then left in the store.
 	approver     approval.Approver
 	timeout      time.Duration
@@ -49,7 +50,7 @@ type Desk struct {
 // NewDesk returns the desk for a policy, whose files are in files.
 func NewDesk(policy *config.Policy, approver approval.Approver, files *workspace.Workspace, changes *history.History) *Desk {
 	return &Desk{
-		store: store{filepath.Join(policy.StateDir, "approvals")}, approver: approver,
+		store: store{filepath.Join(policy.StateDir, "approvals")}, kept: NewKept(policy), approver: approver,
 		timeout: policy.Approval.Timeout, policyDigest: policy.Digest(),
 		root: policy.Process.Root, workspace: files, journal: changes.Journal, filter: changes.Filter, history: changes,
 	}
@@ -58,13 +59,17 @@ func NewDesk(policy *config.Policy, approver approval.Approver, files *workspace
 // List returns the approvals that have not expired.
 func (d *Desk) List() ([]approval.Record, error) {
 	entries, err := d.store.find("")
+	kept, keptErr := d.kept.store.find(d.kept.key)
 	records := []approval.Record{}
 	for _, e := range entries {
 		if !e.expired() && e.State != approval.Denied {
 			records = append(records, e.Record)
 		}
 	}
-	return append(records, d.history.Held("")...), err
+	for _, e := range kept {
+		records = append(records, e.Record)
+	}
+	return append(records, d.history.Held("")...), errors.Join(err, keptErr)
 }
 
 // Get returns one approval.
@@ -72,7 +77,7 @@ func (d *Desk) Get(id string) (approval.Record, error) {
 	if held := d.held(id); held != nil {
 		return held.Record, nil
 	}
-	e, err := d.store.get(id)
+	e, err := d.get(id)
 	return e.Record, err
 }
 
@@ -100,7 +105,7 @@ func (d *Desk) answerHeld(held entry, apply bool, by string) error {
 // expires or is gone, or if ctx ends.
 func (d *Desk) Wait(ctx context.Context, id string) error {
 	for {
-		e, err := d.store.get(id)
+		e, err := d.get(id)
 		switch {
 		case err != nil || e.State != approval.Pending:
 			return err
@@ -117,8 +122,18 @@ func (d *Desk) Wait(ctx context.Context, id string) error {
 
 // Answer answers a pending approval.
 func (d *Desk) Answer(id string, answer approval.Answer) error {
-	if held := d.held(id); held != nil {
-		return d.answerHeld(*held, answer.Approved, cmp.Or(answer.By, "approver"))
+	by, always := cmp.Or(answer.By, "approver"), answer.Approved && answer.Always
+	held := d.held(id)
+	switch {
+	case always && answer.For > 0:
+		return errTwoSpans
+	case always && held != nil:
+		return errNoAccess
+	case held != nil:
+		return d.answerHeld(*held, answer.Approved, by)
+	}
+	if _, err := d.kept.store.get(id); err == nil {
+		return errAnswered
 	}
 	return d.change(id, func(e entry) error {
 		if e.expired() {
@@ -126,6 +141,9 @@ func (d *Desk) Answer(id string, answer approval.Answer) error {
 		}
 		if e.State != approval.Pending {
 			return errAnswered
+		}
+		if always {
+			return d.keep(e, by)
 		}
 		kind, lasts := audit.ApprovalGranted, d.timeout
 		switch {
@@ -137,21 +155,25 @@ func (d *Desk) Answer(id string, answer approval.Answer) error {
 			e.State = approval.Approved
 		}
 		e.Request, e.Expires = e.Kept, time.Now().Add(lasts).UTC()
-		if err := d.record(kind, e, cmp.Or(answer.By, "approver")); err != nil {
+		if err := d.record(kind, e, by); err != nil {
 			return err
 		}
 		return d.store.put(e)
 	})
 }
 
-// Revoke withdraws an approval or a standing grant.
+// Revoke withdraws an approval, a standing grant or kept access.
 func (d *Desk) Revoke(id, by string) error {
 	if held := d.held(id); held != nil {
 		return d.answerHeld(*held, false, by)
 	}
-	return d.change(id, func(e entry) error {
+	return d.store.change(func() error {
+		e, err := d.get(id)
+		if err != nil {
+			return err
+		}
 		// Removal comes first: a failing audit sink must not keep a grant alive.
-		if err := d.store.remove(e); err != nil {
+		if err := errors.Join(d.kept.store.removeID(id), d.store.removeID(id)); err != nil {
 			return err
 		}
 		return d.record(audit.ApprovalRevoked, e, by)
@@ -174,6 +196,7 @@ func (d *Desk) record(kind audit.Kind, e entry, by string) error {
 	if by != "" {
 		event.By = d.filter.Redactor().QuoteForRecord(by)
 	}
+	event.Always = e.State == approval.Always
 	if e.State == approval.Granted {
 		event.Until = e.Expires
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/approval"
 	"github.com/toolhost/toolhost/host/internal/filelock"
 	"github.com/toolhost/toolhost/internal/busy"
@@ -37,6 +38,8 @@ type entry struct {
 	Files string `json:"files"`
 	// MaxTimeout is the time limit that the approver saw.
 	MaxTimeout time.Duration `json:"max_timeout_ns"`
+	// Asked is the request's Access, unquoted.
+	Asked governance.Access `json:"asked,omitzero"`
 	// Held says that a call waits on this entry, and no other may use it once.
 	Held bool `json:"held"`
 }
@@ -128,6 +131,17 @@ func (s store) remove(e entry) error {
 		return err
 	}
 	return statefile.SyncDir(s.dir)
+}
+
+// removeID removes the entry with an ID, if there is one.
+func (s store) removeID(id string) error {
+	e, err := s.get(id)
+	if errors.Is(err, errUnknown) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return s.remove(e)
 }
 
 func (s store) path(e entry) string { return filepath.Join(s.dir, e.Key+"."+e.ID+".json") }

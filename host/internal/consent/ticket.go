@@ -100,7 +100,7 @@ func (d *Desk) question(p *plan.Plan) entry {
 		Record: approval.Record{Request: p.ForApprover(d.filter), State: approval.Pending},
 		Kept:   p.ForRecord(d.filter),
 		Key:    fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", binding))),
-		Files:  d.fingerprint(p), MaxTimeout: p.Timeout, Held: d.approver != nil,
+		Files:  d.fingerprint(p), MaxTimeout: p.Timeout, Held: d.approver != nil, Asked: p.Target.Access,
 	}
 	e.ID = newID()
 	e.Kept.ID, e.Expires = e.ID, time.Now().Add(d.timeout).UTC()

@@ -28,14 +28,14 @@ type Environment struct {
 	// own is toolhost's environment. With inherit, all of it is in under.
 	own     variables
 	inherit bool
-	// local says that programs run unconfined, and network that they can reach other machines.
+	// local says that programs run unconfined, and network that they have the machine's.
 	local, network bool
 	isSecret       func(string) bool
-	// passed returns what programs get of own, and passedWithHome what they get
-	// besides if they have the user's home. If not, they get a mirror.
-	passed, passedWithHome func() variables
-	copies                 func() copies
-	nested                 *nested
+	// passed returns what programs get of own. Besides, they get passedWithHosts if they
+	// can reach a host, and passedWithHome if they have the user's home, or else a mirror.
+	passed, passedWithHosts, passedWithHome func() variables
+	copies                                  func() copies
+	nested                                  *nested
 }
 
 // variables maps a key, as the platform compares it, to KEY=VALUE.
@@ -65,11 +65,8 @@ func New(policy *config.Policy) *Environment {
 	if e.inherit {
 		maps.Copy(e.under, e.own)
 	}
-	patterns := everywhere
-	if e.network {
-		patterns += " " + withNetwork
-	}
-	e.passed = sync.OnceValue(func() variables { return e.pick(patterns) })
+	e.passed = sync.OnceValue(e.pickForAll)
+	e.passedWithHosts = sync.OnceValue(func() variables { return e.pick(withNetwork) })
 	e.passedWithHome = sync.OnceValue(func() variables { return e.pick(withHome + " " + certificates) })
 	e.copies = sync.OnceValue(func() copies { return e.newCopies(policy) })
 	for key, value := range map[string]string{
@@ -95,6 +92,15 @@ func New(policy *config.Policy) *Environment {
 	delete(e.under, FoldKey(TokenVariable))
 	delete(e.over, FoldKey(TokenVariable))
 	return e
+}
+
+func (e *Environment) pickForAll() variables {
+	if e.network {
+		return e.pick(everywhere + " " + registries + " " + proxies)
+	}
+	picked := e.pick(everywhere + " " + registries)
+	maps.DeleteFunc(picked, func(key, _ string) bool { return listOf(proxies).has(key) })
+	return picked
 }
 
 // secretFinder returns a test for secrets of a known form, and for toolhost's own.
@@ -140,16 +146,29 @@ func (e *Environment) Judged(overrides map[string]string) map[string]string {
 	return all
 }
 
+// Call is what sets one program's environment apart.
+type Call struct {
+	Overrides map[string]string
+	ForShell  bool
+	// HasHosts says that it was given a host, and FreshHome a home of its own.
+	HasHosts, FreshHome bool
+}
+
+func (e *Environment) reachesOut(call Call) bool { return e.network || call.HasHosts }
+
 // Build returns a program's whole environment, and the folders of its PATH. It
 // writes nothing. Call Prepare before the program starts.
-func (e *Environment) Build(backend sdk.Description, overrides map[string]string, forShell bool) (list, path []string) {
+func (e *Environment) Build(backend sdk.Description, call Call) (list, path []string) {
 	all := maps.Clone(e.passed())
-	e.blockLogins(all, overrides)
+	if e.reachesOut(call) {
+		maps.Copy(all, e.passedWithHosts())
+	}
+	e.blockLogins(all, call)
 	if backend.Home == "" {
 		maps.Copy(all, e.passedWithHome())
 	}
 	maps.Copy(all, e.under)
-	if forShell {
+	if call.ForShell {
 		maps.DeleteFunc(all, func(key, _ string) bool { return steersShell(key) })
 	}
 	delete(all, "GIT_CONFIG_COUNT") // gitSettings has these.
@@ -162,8 +181,11 @@ func (e *Environment) Build(backend sdk.Description, overrides map[string]string
 	if backend.Temp != "" {
 		all.set("TMPDIR", backend.Temp)
 	}
+	if call.FreshHome && backend.Home != "" {
+		all.set("TMPDIR", backend.Home) // Other calls share the temporary folder.
+	}
 	maps.Copy(all, e.over)
-	for key, value := range overrides {
+	for key, value := range call.Overrides {
 		all.set(key, value)
 	}
 	all.prependGitSettings(e.gitSettings(backend))

@@ -50,13 +50,13 @@ var logins = []login{
 
 // lacks returns the variables of a login that toolhost has and programs do not
 // get, if programs could then use another account unnoticed.
-func (e *Environment) lacks(l login, overrides map[string]string) (keys []string) {
-	if !e.network || e.inherit || e.own.get(l.variable) == "" {
+func (e *Environment) lacks(l login, call Call) (keys []string) {
+	if !e.reachesOut(call) || e.inherit || e.own.get(l.variable) == "" {
 		return nil
 	}
 	given := func(key string) bool {
 		_, inPolicy := e.over[key]
-		_, inRequest := overrides[key]
+		_, inRequest := call.Overrides[key]
 		return inPolicy || inRequest
 	}
 	if given(l.variable) && e.over.get(l.variable) != e.own.get(l.variable) {
@@ -88,9 +88,9 @@ func (e *Environment) hasFallback(l login) bool {
 }
 
 // blockLogins gives each missing variable a value that no server accepts.
-func (e *Environment) blockLogins(all variables, overrides map[string]string) {
+func (e *Environment) blockLogins(all variables, call Call) {
 	for _, l := range logins {
-		for _, key := range e.lacks(l, overrides) {
+		for _, key := range e.lacks(l, call) {
 			all.set(key, withheld)
 		}
 	}
@@ -98,10 +98,10 @@ func (e *Environment) blockLogins(all variables, overrides map[string]string) {
 
 // CheckLogin returns an error if the program in file would lack the login that it
 // has outside toolhost.
-func (e *Environment) CheckLogin(file string, overrides map[string]string) error {
+func (e *Environment) CheckLogin(file string, call Call) error {
 	name := strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))
 	for _, l := range logins {
-		keys := e.lacks(l, overrides)
+		keys := e.lacks(l, call)
 		if len(keys) > 0 && slices.Contains(strings.Fields(l.programs), name) {
 			return fmt.Errorf("%s would not use the account that it does outside toolhost, since programs do not get %s. "+
 				"List that in environment.secrets, or unset it where toolhost starts", name, strings.Join(keys, ", "))

@@ -18,8 +18,8 @@ import (
 	"github.com/toolhost/toolhost/host/internal/usergit"
 )
 
-// systemFolders are shown by every sandbox.
-var systemFolders = []string{"/usr", "/bin", "/lib", "/etc", "/opt"}
+// SystemFolders are shown by every sandbox.
+var SystemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/opt"}
 
 // copies is a mirror, and the variables that lead programs to it.
 type copies struct {
@@ -36,7 +36,7 @@ func (e *Environment) newCopies(policy *config.Policy) copies {
 	homes := slices.DeleteFunc(UserHomes(), func(home string) bool { return filepath.Dir(home) == home })
 	private := filepath.Join(policy.StateDir, "backends")
 	view := mirror.View{
-		ReadOnly: slices.Concat(systemFolders, policy.Sandbox.Read, policy.Process.SearchPaths),
+		ReadOnly: slices.Concat(SystemFolders, policy.Sandbox.Read, policy.Process.SearchPaths),
 		Writable: slices.Concat([]string{policy.Process.Root, private}, policy.Sandbox.Write),
 		Hidden:   slices.Concat(policy.Sandbox.Hide, homes, []string{policy.StateDir, private}),
 		Patterns: policy.Sandbox.Patterns,

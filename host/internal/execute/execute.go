@@ -42,6 +42,8 @@ type Operation struct {
 	Filter *mask.Filter
 	Hints  []string
 	Output *store.Output
+	// IfLeftovers, if set, is the note for a program that leaves processes running.
+	IfLeftovers string
 	// Started, if set, gets the result so far once the program runs.
 	Started func(evidence.Envelope)
 }
@@ -133,6 +135,9 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, result evidence
 		return Fail(result, evidence.CodeResourceExhausted, err.Error())
 	case err != nil:
 		return Fail(result, evidence.CodeBackendFailed, fmt.Sprintf("backend %s: %v", result.Backend.Name, err))
+	}
+	if exit.EndedLeftovers && op.IfLeftovers != "" {
+		result.Notes = append(result.Notes, op.IfLeftovers)
 	}
 	result.TerminationReason, result.ExitCode = evidence.Exited, &exit.Code
 	return result

@@ -61,6 +61,12 @@ type Place struct {
 // Suspect reports whether a program in the sandbox could have chosen what is there.
 func (p Place) Suspect() bool { return p.redirected || p.writable != "" }
 
+// Redirected reports whether the way led over a link which a program could have made.
+func (p Place) Redirected() bool { return p.redirected }
+
+// Writable reports whether it lies in a folder that programs can change.
+func (p Place) Writable() bool { return p.writable != "" }
+
 // Locate follows an absolute path, which need not exist.
 func (v View) Locate(path string) Place {
 	const separator = string(filepath.Separator)

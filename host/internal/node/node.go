@@ -50,6 +50,7 @@ type Node struct {
 	// Binary can play every role of package reexec. It may be empty.
 	Binary string
 
+	policy *config.Policy
 	// shell is the same pool as argv, unless the backend is local_spawn.
 	argv, shell *launcher.Pool
 	required    governance.Confinement
@@ -70,6 +71,7 @@ func Local(policy *config.Policy, options Options) (*Node, error) {
 		Recorder:    changes.New(record.Setup),
 		Binary:      options.Binary,
 		argv:        newPool(policy, process.Backend, options),
+		policy:      policy,
 		required:    process.RequiredConfinement,
 		preview:     options.Preview,
 	}

@@ -34,6 +34,7 @@ func (n *Node) Posture(ctx context.Context, tool string) Posture {
 		assumed.Unfit = n.unfit(pool.Backend, assumed)
 	} else {
 		assumed.Confinement = n.required
+		assumed.Capabilities = append(assumed.Capabilities, sdk.CallFiles)
 	}
 	return assumed
 }

@@ -23,7 +23,7 @@ func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, open
 		Spec: action.Spec, Access: action.Access, DenyHosts: action.DenyHosts,
 		Stdout: execute.Stream{Limit: action.Limits.StdoutBytes, Live: p.Stdout},
 		Stderr: execute.Stream{Limit: action.Limits.StderrBytes, Live: p.Stderr},
-		Filter: pl.Filter, Hints: p.Hints(), Output: pl.Archive.Jobs.Store.CallOutput(p.ID),
+		Filter: pl.Filter, Hints: p.Hints(), Output: pl.Archive.Jobs.Store.CallOutput(p.ID), IfLeftovers: action.IfLeftovers,
 	}
 	if p.Target.Stdin != nil {
 		op.Stdin = bytes.NewReader(p.Target.Stdin)
@@ -34,6 +34,7 @@ func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, open
 	if err != nil {
 		result = changes.NotRun(ctx, p.Envelope(), err)
 	}
+	result.Notes = append(result.Notes, pl.Planner.Hindrances(p, action, result)...)
 	return ended(pl.finish(p, opening, result, op.Output.Close))
 }
 

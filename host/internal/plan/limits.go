@@ -69,6 +69,9 @@ func (r Program) check(limits Limits, base map[string]string) *Refusal {
 	if refused := r.checkSize(limits, base); refused != nil {
 		return refused
 	}
+	if refused := checkAccess(r.Access); refused != nil {
+		return refused
+	}
 	texts := append([]string{r.Executable, r.Command, r.Workdir}, r.Arguments...)
 	keys := map[string]bool{}
 	for key, value := range r.Environment {

@@ -63,6 +63,9 @@ type Plan struct {
 	Command     string
 	Confinement governance.Confinement
 	Timeout     time.Duration
+	// Given is the access that the call has without asking, beyond the sandbox block:
+	// from its rule, and from answers that hold for always.
+	Given governance.Access
 	// Uses are the programs and arguments whose files an approval depends on, and
 	// Dir is where other names in the call start.
 	Uses []governance.Use
@@ -90,14 +93,18 @@ type Planner struct {
 	node     *node.Node
 	archive  *archive.Archive
 	filter   *mask.Filter
+	// kept returns the access that was approved for always.
+	kept func() (governance.Access, error)
 
 	repositories repository.Inspector
 }
 
 // NewPlanner returns a planner. The policy must be valid, and have the profile.
-func NewPlanner(policy *config.Policy, profile string, local *node.Node, stored *archive.Archive, filter *mask.Filter) *Planner {
+func NewPlanner(policy *config.Policy, profile string, local *node.Node, stored *archive.Archive, filter *mask.Filter,
+	kept func() (governance.Access, error),
+) *Planner {
 	return &Planner{
-		policy: policy, exposure: Exposure(policy, profile), node: local, archive: stored, filter: filter,
+		policy: policy, exposure: Exposure(policy, profile), node: local, archive: stored, filter: filter, kept: kept,
 		judge: governance.NewJudge(policy.Executables, policy.Shell, policy.Environment.Overrides, local.Workspace),
 	}
 }

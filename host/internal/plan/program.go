@@ -30,6 +30,7 @@ type Program struct {
 	Workdir     string
 	Environment map[string]string
 	Limits      Limits
+	Access      governance.Access
 }
 
 // Run runs a program, and waits for its end.
@@ -41,6 +42,10 @@ type Run struct {
 	// set up with. DenyHosts are out of its reach even so.
 	Access    governance.Access
 	DenyHosts []string
+	// IfFailed are notes for a program that fails, and IfLeftovers is one for a
+	// program that leaves processes running.
+	IfFailed    []string
+	IfLeftovers string
 }
 
 // Start runs a program as a job.
@@ -63,6 +68,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		// Even a refusal's audit record shows what was asked, if it is of a sane size.
 		p.Target.Executable, p.Target.Arguments, p.Target.Workdir = r.Executable, slices.Clone(r.Arguments), r.Workdir
 		p.Target.Overrides, p.Target.Stdin, p.Command = maps.Clone(r.Environment), slices.Clone(r.Stdin), r.Command
+		p.Target.Access = r.Access.With(governance.Access{})
 	}
 	if p.Refusal != nil {
 		return
@@ -76,9 +82,9 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		return
 	}
 
-	isShell := r.Tool == governance.ToolShell
-	environment, path := pl.node.Environment.Build(backend.Description, p.Target.Overrides, isShell)
-	if isShell {
+	call := environ.Call{Overrides: p.Target.Overrides, ForShell: r.Tool == governance.ToolShell}
+	environment, path := pl.node.Environment.Build(backend.Description, call)
+	if call.ForShell {
 		pl.judgeCommand(p, path)
 	} else {
 		pl.judgeArgv(p)
@@ -87,14 +93,28 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		return
 	}
 
+	whole := pl.wholeProgram(p, path)
+	files, denied := pl.grant(p, whole)
+	if denied != nil {
+		p.deny(denied)
+		return
+	}
+	p.bind()
+	access := pl.policyAccess().With(p.Given).With(p.Target.Access)
+	call.HasHosts, call.FreshHome = len(access.Hosts) > 0, files.FreshHome
+	if call.HasHosts || call.FreshHome {
+		environment, _ = pl.node.Environment.Build(backend.Description, call)
+	}
+
 	pl.node.Environment.Notice(p.places())
 	p.Timeout = limits.Timeout
 	run := Run{Pool: pl.node.Pool(r.Tool), Limits: limits, Spec: sdk.Spec{
 		Executable: p.Target.Executable, Arguments: p.Target.Arguments, Command: p.Command, Workdir: p.Dir,
-		Environment: environment, Timeout: limits.Timeout, ProcessTree: pl.policy.Process.UseProcessTree,
+		Environment: environment, Timeout: limits.Timeout, ProcessTree: pl.policy.Process.UseProcessTree, Files: files,
 	}}
-	run.Access, run.DenyHosts = pl.policyAccess(), pl.policy.Network.DenyHosts
-	unfit, unready := cmp.Or(pl.checkFiles(p), checkPlatform(run.Spec), checkNetwork(run, backend)), pl.checkLogins(p)
+	run.Access, run.DenyHosts = access, pl.policy.Network.DenyHosts
+	run.IfFailed, run.IfLeftovers = pl.partNotes(p, files), leftoverNote(p)
+	unfit, unready := cmp.Or(pl.checkFiles(p), checkPlatform(run.Spec), checkCallFiles(files, backend), checkNetwork(run, backend)), pl.checkLogins(p, call)
 	switch {
 	case unfit != nil:
 		p.deny(unfit)
@@ -138,7 +158,7 @@ func (pl *Planner) judgeArgv(p *Plan) {
 		return
 	}
 	p.Target.Executable = cmp.Or(file, p.Target.Executable)
-	p.MatchTarget = p.Target.String()
+	p.bind()
 	p.Uses = []governance.Use{{Entry: index, File: file, Dir: p.Dir, Arguments: p.Target.Arguments}}
 	verdict := pl.judge.Command(index, p.Dir, p.Target.Arguments)
 	if pl.decide(p, pl.judgeRepositories(p, verdict)) && err != nil {
@@ -152,7 +172,7 @@ func (pl *Planner) judgeArgv(p *Plan) {
 func (pl *Planner) judgeCommand(p *Plan, path []string) {
 	shell, err := pl.node.Workspace.File(governance.Executable{Label: pl.policy.Shell.Executable})
 	p.Target.Executable = shell
-	p.MatchTarget = withArgument(p.Target, p.Command).String()
+	p.bind()
 	verdict, uses, tooComplex := pl.judge.Shell(p.Command, p.Dir, path, pl.node.Environment.Judged(p.Target.Overrides))
 	if tooComplex != nil {
 		p.deny(&Refusal{evidence.CodeLimitExceeded, "shell", tooComplex.Error()})
@@ -162,6 +182,34 @@ func (pl *Planner) judgeCommand(p *Plan, path []string) {
 	if pl.decide(p, pl.judgeRepositories(p, verdict)) && err != nil {
 		p.Refusal = &Refusal{evidence.CodeLaunchFailed, "shell.executable", "the shell is " + err.Error()}
 	}
+}
+
+// bind sets the match target of a program or a shell command.
+func (p *Plan) bind() {
+	target := p.Target
+	if target.Tool == governance.ToolShell {
+		target = withArgument(target, p.Command)
+	}
+	p.MatchTarget = target.String()
+}
+
+// wholeProgram returns the call's program if the call is nothing else, and if that
+// could give it access. path is the shell's PATH.
+func (pl *Planner) wholeProgram(p *Plan, path []string) *governance.Use {
+	mayGet := func(use governance.Use) bool {
+		return use.Entry >= 0 && (isGit(use.File) || pl.policy.Executables[use.Entry].GivesAccess())
+	}
+	if !slices.ContainsFunc(p.Uses, mayGet) {
+		return nil
+	}
+	if p.Target.Tool != governance.ToolShell {
+		return &p.Uses[0]
+	}
+	use, ok := pl.judge.Whole(p.Command, p.Dir, path, pl.node.Environment.Judged(p.Target.Overrides))
+	if !ok {
+		return nil
+	}
+	return &use
 }
 
 // withArgument returns target with text as its one argument.
@@ -188,9 +236,9 @@ func (pl *Planner) checkFiles(p *Plan) *Refusal {
 }
 
 // checkLogins refuses a program that would act on another account than it does outside.
-func (pl *Planner) checkLogins(p *Plan) *Refusal {
+func (pl *Planner) checkLogins(p *Plan, call environ.Call) *Refusal {
 	for _, use := range p.Uses {
-		if err := pl.node.Environment.CheckLogin(use.File, p.Target.Overrides); err != nil {
+		if err := pl.node.Environment.CheckLogin(use.File, call); err != nil {
 			return &Refusal{evidence.CodeLaunchFailed, "environment.secrets", err.Error()}
 		}
 	}

@@ -23,7 +23,9 @@ type builtin struct {
 	arguments []string
 }
 
-var launchArguments = []string{"stdin", "workdir", "environment", "timeout_ms", "max_stdout_bytes", "max_stderr_bytes"}
+var launchArguments = []string{
+	"stdin", "workdir", "environment", "timeout_ms", "max_stdout_bytes", "max_stderr_bytes", "hosts", "ports", "read_paths", "write_paths",
+}
 
 var builtins = []builtin{
 	{governance.ToolRun, "run_process", append([]string{"executable", "arguments"}, launchArguments...)},
@@ -59,6 +61,10 @@ type modelArguments struct {
 	TimeoutMS      whole             `json:"timeout_ms"`
 	MaxStdoutBytes whole             `json:"max_stdout_bytes"`
 	MaxStderrBytes whole             `json:"max_stderr_bytes"`
+	Hosts          []string          `json:"hosts"`
+	Ports          []whole           `json:"ports"`
+	ReadPaths      []string          `json:"read_paths"`
+	WritePaths     []string          `json:"write_paths"`
 
 	OperationID string `json:"operation_id"`
 	Stream      string `json:"stream"`
@@ -83,7 +89,7 @@ func decodeArguments(data json.RawMessage) (a modelArguments, err error) {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return a, fmt.Errorf("the argument %q has a JSON %s where the tool's schema allows none", wrong.Field, wrong.Value)
 	}
-	for _, number := range []whole{a.TimeoutMS, a.MaxStdoutBytes, a.MaxStderrBytes, a.Offset, a.MaxBytes, a.WaitMS} {
+	for _, number := range append([]whole{a.TimeoutMS, a.MaxStdoutBytes, a.MaxStderrBytes, a.Offset, a.MaxBytes, a.WaitMS}, a.Ports...) {
 		if float64(number) != math.Trunc(float64(number)) {
 			return a, fmt.Errorf("%v is not a whole number", number)
 		}
@@ -108,6 +114,10 @@ func (a modelArguments) request(tool string) plan.Request {
 	program := plan.Program{
 		Tool: tool, Executable: a.Executable, Arguments: a.Arguments, Command: a.Command, Workdir: a.Workdir, Environment: a.Environment,
 		Limits: plan.Limits{Timeout: a.TimeoutMS.milliseconds(), StdoutBytes: a.MaxStdoutBytes.int(), StderrBytes: a.MaxStderrBytes.int()},
+		Access: governance.Access{Hosts: a.Hosts, Read: a.ReadPaths, Write: a.WritePaths},
+	}
+	for _, port := range a.Ports {
+		program.Access.Ports = append(program.Access.Ports, port.int())
 	}
 	// Models fill in "" for what they do not need, and an empty pipe is not the null device.
 	if a.Stdin != "" {

@@ -21,13 +21,14 @@ func describeTool(policy *config.Policy, id string) string {
 	case governance.ToolRun:
 		return fmt.Sprintf("Run one program and wait for its end, for at most %s. There is no shell: arguments are passed as given, with no "+
 			"globs, pipes or variables. A non-zero exit_code is the program's own answer. Long output keeps its head and tail, %d bytes in all.%s\n\n%s",
-			limits.Timeout, limits.ModelOutputBytes, untrusted, describePrograms(policy))
+			limits.Timeout, limits.ModelOutputBytes, untrusted+describeAccess(policy), describePrograms(policy))
 	case governance.ToolShell:
 		return fmt.Sprintf("Run command text with %s and wait for its end, for at most %s. It is not for background work. "+
-			"Long output keeps its head and tail, %d bytes in all.%s\n\n%s", policy.Shell.Executable, limits.Timeout, limits.ModelOutputBytes, untrusted, describeShell(policy))
+			"Long output keeps its head and tail, %d bytes in all.%s\n\n%s", policy.Shell.Executable, limits.Timeout, limits.ModelOutputBytes, untrusted+describeAccess(policy), describeShell(policy))
 	case governance.ToolStart:
 		return fmt.Sprintf("Start one program as a background job, such as a server, a watcher or a long test run, and return at once with its "+
-			"operation_id. There is no shell. Unless you give stdin, it stays open for write_process_input, if you have that tool. A job runs for at most %s, and at most %d run at once.\n\n%s", limits.JobTimeout, limits.JobCount, describePrograms(policy))
+			"operation_id. There is no shell. Unless you give stdin, it stays open for write_process_input, if you have that tool. A job runs for at most %s, and at most %d run at once.%s\n\n%s",
+			limits.JobTimeout, limits.JobCount, describeAccess(policy), describePrograms(policy))
 	case governance.ToolOutput:
 		return "Read or search the stored output of a job or of an earlier call, and learn whether it has ended. To wait, pass wait_ms, " +
 			"alone for the end or with until for a line; do not poll. Go on from next_offset. dropped_bytes counts the oldest output, which is gone." + untrusted
@@ -38,6 +39,22 @@ func describeTool(policy *config.Policy, id string) string {
 	default:
 		return "Stop a background job and all that it started, and return how it ended."
 	}
+}
+
+// describeAccess tells a model how to ask for what the sandbox keeps from a program.
+func describeAccess(policy *config.Policy) string {
+	if !isOffered(policy, "read_paths") {
+		return ""
+	}
+	arguments := "read_paths or write_paths"
+	if isOffered(policy, "hosts") {
+		arguments = "hosts, ports, " + arguments
+	}
+	text := " Programs run in a sandbox. If it is in the way, the result's notes say so: repeat the call with " + arguments + ", and a person is asked."
+	if hosts := policy.Network.Hosts; len(hosts) > 0 {
+		text += " These hosts need no asking: " + joinSome(hosts, ", ") + "."
+	}
+	return text
 }
 
 func describeShell(policy *config.Policy) string {

@@ -35,6 +35,9 @@ func (b builtin) schema(policy *config.Policy, filter *mask.Filter) json.RawMess
 	number := func(format string, limit int64) schema {
 		return schema{Type: "integer", Description: fmt.Sprintf(format, limit)}
 	}
+	list := func(kind, description string) schema {
+		return schema{Type: "array", Items: &schema{Type: kind}, Description: description + " More than the policy gives needs a person's approval."}
+	}
 	overrides := object("Variables to set. Only these keys are allowed: " + joinSome(policy.Environment.Overrides, ", ") + ".")
 	for _, key := range policy.Environment.Overrides {
 		overrides.Properties[key] = text("")
@@ -57,6 +60,10 @@ func (b builtin) schema(policy *config.Policy, filter *mask.Filter) json.RawMess
 		"timeout_ms":       number("A shorter time limit than the default, %d, which is also the most.", timeout.Milliseconds()),
 		"max_stdout_bytes": number("A lower limit on stdout than %d.", int64(min(limits.StdoutBytes, limits.ModelOutputBytes))),
 		"max_stderr_bytes": number("A lower limit on stderr than %d.", int64(min(limits.StderrBytes, limits.ModelOutputBytes))),
+		"hosts":            list("string", `Hosts to connect to, as "example.com" (ports 80 and 443), "*.example.com" or "localhost:5432" (the user's machine).`),
+		"ports":            list("integer", "Ports at which the user can reach the program on their machine's loopback."),
+		"read_paths":       list("string", "Files or folders outside the project to see."),
+		"write_paths":      list("string", "Files or folders outside the project to change."),
 		"operation_id":     text("The operation_id of an earlier result."),
 		"stream":           {Type: "string", Enum: []string{"stdout", "stderr"}, Description: "The stream to read, search and wait on. The default is stdout."},
 		"offset":           number("The byte to start from: %d, or an earlier next_offset.", 0),
@@ -69,12 +76,24 @@ func (b builtin) schema(policy *config.Policy, filter *mask.Filter) json.RawMess
 	}
 	result := object("")
 	for _, name := range b.arguments {
-		// Some providers reject an object that has no properties.
-		if name != "environment" || len(overrides.Properties) > 0 {
+		if isOffered(policy, name) {
 			result.Properties[name] = all[name]
 		}
 	}
 	result.Required = b.arguments[:min(1, len(b.arguments))]
 	data, _ := json.Marshal(result)
 	return data
+}
+
+// isOffered reports whether an argument is of any use under a policy.
+func isOffered(policy *config.Policy, argument string) bool {
+	switch argument {
+	case "environment":
+		return len(policy.Environment.Overrides) > 0 // Some providers reject an object that has no properties.
+	case "hosts", "ports":
+		return !policy.HasMachineNetwork() && !policy.Offline
+	case "read_paths", "write_paths":
+		return policy.Process.Backend != config.LocalSpawn
+	}
+	return true
 }

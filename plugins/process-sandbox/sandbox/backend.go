@@ -44,7 +44,7 @@ func (b *Backend) Describe(_ context.Context, setup sdk.Setup) (sdk.Description,
 	defer b.mu.Unlock()
 	description := sdk.Description{
 		Name: name, TakesArgv: true, TakesCommand: true, Home: view.Home, Temp: view.Temp,
-		Capabilities: []sdk.Capability{sdk.PathPatterns, sdk.ShowsStandIns},
+		Capabilities: []sdk.Capability{sdk.PathPatterns, sdk.ShowsStandIns, sdk.CallFiles},
 	}
 	if err := b.prepare(setup); err != nil {
 		b.release()
@@ -67,7 +67,7 @@ func (b *Backend) prepare(setup sdk.Setup) (err error) {
 		var files *view.View
 		var planErr error
 		var planning sync.WaitGroup
-		planning.Go(func() { files, planErr = b.reserve() })
+		planning.Go(func() { files, planErr = b.reserve(sdk.Files{}) })
 		err := b.builder.machine.join()
 		planning.Wait()
 		if err := cmp.Or(planErr, err); err != nil {
@@ -110,7 +110,7 @@ func (b *Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (
 		return sdk.Exit{}, err
 	}
 	exit, err := c.attend(ctx, streams)
-	if !b.sandbox.reusable() {
+	if !b.sandbox.reusable() || spec.Files.FreshHome {
 		b.discard()
 	}
 	exit.Metadata = map[string]string{"landlock_abi": strconv.Itoa(b.builder.landlock)}
@@ -123,7 +123,7 @@ func (b *Backend) start(spec sdk.Spec, hasStdin bool) (_ *call, err error) {
 	if b.builder.mountsChanged() {
 		b.discard()
 	}
-	files, err := b.reserve()
+	files, err := b.reserve(spec.Files)
 	if err != nil {
 		return nil, err
 	}
@@ -144,12 +144,16 @@ func (b *Backend) start(spec sdk.Spec, hasStdin bool) (_ *call, err error) {
 }
 
 // reserve returns the view for a call, with placeholders at its vacant protected paths.
-func (b *Backend) reserve() (*view.View, error) {
+func (b *Backend) reserve(files sdk.Files) (*view.View, error) {
 	if b.linger != nil {
 		b.linger.Stop()
 		b.linger = nil
 	}
-	return b.builder.files.Reserve(&b.reservation)
+	source, err := b.builder.files.For(files)
+	if err != nil {
+		return nil, err
+	}
+	return source.Reserve(&b.reservation)
 }
 
 func (b *Backend) releaseSoon() {

@@ -146,7 +146,9 @@ func (c *call) attend(ctx context.Context, streams sdk.Streams) (sdk.Exit, error
 			if errors.Is(err, script.ErrClosed) {
 				err = nil
 			}
-			return sdk.ExitOf(syscall.WaitStatus(end.Value)), errors.Join(err, fault)
+			exit := sdk.ExitOf(syscall.WaitStatus(end.Value &^ reaper.Leftovers))
+			exit.EndedLeftovers = end.Value&reaper.Leftovers != 0
+			return exit, errors.Join(err, fault)
 		}
 		if fault != nil {
 			c.kill()

@@ -22,6 +22,9 @@ const (
 	Ended
 )
 
+// Leftovers is added to the status in Ended if descendants had to be killed.
+const Leftovers = 1 << 20
+
 // Config is what a reaper is made of.
 //
 // It takes one order at a time from its channel. While a program runs, a Nudge
@@ -99,8 +102,9 @@ func serve(state unsafe.Pointer) {
 				terminate(program, pids)
 			}
 		}
-		status := r.status
+		status := int(r.status)
 		for hasChildren() {
+			status |= Leftovers
 			pids, ok := r.table.Descendants(r.proc.Returned(), r.self)
 			if !ok {
 				exit()
@@ -108,7 +112,7 @@ func serve(state unsafe.Pointer) {
 			kill(pids)
 			r.awaitChild(true)
 		}
-		r.send(Ended, int(status))
+		r.send(Ended, status)
 	}
 }
 

@@ -43,6 +43,9 @@ type Source struct {
 	// sockets is nil unless the machine's sockets have to be hidden.
 	sockets *socketFinder
 	latest  *View
+	// call is what this source adds to the policy's. extended is the last that For made.
+	call     sdk.Files
+	extended *Source
 }
 
 // NewSource returns the source for a policy.
@@ -59,7 +62,7 @@ func (s *Source) HideSockets() {
 // Forget drops all that is remembered of the files. A new mount calls for that,
 // since it changes a folder's content without a trace.
 func (s *Source) Forget() {
-	s.latest = nil
+	s.latest, s.extended = nil, nil
 	for _, list := range s.patterns {
 		for _, search := range list.searches {
 			search.top = nil
@@ -96,6 +99,7 @@ func (s *Source) Plan() (*View, error) {
 	p.addGuardPatterns()
 	p.hideSockets(sockets)
 	p.addOwn()
+	p.addCall()
 	view := p.arrange()
 	if err := errors.Join(append(p.errs, p.preparePrivate(view))...); err != nil {
 		return nil, err
@@ -283,6 +287,10 @@ func (p *planner) addOwn() {
 		p.wanted = append(p.wanted, Mount{Kind: Link, At: "/dev/" + name, File: File{Mode: unix.S_IFLNK, Target: target}})
 	}
 	for at, name := range map[string]string{Home: "home", Temp: "tmp"} {
+		if at == Home && p.call.FreshHome {
+			p.wanted = append(p.wanted, freshHome)
+			continue
+		}
 		dir, err := p.privateFolder(filepath.Join(p.setup.PrivateDir, name))
 		p.errs = append(p.errs, err)
 		p.wanted = append(p.wanted, Mount{Kind: Private, At: at, File: dir})

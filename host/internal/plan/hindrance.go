@@ -1,0 +1,154 @@
+package plan
+
+// This file explains the failures that the sandbox's view of the files causes. The
+// host cannot see a program's errors, so it reads the paths from its complaints, and
+// then checks each against the view.
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/node"
+	"github.com/toolhost/toolhost/redaction/evidence"
+	"github.com/toolhost/toolhost/sdk"
+)
+
+const (
+	// maxComplaintBytes is how much of the end of a stream is read.
+	maxComplaintBytes = 8 << 10
+	maxSuspects       = 32
+	maxPathNotes      = 3
+)
+
+var (
+	saysMissing = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)no such file|not exist|not found|does not appear|ENOENT|can(not|'t) (find|open|cd|access|read)`)
+	})
+	saysReadOnly = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)read-only file ?system|EROFS`) })
+	quotation    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`['"‘]([^'"’]+)['"’]`) })
+)
+
+// suspect is a path that a program could not find, or with write could not change.
+type suspect struct {
+	path  string
+	write bool
+}
+
+// Hindrances returns the notes on what kept a finished run from its files or its access.
+func (pl *Planner) Hindrances(p *Plan, run Run, result evidence.Envelope) (notes []string) {
+	if pl.policy.Process.Backend != config.LinuxSandbox || result.ExitCode == nil {
+		return nil
+	}
+	suspects := suspectsIn(result.Stderr, p.Uses)
+	if *result.ExitCode != 0 {
+		suspects = append(suspects, suspectsIn(result.Stdout, p.Uses)...)
+		notes = slices.Clone(run.IfFailed)
+	}
+	if len(suspects) == 0 {
+		return notes
+	}
+	paths, limit := pl.node.Paths(run.Spec.Files), len(notes)+maxPathNotes
+	for _, s := range suspects[:min(len(suspects), maxSuspects)] {
+		note := pl.explainPath(paths, p.Dir, s)
+		if note != "" && len(notes) < limit && !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
+	}
+	return notes
+}
+
+// suspectsIn returns the paths in the lines of output that complain of one.
+func suspectsIn(output string, uses []governance.Use) (suspects []suspect) {
+	separates := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("'\"‘’`:,()", r) }
+	for line := range strings.Lines(output[max(len(output)-maxComplaintBytes, 0):]) {
+		if !strings.Contains(line, "/") && !strings.Contains(line, "Read-only") {
+			continue
+		}
+		write := saysReadOnly().MatchString(line)
+		if !write && !saysMissing().MatchString(line) {
+			continue
+		}
+		// A path with spaces is whole in a quotation or an argument.
+		var names []string
+		for _, match := range quotation().FindAllStringSubmatch(line, maxSuspects) {
+			names = append(names, match[1])
+		}
+		for _, use := range uses {
+			for _, argument := range use.Arguments[:min(len(use.Arguments), maxSuspects)] {
+				if strings.Contains(line, " "+argument+":") {
+					names = append(names, argument)
+				}
+			}
+		}
+		if len(names) == 0 {
+			// What stands first is the name of the program that complains.
+			_, complaint, _ := strings.Cut(line, " ")
+			names = slices.DeleteFunc(strings.FieldsFunc(complaint, separates), func(word string) bool { return !strings.Contains(word, "/") })
+		}
+		for _, name := range names {
+			suspects = append(suspects, suspect{name, write})
+		}
+	}
+	return suspects
+}
+
+// explainPath returns a note if the sandbox is why a path failed, or else "".
+func (pl *Planner) explainPath(paths node.Paths, dir string, s suspect) string {
+	quote := func(path string) string { return fmt.Sprintf("%.300q", pl.filter.Text(path)) }
+	place, err := paths.Check(dir, s.path, s.write)
+	if s.write && errors.Is(err, node.ErrMissing) {
+		place, err = paths.Check(dir, filepath.Dir(place.Path), true)
+	}
+	switch {
+	case errors.Is(err, node.ErrProtected):
+		return fmt.Sprintf("The sandbox protects %s from change, and no approval lifts that. Leave that change to the user.", quote(s.path))
+	case err != nil || place.Given:
+		return ""
+	case s.write:
+		return fmt.Sprintf("%s is read-only in the sandbox. To ask for it, repeat the call with write_paths: [%[1]s] (--write).", quote(place.Path))
+	case paths.HasOwn(place.Path):
+		return ""
+	}
+	return fmt.Sprintf("%s exists, but the sandbox does not show it. To ask for it, repeat the call with read_paths: [%[1]s] (--read), "+
+		"or write_paths to change it.", quote(place.Path))
+}
+
+// housekeepers leave helpers of their own behind, which nobody misses.
+var housekeepers = []string{"git", "go"}
+
+// leftoverNote returns what to say if a call's program leaves processes running, or "".
+func leftoverNote(p *Plan) string {
+	tidies := slices.ContainsFunc(p.Uses, func(use governance.Use) bool { return slices.Contains(housekeepers, filepath.Base(use.File)) })
+	inBackground := strings.Contains(strings.NewReplacer("&&", "", ">&", "", "&>", "").Replace(p.Command), "&")
+	if tidies && !inBackground {
+		return ""
+	}
+	return "A process that the call left running in the background was ended with it. To keep a server or watcher running, use start_process (toolhost jobs start)."
+}
+
+// partNotes returns a note for each program that goes without its own access, since
+// it is only a part of the call.
+func (pl *Planner) partNotes(p *Plan, files sdk.Files) (notes []string) {
+	for _, use := range p.Uses {
+		if files.FreshHome || use.Entry < 0 || p.Command == "" {
+			continue
+		}
+		if _, listed := pl.ownAccess(&use); !listed {
+			continue
+		}
+		note := fmt.Sprintf("%s gets its own access only when it is the whole call. Run it alone, with no pipe, redirect, variable or other command.",
+			pl.policy.Executables[use.Entry].Name())
+		if !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
+	}
+	return notes
+}
