@@ -25,6 +25,8 @@ type Target struct {
 	Stdin []byte
 	// Access is what the call asks for beyond the policy.
 	Access Access
+	// Logins say what the call may do in the user's name, such as push to one remote.
+	Logins []string
 }
 
 // String returns the match target. It is a digest of the canonical encoding,
@@ -60,6 +62,9 @@ func (t Target) encode() []byte {
 		for _, item := range list.Items {
 			field(list.Kind, item)
 		}
+	}
+	for _, login := range t.Logins {
+		field("login", login)
 	}
 	return out
 }

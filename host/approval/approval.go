@@ -67,6 +67,8 @@ type Request struct {
 	// without asking: from its rule, and from earlier answers that hold for always.
 	Access governance.Access `json:"access,omitzero"`
 	Given  governance.Access `json:"given_access,omitzero"`
+	// Logins say what this call alone may do in the user's name, such as push to a remote.
+	Logins []string `json:"logins,omitempty"`
 
 	// Diff is set if this is no call, but a change to guarded files that was held.
 	// Job and Command then say what was running. Approving it applies the change.
@@ -97,6 +99,9 @@ func (r Request) String() string {
 	part("timeout", r.Timeout)
 	part("asks for", r.Access.String())
 	part("also has", r.Given.String())
+	for _, login := range r.Logins {
+		part("may", login)
+	}
 	part("environment", strings.Join(r.Overrides, " "))
 	part("stdin", r.Stdin)
 	if r.ClosesStdin {

@@ -70,9 +70,10 @@ type Event struct {
 	Command    string   `json:"command,omitempty"`
 	Workdir    string   `json:"workdir,omitempty"`
 	Overrides  []string `json:"overrides,omitempty"`
-	// Access and Given are as in approval.Request.
+	// Access, Given and Logins are as in approval.Request.
 	Access governance.Access `json:"access,omitzero"`
 	Given  governance.Access `json:"given_access,omitzero"`
+	Logins []string          `json:"logins,omitempty"`
 	// Stdin is the input, without its middle if it is long. StdinBytes counts all of it.
 	Stdin      string            `json:"stdin,omitempty"`
 	StdinBytes int               `json:"stdin_bytes,omitempty"`

@@ -20,6 +20,7 @@ var hostParts = [][]string{
 	{"plan", "history"},
 	{"node", "archive"},
 	{"jobs", "environ"},
+	{"gitlogin"},
 	{"execute", "usergit", "repository", "changes"},
 	{"changes/guard"},
 	{"changes/tree", "changes/gitfile"},

@@ -1,5 +1,6 @@
 // Package reexec lets one binary start itself again in another role: as a
-// built-in plugin, as the confinement probe, or as a job's supervisor.
+// built-in plugin, as the confinement probe, as a job's supervisor, or as git's
+// signing program in the sandbox.
 package reexec
 
 import (
@@ -18,6 +19,7 @@ const (
 	Shell      Role = "process-shell"
 	Sandbox    Role = "process-sandbox"
 	Supervisor Role = "supervisor"
+	Signer     Role = "git-signer"
 )
 
 // Argument returns the first argument that starts a binary in this role.

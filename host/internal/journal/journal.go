@@ -38,7 +38,7 @@ func (j *Journal) Event(kind audit.Kind, call approval.Request) audit.Event {
 		Profile: call.Profile, Session: call.Session, Provenance: call.Provenance, PolicySHA256: j.policySHA256,
 		Gate: call.Gate, MatchTarget: call.MatchTarget, ApprovalID: call.ID,
 		Backend: call.Backend, Executable: call.Executable, Arguments: call.Arguments, Command: call.Command,
-		Workdir: call.Workdir, Overrides: call.Overrides, Stdin: call.Stdin, Access: call.Access, Given: call.Given,
+		Workdir: call.Workdir, Overrides: call.Overrides, Stdin: call.Stdin, Access: call.Access, Given: call.Given, Logins: call.Logins,
 	}
 }
 

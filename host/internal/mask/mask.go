@@ -36,8 +36,9 @@ type Filter struct {
 	settings Settings
 	files    *dotenv.Finder
 	current  atomic.Pointer[generation]
-	// refreshing keeps an older generation from replacing a newer one.
-	refreshing sync.Mutex
+	// refreshing keeps an older generation from replacing a newer one, and guards the fields below.
+	refreshing     sync.Mutex
+	added, inFiles []redaction.Secret
 }
 
 // generation is the filter for one version of the files' secrets.
@@ -55,7 +56,8 @@ func New(settings Settings) (*Filter, error) {
 }
 
 func (f *Filter) build(fileSecrets []redaction.Secret, version int) error {
-	secrets := slices.Clone(f.settings.Secrets)
+	f.inFiles = fileSecrets
+	secrets := slices.Concat(f.settings.Secrets, f.added)
 	for _, secret := range fileSecrets {
 		secrets = append(secrets, redaction.AsPassphrase(secret, f.isProgram))
 	}
@@ -85,8 +87,26 @@ func (f *Filter) Refresh(hints ...string) {
 	}
 }
 
+// Add masks more secrets in all text from now on, and in the streams that begin later.
+func (f *Filter) Add(secrets []redaction.Secret) {
+	f.refreshing.Lock()
+	defer f.refreshing.Unlock()
+	for _, secret := range secrets {
+		if !slices.Contains(f.added, secret) {
+			f.added = append(f.added, secret)
+		}
+	}
+	_ = f.build(f.inFiles, f.current.Load().version) // Only a pattern can fail, and New has compiled those.
+}
+
 // Settings returns what makes the same Filter in another process.
-func (f *Filter) Settings() Settings { return f.settings }
+func (f *Filter) Settings() Settings {
+	f.refreshing.Lock()
+	defer f.refreshing.Unlock()
+	settings := f.settings
+	settings.Secrets = slices.Concat(settings.Secrets, f.added)
+	return settings
+}
 
 // Redactor returns the redactor for the secrets known now.
 func (f *Filter) Redactor() *redaction.Redactor { return f.current.Load().redactor }

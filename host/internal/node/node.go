@@ -143,6 +143,17 @@ func (n *Node) Pool(tool string) *launcher.Pool {
 	return n.argv
 }
 
+// Git returns a git that the host may run to look at the sandbox's repositories, or "".
+func (n *Node) Git() string {
+	if n.preview || n.Binary == "" {
+		return ""
+	}
+	return n.Recorder.Setup().Git
+}
+
+// LoginsDir returns a folder that no sandbox shows, for what one call is lent.
+func (n *Node) LoginsDir() string { return filepath.Join(n.policy.StateDir, "logins") }
+
 // Close ends the plugin processes, and releases the record.
 func (n *Node) Close() {
 	n.argv.Close()

@@ -19,6 +19,16 @@ import (
 )
 
 func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, opening audit.Event) Outcome {
+	if !action.Logins.IsZero() {
+		session, err := action.Logins.Open(ctx, pl.Node.LoginsDir(), pl.Node.Binary)
+		if err != nil {
+			failed := execute.Fail(p.Envelope(), evidence.CodeLaunchFailed, "git could not be lent your logins: "+err.Error())
+			return ended(pl.finish(p, opening, failed, func(*store.Record) {}))
+		}
+		defer session.Close()
+		pl.Filter.Add(session.Secrets)
+		action.Spec, action.IfFailed = session.Apply(action.Spec), session.IfFailed
+	}
 	op := execute.Operation{
 		Spec: action.Spec, Access: action.Access, DenyHosts: action.DenyHosts,
 		Stdout: execute.Stream{Limit: action.Limits.StdoutBytes, Live: p.Stdout},

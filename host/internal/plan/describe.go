@@ -62,6 +62,9 @@ func (p *Plan) describe(filter *mask.Filter, quote func(string) string, quoteArg
 	for _, key := range slices.Sorted(maps.Keys(p.Target.Overrides)) {
 		r.Overrides = append(r.Overrides, quote(key+"="+p.Target.Overrides[key]))
 	}
+	for _, login := range p.Target.Logins {
+		r.Logins = append(r.Logins, filter.Line(quote(login)))
+	}
 	if p.Target.Stdin != nil {
 		r.Stdin = quote(string(p.Target.Stdin))
 	}

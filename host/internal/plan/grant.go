@@ -62,7 +62,7 @@ func (pl *Planner) grant(p *Plan, whole *governance.Use) (files sdk.Files, refus
 	}
 	// A port can be published for one call at a time, so a kept one is not unless asked for.
 	free.Ports = own.Ports
-	p.Given = free
+	p.Given = p.Given.With(free)
 
 	all := free.With(asked)
 	files = sdk.Files{Read: all.Read, Write: all.Write, FreshHome: hasOwn}

@@ -18,7 +18,6 @@ import (
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/node"
 	"github.com/toolhost/toolhost/redaction/evidence"
-	"github.com/toolhost/toolhost/sdk"
 )
 
 const (
@@ -136,12 +135,12 @@ func leftoverNote(p *Plan) string {
 
 // partNotes returns a note for each program that goes without its own access, since
 // it is only a part of the call.
-func (pl *Planner) partNotes(p *Plan, files sdk.Files) (notes []string) {
+func (pl *Planner) partNotes(p *Plan) (notes []string) {
 	for _, use := range p.Uses {
-		if files.FreshHome || use.Entry < 0 || p.Command == "" {
+		if use.Entry < 0 {
 			continue
 		}
-		if _, listed := pl.ownAccess(&use); !listed {
+		if _, listed := pl.ownAccess(&use); !listed && !pl.pushesInPart(use) {
 			continue
 		}
 		note := fmt.Sprintf("%s gets its own access only when it is the whole call. Run it alone, with no pipe, redirect, variable or other command.",

@@ -11,6 +11,7 @@ import (
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/environ"
 	"github.com/toolhost/toolhost/host/internal/fileid"
+	"github.com/toolhost/toolhost/host/internal/gitlogin"
 	"github.com/toolhost/toolhost/host/internal/jobs"
 	"github.com/toolhost/toolhost/host/internal/launcher"
 	"github.com/toolhost/toolhost/host/internal/store"
@@ -42,6 +43,8 @@ type Run struct {
 	// set up with. DenyHosts are out of its reach even so.
 	Access    governance.Access
 	DenyHosts []string
+	// Logins are what the program is lent of the user's.
+	Logins gitlogin.Need
 	// IfFailed are notes for a program that fails, and IfLeftovers is one for a
 	// program that leaves processes running.
 	IfFailed    []string
@@ -94,11 +97,17 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 	}
 
 	whole := pl.wholeProgram(p, path)
+	logins, denied := pl.lendLogins(ctx, p, whole)
+	if denied != nil {
+		p.deny(denied)
+		return
+	}
 	files, denied := pl.grant(p, whole)
 	if denied != nil {
 		p.deny(denied)
 		return
 	}
+	files.FreshHome = files.FreshHome || !logins.IsZero()
 	p.bind()
 	access := pl.policyAccess().With(p.Given).With(p.Target.Access)
 	call.HasHosts, call.FreshHome = len(access.Hosts) > 0, files.FreshHome
@@ -113,7 +122,10 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		Environment: environment, Timeout: limits.Timeout, ProcessTree: pl.policy.Process.UseProcessTree, Files: files,
 	}}
 	run.Access, run.DenyHosts = access, pl.policy.Network.DenyHosts
-	run.IfFailed, run.IfLeftovers = pl.partNotes(p, files), leftoverNote(p)
+	run.Logins, run.IfLeftovers = logins, leftoverNote(p)
+	if whole == nil {
+		run.IfFailed = pl.partNotes(p)
+	}
 	unfit, unready := cmp.Or(pl.checkFiles(p), checkPlatform(run.Spec), checkCallFiles(files, backend), checkNetwork(run, backend)), pl.checkLogins(p, call)
 	switch {
 	case unfit != nil:

@@ -115,7 +115,7 @@ func (s Setting) withheld() []Setting {
 // noSigner takes the place of every signing program. No program has that name,
 // so git prints it and fails. A script that fails would not do: some versions of
 // git hide what it prints, and some then make a tag without a signature.
-const noSigner = "toolhost: signing keys stay outside the sandbox. Sign or verify outside it. " +
+const noSigner = "toolhost: signing keys stay outside the sandbox. To sign, run this git command alone as the whole call, which asks the user. Verify outside. " +
 	"Only if the user agrees to no signature, pass --no-gpg-sign (to git tag, --no-sign)"
 
 const (

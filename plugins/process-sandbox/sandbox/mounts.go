@@ -175,6 +175,8 @@ func (m *mounter) mount(i int, mount view.Mount) {
 		m.trees[i] = newMount(m.Script, what, "devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode", "666", "max", "256")
 	case view.SharedMemory:
 		m.trees[i] = newMount(m.Script, what, "tmpfs", inert, "size", m.sharedMemorySize())
+	case view.FreshHome:
+		m.trees[i] = copyTree(m.Script, mount.At, locate(m.Script, m.root, "dev/shm"), inert)
 	case view.Empty:
 		m.trees[i] = newMount(m.Script, what, "tmpfs", inert, "mode", "755")
 	case view.Hidden:

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/toolhost/toolhost/sdk"
 )
 
@@ -53,7 +51,3 @@ func (p *planner) addCall() {
 		}
 	}
 }
-
-// freshHome leads to the shared memory, which each sandbox has to itself, and
-// which counts towards its memory.
-var freshHome = Mount{Kind: Link, At: Home, File: File{Mode: unix.S_IFLNK, Target: "/dev/shm"}}

@@ -288,7 +288,7 @@ func (p *planner) addOwn() {
 	}
 	for at, name := range map[string]string{Home: "home", Temp: "tmp"} {
 		if at == Home && p.call.FreshHome {
-			p.wanted = append(p.wanted, freshHome)
+			p.wanted = append(p.wanted, Mount{Kind: FreshHome, At: Home, File: folder})
 			continue
 		}
 		dir, err := p.privateFolder(filepath.Join(p.setup.PrivateDir, name))

@@ -29,6 +29,7 @@ const (
 	Proc         Kind = iota
 	Terminals         // a devpts of its own
 	SharedMemory      // a writable tmpfs
+	FreshHome         // that tmpfs again, so that it is the call's own and counts towards its memory
 	Empty             // a read-only tmpfs, for other mounts to lie in
 	Device            // the machine's
 	Hidden            // an empty folder, or a file that cannot be opened

@@ -1,0 +1,214 @@
+// Package gitlogin lets one approved git command in the sandbox push and sign as
+// the user does outside. Keys never enter the sandbox: it gets sockets that lead to
+// them, and the one password that the remote needs.
+package gitlogin
+
+import (
+	"cmp"
+	"context"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/toolhost/toolhost/host/internal/usergit"
+)
+
+const lookupTimeout = 10 * time.Second
+
+// Need is what a git command needs of the user's logins.
+type Need struct {
+	git     string
+	remotes []remote
+	// credentials are the settings that choose a credential helper and an account.
+	credentials []usergit.Setting
+	// signer is nil unless the command signs.
+	signer *signer
+}
+
+// IsZero reports whether the command needs nothing.
+func (n Need) IsZero() bool { return len(n.remotes) == 0 && n.signer == nil }
+
+// Hosts returns the entries for the hosts that it pushes to.
+func (n Need) Hosts() (hosts []string) {
+	for _, r := range n.remotes {
+		hosts = append(hosts, r.host.String())
+	}
+	return hosts
+}
+
+// Uses describes each login for an approver. The text is not masked.
+func (n Need) Uses() (uses []string) {
+	for _, r := range n.remotes {
+		uses = append(uses, r.String())
+	}
+	if n.signer != nil {
+		uses = append(uses, "sign with your key "+n.signer.key)
+	}
+	return uses
+}
+
+// Command is a git command line, divided at its subcommand.
+type Command struct {
+	// settings are the values of its -c options.
+	settings   []string
+	subcommand string
+	arguments  []string
+}
+
+// Parse reads git's arguments. It reports false unless they might push or sign,
+// in the repository that git finds by itself.
+func Parse(arguments []string) (c Command, ok bool) {
+	for len(arguments) > 0 && strings.HasPrefix(arguments[0], "-") {
+		switch option := arguments[0]; {
+		case option == "--no-pager" || option == "-P":
+			arguments = arguments[1:]
+		case option == "-C" && len(arguments) > 1:
+			arguments = arguments[2:]
+		case option == "-c" && len(arguments) > 1:
+			c.settings, arguments = append(c.settings, arguments[1]), arguments[2:]
+		default:
+			return c, false
+		}
+	}
+	if len(arguments) == 0 {
+		return c, false
+	}
+	c.subcommand, c.arguments = arguments[0], arguments[1:]
+	known := c.Pushes() || c.subcommand == "tag" || slices.Contains(committing, c.subcommand)
+	return c, known && !c.has("-h", "--help")
+}
+
+// Pushes reports whether the subcommand is push.
+func (c Command) Pushes() bool { return c.subcommand == "push" }
+
+func (c Command) has(options ...string) bool {
+	return slices.ContainsFunc(c.arguments, func(argument string) bool { return slices.Contains(options, argument) })
+}
+
+// Need finds out what the command needs in dir. git must be one that no sandboxed
+// program can have written. Remotes count only withHosts. It runs nothing that the
+// repository names.
+func (c Command) Need(ctx context.Context, git, dir string, withHosts bool) Need {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	r := &repository{git: git, dir: dir}
+	r.readSettings(ctx)
+	need := Need{git: git, signer: c.signer(ctx, r)}
+	if !c.Pushes() || !withHosts {
+		return need
+	}
+	for _, address := range r.pushAddresses(ctx, c.destination()) {
+		if found, ok := r.remoteAt(ctx, address); ok {
+			need.remotes = append(need.remotes, found)
+		}
+	}
+	need.credentials = r.credentialSettings()
+	return need
+}
+
+// destination returns the remote or address that a push names, or "".
+func (c Command) destination() (named string) {
+	for i := 0; i < len(c.arguments); i++ {
+		option, value, attached := strings.Cut(c.arguments[i], "=")
+		if !strings.HasPrefix(option, "-") {
+			return c.arguments[i]
+		}
+		takesValue := slices.Contains([]string{"-o", "--push-option", "--repo", "--receive-pack", "--exec", "--recurse-submodules"}, option)
+		if takesValue && !attached && i+1 < len(c.arguments) {
+			i++
+			value = c.arguments[i]
+		}
+		if option == "--repo" {
+			named = value
+		}
+	}
+	return named
+}
+
+// repository is where a command runs, as git outside the sandbox sees it.
+type repository struct {
+	git, dir string
+	// all are its settings in git's order. users leaves out the repository's own,
+	// which a program may have written, so only those may name a program.
+	all, users []usergit.Setting
+}
+
+// ask returns the output of a git command that only reads, or "".
+func (r *repository) ask(ctx context.Context, arguments ...string) string {
+	return output(ctx, r.dir, r.git, arguments...)
+}
+
+func output(ctx context.Context, dir, program string, arguments ...string) string {
+	cmd := exec.CommandContext(ctx, program, arguments...)
+	cmd.Dir, cmd.WaitDelay = dir, time.Second
+	out, err := cmd.Output()
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSuffix(string(out), "\n")
+}
+
+func (r *repository) readSettings(ctx context.Context) {
+	fields := strings.Split(r.ask(ctx, "config", "--list", "--null", "--show-scope"), "\x00")
+	for ; len(fields) >= 2; fields = fields[2:] {
+		key, value, hasValue := strings.Cut(fields[1], "\n")
+		if !hasValue {
+			value = "true"
+		}
+		setting := usergit.Setting{Key: key, Value: value}
+		r.all = append(r.all, setting)
+		if scope := fields[0]; scope == "system" || scope == "global" || scope == "command" {
+			r.users = append(r.users, setting)
+		}
+	}
+}
+
+// last returns the value of a key that wins, or "".
+func last(settings []usergit.Setting, key string) string {
+	for _, s := range slices.Backward(settings) {
+		if s.Key == key {
+			return s.Value
+		}
+	}
+	return ""
+}
+
+var isTrue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^(true|yes|on|[1-9]\d*)$`) })
+
+func (r *repository) isOn(key string) bool { return isTrue().MatchString(last(r.all, key)) }
+
+// pushAddresses returns where a push to a destination goes. With none, git chooses.
+func (r *repository) pushAddresses(ctx context.Context, destination string) []string {
+	if destination == "" {
+		branch := "branch." + strings.TrimPrefix(r.ask(ctx, "symbolic-ref", "--quiet", "HEAD"), "refs/heads/")
+		destination = cmp.Or(last(r.all, branch+".pushremote"), last(r.all, "remote.pushdefault"), last(r.all, branch+".remote"), r.defaultRemote(ctx))
+	}
+	addresses := r.ask(ctx, "remote", "get-url", "--push", "--all", "--", destination)
+	if addresses == "" {
+		addresses = r.ask(ctx, "ls-remote", "--get-url", "--", destination)
+	}
+	list := strings.Split(addresses, "\n")
+	return list[:min(len(list), maxRemotes)]
+}
+
+// defaultRemote returns the only remote, or else "origin".
+func (r *repository) defaultRemote(ctx context.Context) string {
+	if names := strings.Fields(r.ask(ctx, "remote")); len(names) == 1 {
+		return names[0]
+	}
+	return "origin"
+}
+
+// credentialSettings returns the user's, and those of the repository that only choose an account.
+func (r *repository) credentialSettings() (settings []usergit.Setting) {
+	for _, s := range r.all {
+		choosesAccount := strings.HasSuffix(s.Key, ".username") || strings.HasSuffix(s.Key, ".usehttppath")
+		if strings.HasPrefix(s.Key, "credential.") && (choosesAccount || slices.Contains(r.users, s)) {
+			settings = append(settings, s)
+		}
+	}
+	return settings
+}
