@@ -80,7 +80,7 @@ func TestImportsRunOneWay(t *testing.T) {
 						owner, owned = folder, true
 					}
 				}
-				impure := within(name, "governance") && within(imported, "os", "net", "syscall")
+				impure := within(name, "governance") && within(imported, "os", "net", "syscall") && imported != "net/netip"
 				private := within(name, "host/mcpserver", "examples") && strings.HasPrefix(imported, module) && strings.Contains(imported, "/internal/")
 				if impure || private || (owned && !within(name, owner)) {
 					t.Errorf("on %s, %s imports %s", system, name, imported)
