@@ -124,8 +124,6 @@ func (r *Recorder) Apply(ctx context.Context, heldID, id string, announce func()
 		}
 		// The checkpoint may have dropped it already.
 		_ = r.dropHeld(held)
-		memory := r.loadMemory()
-		memory.NoteApproved(r.journal.names, held.Changes)
-		return writeRecord(r.path("guards.json"), *memory)
+		return nil
 	})
 }

@@ -59,15 +59,6 @@ func (m *Memory) noteDisplaced(version string) {
 	}
 }
 
-// NoteApproved lets the versions that a person has approved come back, whoever commits them.
-func (m *Memory) NoteApproved(names *Names, changes tree.Changes) {
-	for path, change := range changes {
-		if name := names.classify(path, false).guardedAs; name != "" && change.After.Stored() {
-			m.noteDisplaced(versionDigest(name, change.After))
-		}
-	}
-}
-
 func lastOf(list []string, n int) []string { return list[max(len(list)-n, 0):] }
 
 // RefOwners returns the git folders whose refs are among some paths.

@@ -219,6 +219,7 @@ func (s *Scan) folder(v visit, now Entry) {
 		v.dirty.Deep, v.dirty.Unwatched = true, true
 	}
 	listing := !v.unchanged(now) || v.dirty.Relist
+	now.Doubtful = s.doubtful(now) // before borrowing, which changes the times
 	switch {
 	case !listing:
 		now.Gap = v.old.Gap
@@ -254,7 +255,7 @@ func (s *Scan) folder(v visit, now Entry) {
 }
 
 func (s *Scan) finishFolder(now Entry, listed bool) Entry {
-	now.Doubtful = (s.Later != nil && listed) || (s.doubtful(now) && now.Mode&0o500 == 0o500)
+	now.Doubtful = now.Doubtful || (s.Later != nil && listed)
 	if now.Gap == Crowded || now.Gap.closed() {
 		now.Hash = stampHash(now)
 	}

@@ -77,6 +77,7 @@ func (s *Scan) storeFile(v visit, now *Entry, open func() (*os.File, error)) err
 		now.Hash, now.Doubtful = stampHash(*now), now.Gap == NoRoom
 		return nil
 	}
+	now.Doubtful = s.doubtful(*now) // before borrowing, which changes the times
 	giveBack, ok := s.borrow(v, now, 0o400)
 	if !ok {
 		*now = v.old.Entry
@@ -99,7 +100,6 @@ func (s *Scan) storeFile(v visit, now *Entry, open func() (*os.File, error)) err
 	if opened, _ := entryOf(info); opened.Kind != File || opened.Inode != now.Inode {
 		return errReplaced
 	}
-	now.Doubtful = s.doubtful(*now) && now.Mode&0o400 != 0
 	return s.storeContent(io.LimitReader(file, now.Size), now)
 }
 
