@@ -57,6 +57,9 @@ func params(t *testing.T, dir string, variables ...string) testscript.Params {
 	return testscript.Params{
 		Dir: dir, RequireExplicitExec: true, Cmds: commands,
 		Condition: func(name string) (bool, error) {
+			if name == "account" { // ssh needs one.
+				return exec.Command("id", "-un").Run() == nil, nil
+			}
 			if name != "root" {
 				return false, fmt.Errorf("unknown condition %q", name)
 			}
