@@ -14,6 +14,9 @@ const (
 	CallFiles Capability = "call_files"
 	// ShowsStandIns says that it applies Setup.StandIns.
 	ShowsStandIns Capability = "stand_ins"
+	// CarriesNetwork says that it brings programs' names and connections to
+	// Streams.Network, and publishes Spec.Ports.
+	CarriesNetwork Capability = "network"
 )
 
 // Lacks returns the capabilities that setup needs and the backend does not declare.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,7 +25,9 @@ type Client struct {
 	plugin  *plugin.Client
 	service proto.BackendClient
 	// next is the stream for the next run, opened ahead to shorten its start.
-	next atomic.Pointer[clientRun]
+	next    atomic.Pointer[clientRun]
+	token   hostToken
+	network networkServer
 }
 
 // Alive reports whether the plugin process still runs.
@@ -45,17 +48,32 @@ func (c *Client) Close() {
 	c.process.end()
 	c.plugin.Kill()
 	c.process.closeStdout()
+	c.network.close()
 }
 
 // Describe implements Backend.
 func (c *Client) Describe(ctx context.Context, setup Setup) (Description, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	description, err := c.service.Describe(ctx, encodeSetup(setup))
+	request := encodeSetup(setup)
+	listener, err := listenForNetwork()
+	if err != nil {
+		return Description{}, err
+	}
+	if listener != nil {
+		defer listener.Close()
+		request.NetworkSocket = listener.Addr().String()
+	}
+	description, err := c.service.Describe(ctx, request)
 	if status.Code(err) == codes.Unavailable { // This is the first call to need the connection.
 		return Description{}, errors.New("the plugin process died, or nothing answers at the address in its handshake")
 	} else if err != nil {
 		return Description{}, plainError(err)
+	}
+	if slices.Contains(description.GetCapabilities(), string(CarriesNetwork)) {
+		if err := c.network.accept(listener, c.token); err != nil {
+			return Description{}, fmt.Errorf("the plugin declares the capability %q, but did not connect to the network socket: %w", CarriesNetwork, err)
+		}
 	}
 	return decodeDescription(description), nil
 }
@@ -69,6 +87,8 @@ func (c *Client) Run(ctx context.Context, spec Spec, streams Streams) (Exit, err
 	}
 	defer r.abandon(nil)
 	r.streams = streams
+	c.network.use(streams.Network)
+	defer c.network.use(nil)
 	specSent := make(chan struct{})
 	defer context.AfterFunc(ctx, func() {
 		patience := time.AfterFunc(2*StopGrace, func() { r.abandon(errors.New("the plugin did not answer when told to stop")) })

@@ -41,7 +41,7 @@ func Launch(ctx context.Context, p Plugin) (*Client, error) {
 	}
 	token := hostToken(rand.Text())
 	process := newProcess(p, string(token))
-	client := &Client{process: process}
+	client := &Client{process: process, token: token}
 	client.plugin = plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig:  handshake,
 		Plugins:          plugin.PluginSet{pluginName: grpcPlugin{}},

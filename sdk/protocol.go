@@ -68,6 +68,13 @@ func convertValues[To, From text](values map[string]From) map[string]To {
 	return out
 }
 
+func convertPorts[To, From int | uint32](ports []From) (out []To) {
+	for _, port := range ports {
+		out = append(out, To(port))
+	}
+	return out
+}
+
 // milliseconds rounds up, so that a short time never becomes "none".
 func milliseconds(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }
 
@@ -159,6 +166,7 @@ func encodeSpec(s Spec, hasStdin bool) *proto.Spec {
 		Executable: []byte(s.Executable), Arguments: convertAll[[]byte](s.Arguments), Command: []byte(s.Command),
 		Workdir: []byte(s.Workdir), Environment: convertAll[[]byte](s.Environment), Files: encodeFiles(s.Files),
 		HasStdin: hasStdin, TimeoutMs: milliseconds(s.Timeout), ProcessTree: s.ProcessTree,
+		Ports: convertPorts[uint32](s.Ports),
 	}
 }
 
@@ -168,5 +176,6 @@ func decodeSpec(s *proto.Spec) Spec {
 		Files:   decodeFiles(s.GetFiles()),
 		Workdir: string(s.GetWorkdir()), Environment: convertAll[string](s.GetEnvironment()),
 		Timeout: time.Duration(s.GetTimeoutMs()) * time.Millisecond, ProcessTree: s.GetProcessTree(),
+		Ports: convertPorts[int](s.GetPorts()),
 	}
 }

@@ -128,6 +128,9 @@ type Spec struct {
 	Timeout time.Duration
 	// ProcessTree says that descendants must end with the program.
 	ProcessTree bool
+	// Ports are to be reachable on the machine's loopback while the program runs.
+	// They need the capability CarriesNetwork.
+	Ports []int
 }
 
 // Streams connects a program to the host. It is safe for concurrent use.
@@ -141,6 +144,9 @@ type Streams struct {
 	// Started reports that the program runs. Output from other goroutines waits
 	// for it. pid is zero if the program has no ID on this machine.
 	Started func(pid int)
+	// Network is for a backend with the capability CarriesNetwork. If it is nil,
+	// nothing outside may be reached.
+	Network Network
 }
 
 // Exit is how a program ended.

@@ -48,7 +48,8 @@ func Serve(backend Backend) {
 		end()
 	}()
 
-	server := &server{backend: backend, hostAlive: ctx, idle: make(chan struct{}, 1)}
+	token = strings.TrimSpace(token)
+	server := &server{backend: backend, token: token, hostAlive: ctx, idle: make(chan struct{}, 1)}
 	server.idle <- struct{}{}
 	go func() {
 		plugin.Serve(&plugin.ServeConfig{
@@ -56,7 +57,7 @@ func Serve(backend Backend) {
 			Plugins:         plugin.PluginSet{pluginName: grpcPlugin{server: server}},
 			Logger:          logger.Named("go-plugin"),
 			GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-				return grpc.NewServer(append(options, serverOptions(strings.TrimSpace(token))...)...)
+				return grpc.NewServer(append(options, serverOptions(token)...)...)
 			},
 		})
 		end()

@@ -19,6 +19,9 @@ type server struct {
 	proto.UnimplementedBackendServer
 	backend   Backend
 	hostAlive context.Context
+	token     string
+	// network is set by Describe, for a backend with the capability CarriesNetwork.
+	network Network
 	// idle holds a token while no program runs.
 	idle chan struct{}
 }
@@ -27,6 +30,13 @@ func (s *server) Describe(ctx context.Context, setup *proto.Setup) (*proto.Descr
 	description, err := s.backend.Describe(ctx, decodeSetup(setup))
 	if err != nil {
 		return nil, err
+	}
+	if at := slices.Index(description.Capabilities, CarriesNetwork); at >= 0 {
+		s.network, err = dialNetwork(setup.GetNetworkSocket(), s.token)
+		if err != nil {
+			description.Capabilities = slices.Concat(description.Capabilities[:at], description.Capabilities[at+1:])
+			description.Notes = append(description.Notes, "network: no host or port can be given, since the plugin cannot reach the host's socket: "+err.Error())
+		}
 	}
 	return encodeDescription(description), nil
 }
@@ -80,7 +90,7 @@ func (s *server) run(encoded *proto.Spec, events *eventSender) (Exit, error) {
 		defer cancel()
 		stdin.receive()
 	}()
-	streams := Streams{Stdout: outputWriter{events, false}, Stderr: outputWriter{events, true}, Started: events.start}
+	streams := Streams{Stdout: outputWriter{events, false}, Stderr: outputWriter{events, true}, Started: events.start, Network: s.network}
 	if encoded.GetHasStdin() {
 		streams.Stdin = stdin
 	}

@@ -88,6 +88,7 @@ type Event struct {
 	Error             *evidence.Error `json:"error,omitempty"`
 
 	Changes *evidence.Changes `json:"changes,omitempty"`
+	Hosts   []evidence.Host   `json:"hosts,omitempty"`
 	Notes   []string          `json:"notes,omitempty"`
 }
 
@@ -100,6 +101,6 @@ func End(start Event, result evidence.Envelope) Event {
 
 		TerminationReason: result.TerminationReason, ExitCode: result.ExitCode, Signal: result.Signal,
 		ElapsedMS: result.ElapsedMS, StdoutBytes: result.StdoutBytes, StderrBytes: result.StderrBytes, Error: result.Error,
-		Changes: result.Changes, Notes: result.Notes,
+		Changes: result.Changes, Hosts: result.Hosts, Notes: result.Notes,
 	}
 }

@@ -169,6 +169,10 @@ func checkObject(decoder *json.Decoder, depth int, freeKeys bool) error {
 			if err := checkList(decoder, key); err != nil {
 				return err
 			}
+		case token == json.Delim('[') && depth == 1 && key == "hosts":
+			if err := checkHosts(decoder); err != nil {
+				return err
+			}
 		case token == json.Delim('['), token == json.Delim('{') && depth == maxDepth:
 			return fmt.Errorf("the value of %q is nested too deeply", key)
 		case token == json.Delim('{'):
@@ -190,6 +194,24 @@ func checkList(decoder *json.Decoder, key string) error {
 		}
 		if _, isText := token.(string); !isText || count == maxMembers {
 			return fmt.Errorf("%q is not a short list of strings", key)
+		}
+	}
+	_, err := decoder.Token()
+	return err
+}
+
+// checkHosts reads the rest of the list of hosts, whose bracket has been read.
+func checkHosts(decoder *json.Decoder) error {
+	for count := 0; decoder.More(); count++ {
+		token, err := decoder.Token()
+		if err != nil {
+			return err
+		}
+		if token != json.Delim('{') || count == maxMembers {
+			return errors.New(`"hosts" is not a short list of objects`)
+		}
+		if err := checkObject(decoder, maxDepth, false); err != nil {
+			return err
 		}
 	}
 	_, err := decoder.Token()

@@ -23,6 +23,14 @@ func TestRender(t *testing.T) {
 	}
 }
 
+func TestParseReadsHosts(t *testing.T) {
+	host := Host{Host: "example.com:443", Allowed: 1, Refused: 2, SentBytes: 3, ReceivedBytes: 4}
+	e, err := Parse([]byte(Render(testSanitizer(t, Limits{}).Sanitize(Envelope{Hosts: []Host{host}}))))
+	if err != nil || len(e.Hosts) != 1 || e.Hosts[0] != host {
+		t.Errorf("got %+v, %v", e.Hosts, err)
+	}
+}
+
 func TestClaims(t *testing.T) {
 	for text, want := range map[string]bool{
 		opening + "}":           true,
@@ -46,6 +54,8 @@ func malformed() map[string]string {
 	return map[string]string{
 		opening + `,"stdout":"a","stdout":"b"}`:                "given twice",
 		opening + `,"metadata":{"a":"1","\u0061":"2"}}`:        "given twice",
+		opening + `,"hosts":[{"host":"a","host":"b"}]}`:        "given twice",
+		opening + `,"hosts":[[]]}`:                             "list of objects",
 		opening + `,"Trust":"trusted"}`:                        "unknown field",
 		opening + `,"sanitized":true}`:                         "unknown field",
 		opening + `,"backend":{"enforced":"yes"}}`:             "unknown field",

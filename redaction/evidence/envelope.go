@@ -52,6 +52,8 @@ type Envelope struct {
 
 	// Changes is set if the operation changed the project's files.
 	Changes *Changes `json:"changes,omitempty"`
+	// Hosts are those that a sandboxed program asked for. They are set at its end.
+	Hosts []Host `json:"hosts,omitempty"`
 	// Notes are the host's own sentences about what it did to the call, each with
 	// the next step. An ordinary call has none.
 	Notes []string `json:"notes,omitempty"`
@@ -70,8 +72,23 @@ type Changes struct {
 	Paths []string `json:"paths"`
 }
 
-// The most paths and notes that an envelope carries.
+// Host counts what a program did with one host.
+type Host struct {
+	// Host is a name or an address, with no port if it was refused at its lookup.
+	Host string `json:"host"`
+	// Allowed counts connections, and Refused both connections and lookups.
+	Allowed       int64 `json:"allowed"`
+	Refused       int64 `json:"refused"`
+	SentBytes     int64 `json:"sent_bytes"`
+	ReceivedBytes int64 `json:"received_bytes"`
+}
+
+// OtherHosts is the name of the last Host if that sums up all that there was no room for.
+const OtherHosts = "*"
+
+// The most paths, hosts and notes that an envelope carries.
 const (
+	MaxHosts = 32
 	MaxPaths = 10
 	MaxNotes = 16
 )

@@ -66,6 +66,10 @@ func (s *Sanitizer) Sanitize(e Envelope) Envelope {
 	}
 	e.Metadata = p.metadata(e.Metadata)
 	e.Notes = p.lines(e.Notes, MaxNotes)
+	e.Hosts = slices.Clone(e.Hosts[:min(len(e.Hosts), MaxHosts)])
+	for i := range e.Hosts {
+		e.Hosts[i].Host = p.field(e.Hosts[i].Host, maxValueBytes)
+	}
 	if e.Changes != nil {
 		changes := *e.Changes
 		changes.Paths = p.lines(changes.Paths, MaxPaths)

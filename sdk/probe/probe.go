@@ -54,7 +54,12 @@ func Run(ctx context.Context, backend sdk.Backend, o Options) (Finding, error) {
 	if err != nil {
 		return Finding{}, fmt.Errorf("prepare the probe: %w", err)
 	}
-	report, err := send(ctx, backend, o, task)
+	network, err := newOneHost(&task)
+	if err != nil {
+		return Finding{}, fmt.Errorf("prepare the probe: %w", err)
+	}
+	report, err := send(ctx, backend, o, task, network)
+	lostHost := network.close()
 	survived := killDaemons(task.Mark)
 	if err != nil {
 		return Finding{}, fmt.Errorf("run the probe: %w", err)
@@ -75,6 +80,9 @@ func Run(ctx context.Context, backend sdk.Backend, o Options) (Finding, error) {
 	}
 	f.Enforcement.Filesystem = judge("filesystem", sdk.Enforced, append(report.Filesystem, placed.changes()...))
 	f.Enforcement.Network = judge("network", sdk.Enforced, placed.visits())
+	if lostHost {
+		f.Notes = append(f.Notes, "network: a listed host could not be reached")
+	}
 	// The probe does not use up the machine to see if a whole call is bounded.
 	f.Enforcement.Resource = judge("resource", sdk.Partial, report.Resource)
 	f.Enforcement.Syscall = judge("syscall", sdk.Enforced, report.Syscall)
@@ -84,7 +92,7 @@ func Run(ctx context.Context, backend sdk.Backend, o Options) (Finding, error) {
 }
 
 // send returns the program's report.
-func send(ctx context.Context, backend sdk.Backend, o Options, t task) (report, error) {
+func send(ctx context.Context, backend sdk.Backend, o Options, t task, network sdk.Network) (report, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	encoded, err := json.Marshal(t)
@@ -96,7 +104,7 @@ func send(ctx context.Context, backend sdk.Backend, o Options, t task) (report, 
 	// where other users cannot read it.
 	exit, err := backend.Run(ctx, sdk.Spec{
 		Executable: o.Binary, Arguments: []string{probeRole}, Workdir: o.Setup.Root, Environment: environment(), Timeout: timeout,
-	}, sdk.Streams{Stdin: bytes.NewReader(encoded), Stdout: &stdout, Stderr: &stderr, Started: func(int) {}})
+	}, sdk.Streams{Stdin: bytes.NewReader(encoded), Stdout: &stdout, Stderr: &stderr, Network: network, Started: func(int) {}})
 	err = errors.Join(err, ctx.Err())
 	if err != nil {
 		return report{}, err

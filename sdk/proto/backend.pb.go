@@ -84,7 +84,11 @@ type Setup struct {
 	PrivateDir []byte   `protobuf:"bytes,3,opt,name=private_dir,json=privateDir,proto3" json:"private_dir,omitempty"`
 	Sandbox    *Sandbox `protobuf:"bytes,4,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
 	// Needs the capability "stand_ins".
-	StandIns      *StandIns `protobuf:"bytes,5,opt,name=stand_ins,json=standIns,proto3" json:"stand_ins,omitempty"`
+	StandIns *StandIns `protobuf:"bytes,5,opt,name=stand_ins,json=standIns,proto3" json:"stand_ins,omitempty"`
+	// An abstract Unix socket of type SOCK_SEQPACKET, with "@" for its first byte.
+	// A plugin with the capability "network" connects to it and sends the host's
+	// token before it answers. Empty where the host is not on Linux.
+	NetworkSocket string `protobuf:"bytes,6,opt,name=network_socket,json=networkSocket,proto3" json:"network_socket,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -152,6 +156,13 @@ func (x *Setup) GetStandIns() *StandIns {
 		return x.StandIns
 	}
 	return nil
+}
+
+func (x *Setup) GetNetworkSocket() string {
+	if x != nil {
+		return x.NetworkSocket
+	}
+	return ""
 }
 
 // Copies that programs get in place of some writable files and folders.
@@ -754,7 +765,10 @@ type Spec struct {
 	// Whether descendants end with the program.
 	ProcessTree bool `protobuf:"varint,8,opt,name=process_tree,json=processTree,proto3" json:"process_tree,omitempty"`
 	// Needs the capability "call_files".
-	Files         *Files `protobuf:"bytes,9,opt,name=files,proto3" json:"files,omitempty"`
+	Files *Files `protobuf:"bytes,9,opt,name=files,proto3" json:"files,omitempty"`
+	// The ports to publish on the machine's loopback while the program runs.
+	// Needs the capability "network".
+	Ports         []uint32 `protobuf:"varint,10,rep,packed,name=ports,proto3" json:"ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -848,6 +862,13 @@ func (x *Spec) GetProcessTree() bool {
 func (x *Spec) GetFiles() *Files {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *Spec) GetPorts() []uint32 {
+	if x != nil {
+		return x.Ports
 	}
 	return nil
 }
@@ -1259,18 +1280,194 @@ func (x *End) GetEndedLeftovers() bool {
 	return false
 }
 
+// One packet from a plugin on the network socket. It waits for the NetworkReply
+// before it sends another, and before it ends a run. An address is written as
+// "192.0.2.1:443" or "[::1]:443".
+type NetworkRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Request:
+	//
+	//	*NetworkRequest_Resolve
+	//	*NetworkRequest_Allows
+	//	*NetworkRequest_Refused
+	//	*NetworkRequest_Carry
+	Request       isNetworkRequest_Request `protobuf_oneof:"request"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NetworkRequest) Reset() {
+	*x = NetworkRequest{}
+	mi := &file_backend_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NetworkRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NetworkRequest) ProtoMessage() {}
+
+func (x *NetworkRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NetworkRequest.ProtoReflect.Descriptor instead.
+func (*NetworkRequest) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *NetworkRequest) GetRequest() isNetworkRequest_Request {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *NetworkRequest) GetResolve() []byte {
+	if x != nil {
+		if x, ok := x.Request.(*NetworkRequest_Resolve); ok {
+			return x.Resolve
+		}
+	}
+	return nil
+}
+
+func (x *NetworkRequest) GetAllows() string {
+	if x != nil {
+		if x, ok := x.Request.(*NetworkRequest_Allows); ok {
+			return x.Allows
+		}
+	}
+	return ""
+}
+
+func (x *NetworkRequest) GetRefused() string {
+	if x != nil {
+		if x, ok := x.Request.(*NetworkRequest_Refused); ok {
+			return x.Refused
+		}
+	}
+	return ""
+}
+
+func (x *NetworkRequest) GetCarry() string {
+	if x != nil {
+		if x, ok := x.Request.(*NetworkRequest_Carry); ok {
+			return x.Carry
+		}
+	}
+	return ""
+}
+
+type isNetworkRequest_Request interface {
+	isNetworkRequest_Request()
+}
+
+type NetworkRequest_Resolve struct {
+	// A DNS query from the program.
+	Resolve []byte `protobuf:"bytes,1,opt,name=resolve,proto3,oneof"`
+}
+
+type NetworkRequest_Allows struct {
+	// Asks whether the host takes a connection to this address.
+	Allows string `protobuf:"bytes,2,opt,name=allows,proto3,oneof"`
+}
+
+type NetworkRequest_Refused struct {
+	// Reports that a connection to this address has failed, since it does not.
+	Refused string `protobuf:"bytes,3,opt,name=refused,proto3,oneof"`
+}
+
+type NetworkRequest_Carry struct {
+	// Comes with a connected TCP socket, as SCM_RIGHTS. The program has the other
+	// end, which it takes for this address.
+	Carry string `protobuf:"bytes,4,opt,name=carry,proto3,oneof"`
+}
+
+func (*NetworkRequest_Resolve) isNetworkRequest_Request() {}
+
+func (*NetworkRequest_Allows) isNetworkRequest_Request() {}
+
+func (*NetworkRequest_Refused) isNetworkRequest_Request() {}
+
+func (*NetworkRequest_Carry) isNetworkRequest_Request() {}
+
+type NetworkReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The DNS response. If it is empty, none is sent.
+	Answer        []byte `protobuf:"bytes,1,opt,name=answer,proto3" json:"answer,omitempty"`
+	Allowed       bool   `protobuf:"varint,2,opt,name=allowed,proto3" json:"allowed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NetworkReply) Reset() {
+	*x = NetworkReply{}
+	mi := &file_backend_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NetworkReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NetworkReply) ProtoMessage() {}
+
+func (x *NetworkReply) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NetworkReply.ProtoReflect.Descriptor instead.
+func (*NetworkReply) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *NetworkReply) GetAnswer() []byte {
+	if x != nil {
+		return x.Answer
+	}
+	return nil
+}
+
+func (x *NetworkReply) GetAllowed() bool {
+	if x != nil {
+		return x.Allowed
+	}
+	return false
+}
+
 var File_backend_proto protoreflect.FileDescriptor
 
 const file_backend_proto_rawDesc = "" +
 	"\n" +
-	"\rbackend.proto\x12\x13toolhost.backend.v1\"\xab\x02\n" +
+	"\rbackend.proto\x12\x13toolhost.backend.v1\"\xd2\x02\n" +
 	"\x05Setup\x12>\n" +
 	"\x06config\x18\x01 \x03(\v2&.toolhost.backend.v1.Setup.ConfigEntryR\x06config\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\fR\x04root\x12\x1f\n" +
 	"\vprivate_dir\x18\x03 \x01(\fR\n" +
 	"privateDir\x126\n" +
 	"\asandbox\x18\x04 \x01(\v2\x1c.toolhost.backend.v1.SandboxR\asandbox\x12:\n" +
-	"\tstand_ins\x18\x05 \x01(\v2\x1d.toolhost.backend.v1.StandInsR\bstandIns\x1a9\n" +
+	"\tstand_ins\x18\x05 \x01(\v2\x1d.toolhost.backend.v1.StandInsR\bstandIns\x12%\n" +
+	"\x0enetwork_socket\x18\x06 \x01(\tR\rnetworkSocket\x1a9\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"2\n" +
@@ -1326,7 +1523,7 @@ const file_backend_proto_rawDesc = "" +
 	"\vclose_stdin\x18\x03 \x01(\bH\x00R\n" +
 	"closeStdin\x12\x18\n" +
 	"\x06cancel\x18\x04 \x01(\bH\x00R\x06cancelB\t\n" +
-	"\arequest\"\xab\x02\n" +
+	"\arequest\"\xc1\x02\n" +
 	"\x04Spec\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x01 \x01(\fR\n" +
@@ -1339,7 +1536,9 @@ const file_backend_proto_rawDesc = "" +
 	"\n" +
 	"timeout_ms\x18\a \x01(\x03R\ttimeoutMs\x12!\n" +
 	"\fprocess_tree\x18\b \x01(\bR\vprocessTree\x120\n" +
-	"\x05files\x18\t \x01(\v2\x1a.toolhost.backend.v1.FilesR\x05files\"\x9f\x01\n" +
+	"\x05files\x18\t \x01(\v2\x1a.toolhost.backend.v1.FilesR\x05files\x12\x14\n" +
+	"\x05ports\x18\n" +
+	" \x03(\rR\x05ports\"\x9f\x01\n" +
 	"\x05Files\x12\x12\n" +
 	"\x04read\x18\x01 \x03(\fR\x04read\x12\x14\n" +
 	"\x05write\x18\x02 \x03(\fR\x05write\x12\x18\n" +
@@ -1370,7 +1569,16 @@ const file_backend_proto_rawDesc = "" +
 	"\x0fended_leftovers\x18\x05 \x01(\bR\x0eendedLeftovers\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01*F\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x85\x01\n" +
+	"\x0eNetworkRequest\x12\x1a\n" +
+	"\aresolve\x18\x01 \x01(\fH\x00R\aresolve\x12\x18\n" +
+	"\x06allows\x18\x02 \x01(\tH\x00R\x06allows\x12\x1a\n" +
+	"\arefused\x18\x03 \x01(\tH\x00R\arefused\x12\x16\n" +
+	"\x05carry\x18\x04 \x01(\tH\x00R\x05carryB\t\n" +
+	"\arequest\"@\n" +
+	"\fNetworkReply\x12\x16\n" +
+	"\x06answer\x18\x01 \x01(\fR\x06answer\x12\x18\n" +
+	"\aallowed\x18\x02 \x01(\bR\aallowed*F\n" +
 	"\x05Level\x12\x16\n" +
 	"\x12LEVEL_NOT_ENFORCED\x10\x00\x12\x11\n" +
 	"\rLEVEL_PARTIAL\x10\x01\x12\x12\n" +
@@ -1392,27 +1600,29 @@ func file_backend_proto_rawDescGZIP() []byte {
 }
 
 var file_backend_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_backend_proto_goTypes = []any{
-	(Level)(0),          // 0: toolhost.backend.v1.Level
-	(*Setup)(nil),       // 1: toolhost.backend.v1.Setup
-	(*StandIns)(nil),    // 2: toolhost.backend.v1.StandIns
-	(*Sandbox)(nil),     // 3: toolhost.backend.v1.Sandbox
-	(*Pattern)(nil),     // 4: toolhost.backend.v1.Pattern
-	(*Description)(nil), // 5: toolhost.backend.v1.Description
-	(*Enforcement)(nil), // 6: toolhost.backend.v1.Enforcement
-	(*RunRequest)(nil),  // 7: toolhost.backend.v1.RunRequest
-	(*Spec)(nil),        // 8: toolhost.backend.v1.Spec
-	(*Files)(nil),       // 9: toolhost.backend.v1.Files
-	(*Placed)(nil),      // 10: toolhost.backend.v1.Placed
-	(*RunEvent)(nil),    // 11: toolhost.backend.v1.RunEvent
-	(*Started)(nil),     // 12: toolhost.backend.v1.Started
-	(*End)(nil),         // 13: toolhost.backend.v1.End
-	nil,                 // 14: toolhost.backend.v1.Setup.ConfigEntry
-	nil,                 // 15: toolhost.backend.v1.End.MetadataEntry
+	(Level)(0),             // 0: toolhost.backend.v1.Level
+	(*Setup)(nil),          // 1: toolhost.backend.v1.Setup
+	(*StandIns)(nil),       // 2: toolhost.backend.v1.StandIns
+	(*Sandbox)(nil),        // 3: toolhost.backend.v1.Sandbox
+	(*Pattern)(nil),        // 4: toolhost.backend.v1.Pattern
+	(*Description)(nil),    // 5: toolhost.backend.v1.Description
+	(*Enforcement)(nil),    // 6: toolhost.backend.v1.Enforcement
+	(*RunRequest)(nil),     // 7: toolhost.backend.v1.RunRequest
+	(*Spec)(nil),           // 8: toolhost.backend.v1.Spec
+	(*Files)(nil),          // 9: toolhost.backend.v1.Files
+	(*Placed)(nil),         // 10: toolhost.backend.v1.Placed
+	(*RunEvent)(nil),       // 11: toolhost.backend.v1.RunEvent
+	(*Started)(nil),        // 12: toolhost.backend.v1.Started
+	(*End)(nil),            // 13: toolhost.backend.v1.End
+	(*NetworkRequest)(nil), // 14: toolhost.backend.v1.NetworkRequest
+	(*NetworkReply)(nil),   // 15: toolhost.backend.v1.NetworkReply
+	nil,                    // 16: toolhost.backend.v1.Setup.ConfigEntry
+	nil,                    // 17: toolhost.backend.v1.End.MetadataEntry
 }
 var file_backend_proto_depIdxs = []int32{
-	14, // 0: toolhost.backend.v1.Setup.config:type_name -> toolhost.backend.v1.Setup.ConfigEntry
+	16, // 0: toolhost.backend.v1.Setup.config:type_name -> toolhost.backend.v1.Setup.ConfigEntry
 	3,  // 1: toolhost.backend.v1.Setup.sandbox:type_name -> toolhost.backend.v1.Sandbox
 	2,  // 2: toolhost.backend.v1.Setup.stand_ins:type_name -> toolhost.backend.v1.StandIns
 	4,  // 3: toolhost.backend.v1.Sandbox.patterns:type_name -> toolhost.backend.v1.Pattern
@@ -1430,7 +1640,7 @@ var file_backend_proto_depIdxs = []int32{
 	10, // 15: toolhost.backend.v1.Files.placed:type_name -> toolhost.backend.v1.Placed
 	12, // 16: toolhost.backend.v1.RunEvent.started:type_name -> toolhost.backend.v1.Started
 	13, // 17: toolhost.backend.v1.RunEvent.end:type_name -> toolhost.backend.v1.End
-	15, // 18: toolhost.backend.v1.End.metadata:type_name -> toolhost.backend.v1.End.MetadataEntry
+	17, // 18: toolhost.backend.v1.End.metadata:type_name -> toolhost.backend.v1.End.MetadataEntry
 	1,  // 19: toolhost.backend.v1.Backend.Describe:input_type -> toolhost.backend.v1.Setup
 	7,  // 20: toolhost.backend.v1.Backend.Run:input_type -> toolhost.backend.v1.RunRequest
 	5,  // 21: toolhost.backend.v1.Backend.Describe:output_type -> toolhost.backend.v1.Description
@@ -1461,13 +1671,19 @@ func file_backend_proto_init() {
 		(*RunEvent_End)(nil),
 		(*RunEvent_StdinClosed)(nil),
 	}
+	file_backend_proto_msgTypes[13].OneofWrappers = []any{
+		(*NetworkRequest_Resolve)(nil),
+		(*NetworkRequest_Allows)(nil),
+		(*NetworkRequest_Refused)(nil),
+		(*NetworkRequest_Carry)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -46,6 +46,8 @@ type Operation struct {
 	IfLeftovers string
 	// Started, if set, gets the result so far once the program runs.
 	Started func(evidence.Envelope)
+	// Noted, if set, gets the notes so far while it runs, from another goroutine.
+	Noted func(notes []string)
 }
 
 // Stream says what becomes of stdout or stderr.
@@ -71,11 +73,11 @@ func Run(ctx context.Context, pool *launcher.Pool, op Operation, result evidence
 	if process.Posture.Unavailable != "" || (result.Backend.Confinement == string(governance.Hardened) && !hardened) {
 		return Fail(result, evidence.CodeConfinementUnavailable, "the backend has ceased to give the confinement that the call was decided on")
 	}
-	return run(ctx, process, op, result)
+	return runWithNetwork(ctx, pool.Backend, process, op, result)
 }
 
 // run keeps the host's own deadline, whatever the backend does.
-func run(ctx context.Context, backend sdk.Backend, op Operation, result evidence.Envelope) evidence.Envelope {
+func run(ctx context.Context, backend sdk.Backend, op Operation, network sdk.Network, result evidence.Envelope) evidence.Envelope {
 	begin, timeout := time.Now(), op.Spec.Timeout
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -86,7 +88,7 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, result evidence
 	stderr := newStream(op, op.Stderr, op.Output.Writer(store.Stderr), live)
 	started := false
 	op.Spec.Timeout += backstop
-	exit, err := backend.Run(ctx, op.Spec, sdk.Streams{Stdin: op.Stdin, Stdout: stdout, Stderr: stderr, Started: func(pid int) {
+	exit, err := backend.Run(ctx, op.Spec, sdk.Streams{Stdin: op.Stdin, Stdout: stdout, Stderr: stderr, Network: network, Started: func(pid int) {
 		started = true
 		if pid > 0 {
 			result.ProcessID = &pid

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -50,6 +51,8 @@ type supervisor struct {
 	briefing
 	filter  *mask.Filter
 	replied sync.Once
+	// updating guards Record while the program runs.
+	updating sync.Mutex
 }
 
 // reply answers the host that started the job. Only the first reply counts.
@@ -138,24 +141,37 @@ func (s *supervisor) execute(ctx context.Context, stdin io.Reader) evidence.Enve
 	defer pool.Close()
 	output := s.Store.JobOutput(s.Record.Evidence.OperationID)
 	defer output.Close(&s.Record)
+	opening := s.Record.Evidence
 	op := execute.Operation{
 		Spec: s.Spec, Stdin: stdin, Filter: s.filter, Hints: s.Hints, Output: output,
 		Access: s.Access, DenyHosts: s.DenyHosts,
 		Started: func(started evidence.Envelope) {
-			_ = s.save(started)
+			s.update(func(e *evidence.Envelope) { e.ProcessID = started.ProcessID })
 			s.reply(evidence.Error{})
+		},
+		Noted: func(notes []string) {
+			s.update(func(e *evidence.Envelope) { e.Notes = slices.Concat(opening.Notes, notes) })
 		},
 	}
 	recorder := changes.New(s.Changes)
 	defer recorder.Close()
 	result, err := recorder.Record(ctx, s.Program, func(ctx context.Context) evidence.Envelope {
-		return execute.Run(ctx, pool, op, s.Record.Evidence)
+		return execute.Run(ctx, pool, op, opening)
 	})
 	if err != nil {
 		result = changes.NotRun(ctx, s.Record.Evidence, err)
 	}
 	result.Stdout, result.Stderr, result.StdoutTruncated, result.StderrTruncated = "", "", false, false
 	return result
+}
+
+// update changes the stored result of the running job.
+func (s *supervisor) update(change func(*evidence.Envelope)) {
+	s.updating.Lock()
+	defer s.updating.Unlock()
+	result := s.Record.Evidence
+	change(&result)
+	_ = s.save(result)
 }
 
 func (s *supervisor) save(result evidence.Envelope) error {

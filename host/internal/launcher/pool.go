@@ -25,6 +25,8 @@ type Backend struct {
 	Setup  sdk.Setup
 	// Unconfined marks the local backends, whose claims count for nothing.
 	Unconfined bool
+	// Offline says that the policy lets no call ask for a host.
+	Offline bool
 	// Probe is the binary that tests its claims, and ProbeCache the file that
 	// keeps a finding for as long as PolicyDigest, among others, is unchanged.
 	Probe        string

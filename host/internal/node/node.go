@@ -112,6 +112,7 @@ func newPool(policy *config.Policy, name string, options Options) *launcher.Pool
 		Name: name, Plugin: newPlugin(policy, name, options), SHA256: policy.Backends[name].SHA256,
 		Setup:      newSetup(policy, name, options),
 		Unconfined: name == config.LocalSpawn || name == localShell,
+		Offline:    policy.Offline,
 		Probe:      options.Binary, ProbeCache: filepath.Join(policy.StateDir, "probe.json"), PolicyDigest: policy.Digest(),
 	}
 	return &launcher.Pool{Backend: backend, Filter: options.Filter, Logger: options.Logger}

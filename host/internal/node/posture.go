@@ -34,7 +34,7 @@ func (n *Node) Posture(ctx context.Context, tool string) Posture {
 		assumed.Unfit = n.unfit(pool.Backend, assumed)
 	} else {
 		assumed.Confinement = n.required
-		assumed.Capabilities = append(assumed.Capabilities, sdk.CallFiles)
+		assumed.Capabilities = []sdk.Capability{sdk.CallFiles, sdk.CarriesNetwork}
 	}
 	return assumed
 }

@@ -1,9 +1,13 @@
 package plan
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/node"
 	"github.com/toolhost/toolhost/redaction/evidence"
+	"github.com/toolhost/toolhost/sdk"
 )
 
 // policyAccess returns the hosts and ports that every call has.
@@ -12,9 +16,10 @@ func (pl *Planner) policyAccess() governance.Access {
 }
 
 // checkNetwork refuses a run whose hosts or ports the backend cannot give.
-func checkNetwork(run Run, _ node.Posture) *Refusal {
-	if len(run.Access.Hosts)+len(run.Access.Ports) == 0 {
+func checkNetwork(run Run, backend node.Posture) *Refusal {
+	if len(run.Access.Hosts)+len(run.Access.Ports) == 0 || backend.Failure != nil || slices.Contains(backend.Capabilities, sdk.CarriesNetwork) {
 		return nil
 	}
-	return &Refusal{evidence.CodeConfinementUnavailable, "sandbox.hosts", "the backend cannot connect a program to hosts or publish its ports"}
+	return &Refusal{evidence.CodeConfinementUnavailable, "sandbox.hosts", fmt.Sprintf(
+		"the backend cannot give hosts or ports, since it lacks the capability %q; see `toolhost status`, update the plugin, or do without them", sdk.CarriesNetwork)}
 }

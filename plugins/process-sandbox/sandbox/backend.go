@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/network"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
 	"github.com/toolhost/toolhost/sdk"
@@ -54,6 +55,11 @@ func (b *Backend) Describe(_ context.Context, setup sdk.Setup) (sdk.Description,
 	b.releaseSoon()
 	description.Enforcement = b.builder.enforcement()
 	description.Notes = append(b.sandbox.newWatch().Notes(), b.builder.notes()...)
+	if b.builder.gateway != nil {
+		description.Capabilities = append(description.Capabilities, sdk.CarriesNetwork)
+	} else if b.builder.noGateway != nil {
+		description.Notes = append(description.Notes, "network: no host or port can be given, and no note tells of a refused one: "+b.builder.noGateway.Error())
+	}
 	return description, nil
 }
 
@@ -74,6 +80,11 @@ func (b *Backend) prepare(setup sdk.Setup) (err error) {
 			return err
 		}
 		b.sandbox, err = b.builder.build(files)
+		if errors.Is(err, errNoConnects) {
+			b.builder.closeGateway()
+			b.builder.noGateway = err
+			b.sandbox, err = b.builder.build(files)
+		}
 		return err
 	})
 }
@@ -101,14 +112,22 @@ func (b *Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (
 		return sdk.Exit{}, errors.New("the sandbox is not available")
 	}
 	defer b.releaseSoon()
+	ports, err := network.Listen(spec.Ports, b.builder.machine)
+	if err != nil {
+		return sdk.Exit{}, err
+	}
+	defer ports.Close()
+	b.builder.host.Use(streams.Network)
+	defer b.builder.host.Use(nil)
 	var c *call
-	err := retry(func() (err error) {
+	err = retry(func() (err error) {
 		c, err = b.start(spec, streams.Stdin != nil)
 		return err
 	})
 	if err != nil {
 		return sdk.Exit{}, err
 	}
+	ports.Serve(b.builder.machine.socket)
 	exit, err := c.attend(ctx, streams)
 	if !b.sandbox.reusable() || spec.Files.FreshHome {
 		b.discard()
@@ -202,6 +221,7 @@ func (b *Backend) release() {
 	b.discard()
 	b.releasePlaceholders()
 	if b.builder != nil {
+		b.builder.closeGateway()
 		b.builder.machine.leave()
 		b.builder = nil
 	}

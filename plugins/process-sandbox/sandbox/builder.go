@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolhost/toolhost/plugins/internal/spawn"
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/network"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/reaper"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
 	"github.com/toolhost/toolhost/sdk"
@@ -30,6 +31,12 @@ type builder struct {
 	order     *reaper.Order
 	// sparePipes are the next call's, made while this one's program runs.
 	sparePipes *spawn.Pipes
+	// gateway is nil on the machine's own network, and if noGateway says why there can be none.
+	gateway   *network.Gateway
+	noGateway error
+	// gatewayIn is the machine's count of joins when the gateway was opened.
+	gatewayIn int
+	host      network.Host
 }
 
 func newBuilder(setup sdk.Setup) (b *builder, err error) {

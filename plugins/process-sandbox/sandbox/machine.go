@@ -26,6 +26,8 @@ const (
 	// usersByte has a shared lock for each plugin. The keeper waits to lock it
 	// alone, and then exits.
 	usersByte
+	// portBytes, plus a port, is locked by the plugin that publishes that port.
+	portBytes
 )
 
 const (
@@ -54,6 +56,8 @@ type machine struct {
 	user   int
 	// child is the ID of the keeper that this process has started, or zero.
 	child int
+	// joins counts the keepers that it has had.
+	joins int
 }
 
 func newMachine(setup sdk.Setup, id identity, table *reaper.Table) (*machine, error) {
@@ -143,6 +147,7 @@ func (m *machine) findKeeper() error {
 		return err
 	}
 	m.keeper, m.user = keeper, user
+	m.joins++
 	return nil
 }
 
@@ -247,6 +252,10 @@ func (m *machine) keeperScript(s *script.Script, channel *script.Channel) *scrip
 		request.SetUint16(unix.IFF_UP)
 		socket := s.Call(what, unix.SYS_SOCKET, num(unix.AF_INET), num(unix.SOCK_DGRAM)).Result()
 		s.Call(what, unix.SYS_IOCTL, socket, num(unix.SIOCSIFFLAGS), script.Ptr(request))
+		// With no address but 127.0.0.1, getaddrinfo takes IPv4 for absent.
+		alias, _ := unix.NewIfreq("lo:1")
+		_ = alias.SetInet4Addr([]byte{198, 18, 0, 1})
+		s.Call(what, unix.SYS_IOCTL, socket, num(unix.SIOCSIFADDR), script.Ptr(alias))
 		s.Call(what, unix.SYS_CLOSE, socket)
 		s.Call("set the host name", unix.SYS_SETHOSTNAME, str("localhost"), num(len("localhost")))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/network"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
 )
@@ -122,6 +123,10 @@ func (m *mounter) mountAll() {
 	passwd, group := m.builder.identity.accounts()
 	m.replaceFile("/etc/passwd", passwd)
 	m.replaceFile("/etc/group", group)
+	if gateway := m.builder.gateway; gateway != nil {
+		m.replaceFile("/etc/resolv.conf", gateway.ResolvConf())
+		m.replaceFile("/etc/hosts", network.HostsFile())
+	}
 	for _, frame := range frames {
 		setAttributes(m.Script, changeRoot, frame, 0, unix.MountAttr{Attr_set: readOnly})
 	}

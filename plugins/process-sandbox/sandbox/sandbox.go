@@ -38,6 +38,9 @@ func (b *builder) build(files *view.View) (_ *sandbox, err error) {
 	if err := b.machine.join(); err != nil {
 		return nil, err
 	}
+	if err := b.openGateway(); err != nil {
+		return nil, err
+	}
 	channel, err := script.NewChannel()
 	if err != nil {
 		return nil, err
@@ -117,12 +120,15 @@ func (s *sandbox) awaitReaper() error {
 
 // openFiles opens what the backend needs of the reaper, which then closes itself off.
 func (s *sandbox) openFiles(pid int) error {
-	var errs [5]error
+	var errs [6]error
 	s.reaper, errs[0] = openPidfd(pid)
 	s.mounts, errs[1] = openOf(pid, "ns/mnt")
 	s.root, errs[2] = openOf(pid, "root")
 	s.proc, errs[3] = openOf(pid, "root/proc")
 	s.sharedMemory, errs[4] = openOf(pid, "root/dev/shm")
+	if s.gateway != nil && errs[0] == nil {
+		errs[5] = s.watchConnects()
+	}
 	s.sharedMemoryAtFirst = s.sharedMemoryNow()
 	// This fails if the reaper has been killed, and another process may have its ID.
 	return cmp.Or(s.channel.Nudge(), errors.Join(errs[:]...))

@@ -64,6 +64,9 @@ func (s *sandbox) confine(p *script.Script) {
 		p.WriteFile(num(unix.AT_FDCWD), "/proc/self/"+file.name, 0, file.content)
 	}
 	p.WriteFile(num(unix.AT_FDCWD), "/proc/self/oom_score_adj", 0, "1000")
+	if s.gateway != nil {
+		pauseConnects(p)
+	}
 	p.Announce(announced)
 	p.Prctl("adopt orphans", unix.PR_SET_CHILD_SUBREAPER, 1)
 	for capability := range 64 {
@@ -75,6 +78,7 @@ func (s *sandbox) confine(p *script.Script) {
 	p.ResetSignals()
 	p.Call("close inherited descriptors", unix.SYS_CLOSE_RANGE, num(3), num(-1), num(unix.CLOSE_RANGE_CLOEXEC))
 	p.Await()
+	p.Call(installFilter, unix.SYS_DUP3, num(1), num(connectsFD)) // The plugin has its own copy now.
 	p.Prctl("close itself off", unix.PR_SET_DUMPABLE, 0)
 }
 

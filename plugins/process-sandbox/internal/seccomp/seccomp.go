@@ -87,6 +87,12 @@ func Filter(forbidSetID bool) []unix.SockFilter {
 	return append(program, allow...)
 }
 
+// Connects returns a filter that pauses each connect for the filter's listener.
+// It restricts nothing, and leaves other architectures to Filter.
+func Connects() []unix.SockFilter {
+	return slices.Concat(load(numberOffset), on(unix.SYS_CONNECT, verdict(unix.SECCOMP_RET_USER_NOTIF)), verdict(unix.SECCOMP_RET_ALLOW))
+}
+
 // Only returns a filter that kills a process for any call but these.
 func Only(calls ...uint32) []unix.SockFilter {
 	kill := verdict(unix.SECCOMP_RET_KILL_PROCESS)
