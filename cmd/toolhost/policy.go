@@ -55,7 +55,7 @@ func (c *cli) check() error {
 }
 
 func (c *cli) initCommand() *cobra.Command {
-	var baseline bool
+	var baseline, downloads bool
 	cmd := &cobra.Command{
 		Use: "init", Short: "Write a starter policy for this project and machine", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -69,7 +69,7 @@ func (c *cli) initCommand() *cobra.Command {
 			if filepath.Ext(path) == ".json" {
 				return errors.New("init writes HCL with comments, not JSON; name a file that ends in .hcl")
 			}
-			text, notes := c.starterPolicy(path, baseline)
+			text, notes := c.starterPolicy(path, baseline, downloads)
 			if err := writeNew(path, text); err != nil {
 				return err
 			}
@@ -80,16 +80,22 @@ func (c *cli) initCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&baseline, "baseline", false, "write the policy without a sandbox, even where one works")
+	cmd.Flags().BoolVar(&downloads, "downloads", false, "let programs reach the package registries that your own tools are set to")
+	cmd.MarkFlagsMutuallyExclusive("baseline", "downloads")
 	return cmd
 }
 
 // starterPolicy picks the sandbox only if the probe passes under that very policy.
-func (c *cli) starterPolicy(path string, baseline bool) (text string, notes []string) {
+func (c *cli) starterPolicy(path string, baseline, downloads bool) (text string, notes []string) {
 	dir := filepath.Dir(path)
 	if baseline {
-		return starter.Write(dir, false)
+		return starter.Write(dir, starter.Baseline)
 	}
-	text, notes = starter.Write(dir, true)
+	kind := starter.Sandbox
+	if downloads {
+		kind = starter.Downloads
+	}
+	text, notes = starter.Write(dir, kind)
 	policy, err := config.Parse([]byte(text), path)
 	if err == nil {
 		c.policy = policy
@@ -103,7 +109,7 @@ func (c *cli) starterPolicy(path string, baseline bool) (text string, notes []st
 	if err == nil {
 		return text, notes
 	}
-	text, notes = starter.Write(dir, false)
+	text, notes = starter.Write(dir, starter.Baseline)
 	return text, append([]string{"The sandbox does not work here, so this is the baseline policy: " + err.Error()}, notes...)
 }
 

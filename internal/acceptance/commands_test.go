@@ -28,6 +28,7 @@ import (
 const patience = 20 * time.Second
 
 var commands = map[string]func(*testscript.TestScript, bool, []string){
+	"registry": registry, "inetd": inetd, "fill": fill,
 	"exits": exits, "eventually": eventually, "field": field, "keep": keep, "secret": secret, "gone": gone, "needs": needs,
 }
 

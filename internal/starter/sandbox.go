@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/toolhost/toolhost/internal/registries"
 	"github.com/toolhost/toolhost/internal/workspace"
 )
 
@@ -29,8 +30,8 @@ type sandboxPlan struct {
 	*plan
 }
 
-func planSandbox(m machine) *plan {
-	s := sandboxPlan{m, &plan{Environment: map[string]string{}, Offline: map[string]string{}}}
+func planSandbox(m machine, downloads bool) *plan {
+	s := sandboxPlan{m, &plan{Environment: map[string]string{}}}
 	for _, t := range toolchains {
 		m.addPrograms(s.plan, t)
 	}
@@ -38,8 +39,15 @@ func planSandbox(m machine) *plan {
 	// Models write bash, and text that the shell cannot parse would ask.
 	s.Shell = cmp.Or(m.find("bash"), "/bin/sh")
 	s.notes = append(s.notes,
-		"Programs run in a sandbox and need no approval. They can change this project, but cannot see the rest of your home folder.",
-		"The sandbox has no network. Download dependencies outside it first (go mod download, npm ci, cargo fetch, pip install into .venv); it then finds them.")
+		"Programs run in a sandbox and need no approval. They can change this project, but cannot see the rest of your home folder.")
+	if downloads {
+		s.addRegistries()
+	}
+	if len(s.Hosts) > 0 {
+		s.notes = append(s.notes, "Programs can download from "+strings.Join(s.Hosts, ", ")+". Any other host needs your approval.")
+	} else {
+		s.notes = append(s.notes, "Programs reach no host until you approve it. `toolhost init --downloads` lists your package registries instead.")
+	}
 
 	s.addGo()
 	s.addRust()
@@ -52,6 +60,21 @@ func planSandbox(m machine) *plan {
 	}
 	slices.Sort(s.Read)
 	return s.plan
+}
+
+// addRegistries lists the hosts that the user's package managers are set to.
+func (s sandboxPlan) addRegistries() {
+	user := registries.User{Home: s.home, Getenv: os.Getenv, Read: func(path string) []byte {
+		content, _ := os.ReadFile(path)
+		return content
+	}}
+	for program, read := range map[string]func() registries.Settings{"npm": user.Npm, "go": user.Go, "python3": user.Pip, "cargo": user.Cargo, "mvn": user.Maven} {
+		if s.find(program) != "" {
+			s.Hosts = append(s.Hosts, read().Hosts()...)
+		}
+	}
+	slices.Sort(s.Hosts)
+	s.Hosts = slices.Compact(s.Hosts)
 }
 
 // show adds path to sandbox.read, and reports whether the sandbox will have it.
@@ -128,10 +151,7 @@ func (s sandboxPlan) addGo() {
 	root, cache, _ := strings.Cut(out, "\n")
 	s.show(root)
 	s.bypassShim("go", func() string { return filepath.Join(root, "bin", "go") })
-	if s.expect(cache) {
-		s.Environment["GOMODCACHE"] = realPath(cache)
-	}
-	s.Offline["GOPROXY"] = "off"
+	s.expect(cache)
 }
 
 func (s sandboxPlan) addRust() {
@@ -141,10 +161,8 @@ func (s sandboxPlan) addRust() {
 	s.point("RUSTUP_HOME", cmp.Or(os.Getenv("RUSTUP_HOME"), filepath.Join(s.home, ".rustup")))
 	// CARGO_HOME itself holds the registry's token.
 	home := cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(s.home, ".cargo"))
-	if crates, checkouts := s.expect(filepath.Join(home, "registry")), s.expect(filepath.Join(home, "git")); crates || checkouts {
-		s.Environment["CARGO_HOME"] = realPath(home)
-	}
-	s.Offline["CARGO_NET_OFFLINE"] = "true"
+	s.expect(filepath.Join(home, "registry"))
+	s.expect(filepath.Join(home, "git"))
 }
 
 func (s sandboxPlan) addJava() {
@@ -157,10 +175,8 @@ func (s sandboxPlan) addJava() {
 			s.point("JAVA_HOME", home)
 		}
 	}
-	// Maven splits MAVEN_OPTS at spaces. ~/.m2 itself holds passwords.
-	if repository := realPath(filepath.Join(s.home, ".m2", "repository")); s.find("mvn") != "" && !strings.Contains(repository, " ") && s.show(repository) {
-		s.Environment["MAVEN_OPTS"] = "-Dmaven.repo.local=" + repository
-		s.Offline["MAVEN_ARGS"] = "--offline"
+	if s.find("mvn") != "" {
+		s.expect(filepath.Join(s.home, ".m2", "repository")) // ~/.m2 itself holds passwords.
 	}
 }
 
@@ -173,7 +189,6 @@ func (s sandboxPlan) addPython() {
 	if python == "" {
 		return
 	}
-	s.Offline["PIP_NO_INDEX"] = "1"
 	// pyenv needs nothing outside its folder, and honours .python-version.
 	if root := filepath.Dir(filepath.Dir(python)); exists(root, "libexec", "pyenv") && s.show(root) {
 		return
@@ -188,7 +203,7 @@ func (s sandboxPlan) addNode() {
 	if s.find("node") == "" {
 		return
 	}
-	s.Offline["npm_config_offline"] = "true"
+	s.expect(filepath.Join(cmp.Or(os.Getenv("npm_config_cache"), filepath.Join(s.home, ".npm")), "_cacache"))
 	s.bypassShim("node", func() string {
 		file, _ := s.ask("node", "-p", "process.execPath")
 		return file

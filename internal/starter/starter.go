@@ -17,13 +17,24 @@ import (
 //go:embed *.tmpl
 var files embed.FS
 
+// Kind is a kind of starter policy.
+type Kind int
+
+// The kinds.
+const (
+	// Baseline has no sandbox, and only looking around is unasked.
+	Baseline Kind = iota
+	// Sandbox runs programs confined and unasked.
+	Sandbox
+	// Downloads is Sandbox with the user's package registries in reach.
+	Downloads
+)
+
 // Write returns a policy for the project in dir, and lines to tell its user.
-// With sandbox, programs run confined and unasked; without, only looking around
-// is unasked.
-func Write(dir string, sandbox bool) (text string, notes []string) {
+func Write(dir string, kind Kind) (text string, notes []string) {
 	m := survey(dir)
-	if sandbox {
-		p := planSandbox(m)
+	if kind != Baseline {
+		p := planSandbox(m, kind == Downloads)
 		return render("sandbox.tmpl", p, m.home), p.notes
 	}
 	p := planBaseline(m, runtime.GOOS == "windows")
@@ -48,8 +59,8 @@ type plan struct {
 	SearchFirst []string
 	Read        []string
 	Environment map[string]string
-	// Offline are the variables that make downloads fail at once.
-	Offline map[string]string
+	// Hosts are the package registries in reach.
+	Hosts []string
 
 	notes []string
 }

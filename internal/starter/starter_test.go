@@ -64,9 +64,9 @@ func load(t *testing.T, dir, text string) *config.Policy {
 	return p
 }
 
-func write(t *testing.T, dir string, sandbox bool) (*config.Policy, string) {
+func write(t *testing.T, dir string, kind Kind) (*config.Policy, string) {
 	t.Helper()
-	text, notes := Write(dir, sandbox)
+	text, notes := Write(dir, kind)
 	return load(t, dir, text), strings.Join(notes, "\n")
 }
 
@@ -83,8 +83,8 @@ func TestBothFormsLoadCleanly(t *testing.T) {
 	everything := map[string]string{"go.mod": "", "package.json": "", "Cargo.toml": "", "Makefile": "", "pom.xml": "", ".venv/bin/python": ""}
 	for _, files := range []map[string]string{nil, everything} {
 		dir := create(t, t.TempDir(), files)
-		for _, sandbox := range []bool{false, true} {
-			p, _ := write(t, dir, sandbox)
+		for _, kind := range []Kind{Baseline, Sandbox, Downloads} {
+			p, _ := write(t, dir, kind)
 			for _, w := range p.Warnings() {
 				if sandbox || !strings.Contains(w.String(), "under its own root") {
 					t.Errorf("sandbox %v: %s", sandbox, w)
@@ -105,7 +105,7 @@ func TestBaselineAllowsOnlyLooking(t *testing.T) {
 	isolate(t, map[string]string{"bin/go": "", "bin/cargo": ""}, "bin")
 	dir := create(t, t.TempDir(), map[string]string{"go.mod": ""})
 	must(t, os.Symlink("..", filepath.Join(dir, "out")))
-	p, _ := write(t, dir, false)
+	p, _ := write(t, dir, Baseline)
 	for want, commands := range map[governance.Decision]string{
 		governance.Allow: "ls; pwd; cat go.mod; grep -rn x . | sort | uniq -c | head -5; find . -name '*.go'; git status --porcelain; git log -5 --oneline -- go.mod; git diff HEAD~1; " +
 			"grep -rn /api/users .; grep -rn https://example .; git grep -n '// TODO'; git remote -v; git status -uno; git blame -L 1,5 go.mod; git diff --numstat; " +
@@ -147,7 +147,7 @@ func TestVersionsAreUnaskedUnlessTheProjectPicksTheProgram(t *testing.T) {
 		{filepath.Dir(goProgram), "go 1.21\ntoolchain go1.999.0\n", "go version", governance.Ask},
 	} {
 		t.Setenv("PATH", c.folder)
-		p, _ := write(t, create(t, t.TempDir(), map[string]string{"go.mod": c.module, "package.json": ""}), false)
+		p, _ := write(t, create(t, t.TempDir(), map[string]string{"go.mod": c.module, "package.json": ""}), Baseline)
 		pinned := p.Environment.Base["GOTOOLCHAIN"] == "local"
 		if got := untrusted(t, p, c.command); got != c.want || pinned != (c.module != "" && got == governance.Allow) {
 			t.Errorf("%+v: %s, pinned %v", c, got, pinned)
@@ -157,7 +157,7 @@ func TestVersionsAreUnaskedUnlessTheProjectPicksTheProgram(t *testing.T) {
 
 func TestAnUnknownGrepMayNotRecurse(t *testing.T) {
 	isolate(t, map[string]string{"bin/grep": "#!/bin/sh\nexit 2\n"}, "bin")
-	p, notes := write(t, t.TempDir(), false)
+	p, notes := write(t, t.TempDir(), Baseline)
 	if untrusted(t, p, "grep -r x .") != governance.Ask || untrusted(t, p, "grep -n x a") != governance.Allow || !strings.Contains(notes, "grep -r") {
 		t.Errorf("notes %q, policy %+v", notes, p.Executables)
 	}
@@ -168,7 +168,7 @@ func TestGitAsksIfTheRepositoryStartsAboveTheRoot(t *testing.T) {
 	dir := create(t, t.TempDir(), map[string]string{"sub/file": ""})
 	git(t, dir, "init", "-q")
 	for root, want := range map[string]governance.Decision{".": governance.Allow, "sub": governance.Ask} {
-		p, notes := write(t, filepath.Join(dir, root), false)
+		p, notes := write(t, filepath.Join(dir, root), Baseline)
 		if got := untrusted(t, p, "git diff"); got != want || strings.Contains(notes, "above the root") != (want == governance.Ask) {
 			t.Errorf("%s: %s, notes: %s", root, got, notes)
 		}
@@ -186,7 +186,7 @@ func TestSandboxShowsToolchainsAndNoCredentials(t *testing.T) {
 		".gitconfig": "[user]\nname = A \\\"${b}\\\" \\\\\nemail = a@example.com\n",
 	}, ".cargo/bin", "bin", "jdk/bin", ".pyenv/shims", ".asdf/shims", ".local/bin")
 	dir := t.TempDir()
-	p, notes := write(t, dir, true)
+	p, notes := write(t, dir, Sandbox)
 
 	var shown []string
 	for _, path := range p.Sandbox.Read {
@@ -194,24 +194,24 @@ func TestSandboxShowsToolchainsAndNoCredentials(t *testing.T) {
 			shown = append(shown, name)
 		}
 	}
-	if want := strings.Fields("/.cargo/git /.cargo/registry /.m2/repository /.pyenv /.rustup /go/pkg/mod /jdk /node/bin /node/lib /sdk"); !slices.Equal(shown, want) {
+	if want := strings.Fields("/.cargo/git /.cargo/registry /.m2/repository /.npm/_cacache /.pyenv /.rustup /go/pkg/mod /jdk /node/bin /node/lib /sdk"); !slices.Equal(shown, want) {
 		t.Errorf("shown: %q\nwant   %q", shown, want)
 	}
 	for key, want := range map[string]string{
-		"GOMODCACHE": home + "/go/pkg/mod", "RUSTUP_HOME": home + "/.rustup", "CARGO_HOME": home + "/.cargo", "JAVA_HOME": home + "/jdk",
+		"GOMODCACHE": "", "RUSTUP_HOME": home + "/.rustup", "CARGO_HOME": "", "JAVA_HOME": home + "/jdk",
 		"GIT_AUTHOR_NAME": "", "GIT_COMMITTER_EMAIL": "",
 	} {
 		if got := p.Environment.Base[key]; got != want {
 			t.Errorf("%s = %q, want %q", key, got, want)
 		}
 	}
-	if p.Process.SearchPaths[0] != home+"/node/bin" || !strings.Contains(notes, "no network") || untrusted(t, p, "$CC *.c >out && git commit") != governance.Allow {
+	if p.Process.SearchPaths[0] != home+"/node/bin" || !strings.Contains(notes, "no host") || untrusted(t, p, "$CC *.c >out && git commit") != governance.Allow {
 		t.Errorf("search paths %q, notes %q", p.Process.SearchPaths, notes)
 	}
 
 	for _, folder := range []string{home, filepath.Dir(home), home + "/.m2"} {
 		t.Setenv("RUSTUP_HOME", folder)
-		if p, _ := write(t, dir, true); slices.Contains(p.Sandbox.Read, folder) {
+		if p, _ := write(t, dir, Sandbox); slices.Contains(p.Sandbox.Read, folder) {
 			t.Errorf("%s is shown", folder)
 		}
 	}
@@ -224,12 +224,12 @@ func TestLookingRunsNothingFromTheProject(t *testing.T) {
 	must(t, os.Symlink(dir+"/bin/go", home+"/bin/go"))
 	t.Setenv("PATH", dir+"/bin:bin:"+os.Getenv("PATH"))
 	t.Chdir(dir)
-	Write(dir, true)
-	Write(dir, false)
+	Write(dir, Sandbox)
+	Write(dir, Baseline)
 	if exists(home, "ran") {
 		t.Fatal("a program of the project ran")
 	}
-	if Write(t.TempDir(), true); !exists(home, "ran") {
+	if Write(t.TempDir(), Sandbox); !exists(home, "ran") {
 		t.Error("the same program did not run for another project")
 	}
 }
@@ -250,7 +250,7 @@ func TestQuoteRoundTrips(t *testing.T) {
 
 func BenchmarkLoadBaseline(b *testing.B) {
 	dir := b.TempDir()
-	text, _ := Write(dir, false)
+	text, _ := Write(dir, Baseline)
 	for b.Loop() {
 		_, err := config.Parse([]byte(text), filepath.Join(dir, "toolhost.hcl"))
 		must(b, err)

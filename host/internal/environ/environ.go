@@ -35,7 +35,9 @@ type Environment struct {
 	// can reach a host, and passedWithHome if they have the user's home, or else a mirror.
 	passed, passedWithHosts, passedWithHome func() variables
 	copies                                  func() copies
-	nested                                  *nested
+	// home is the folder that linux_sandbox shows as the home, or "" under another backend.
+	home   string
+	nested *nested
 }
 
 // variables maps a key, as the platform compares it, to KEY=VALUE.
@@ -56,6 +58,9 @@ func New(policy *config.Policy) *Environment {
 		network:  policy.Process.Backend != config.LinuxSandbox || policy.Sandbox.HostNetwork,
 		isSecret: secretFinder(policy),
 		nested:   &nested{root: policy.Process.Root, dir: filepath.Join(mirrorsDir(policy), "repositories")},
+	}
+	if policy.Process.Backend == config.LinuxSandbox {
+		e.home = filepath.Join(policy.StateDir, "backends", config.LinuxSandbox, "home")
 	}
 	for _, variable := range os.Environ() {
 		if key, value, _ := strings.Cut(variable, "="); key != "" {
@@ -96,9 +101,9 @@ func New(policy *config.Policy) *Environment {
 
 func (e *Environment) pickForAll() variables {
 	if e.network {
-		return e.pick(everywhere + " " + registries + " " + proxies)
+		return e.pick(everywhere + " " + packageSources + " " + proxies)
 	}
-	picked := e.pick(everywhere + " " + registries)
+	picked := e.pick(everywhere + " " + packageSources)
 	maps.DeleteFunc(picked, func(key, _ string) bool { return listOf(proxies).has(key) })
 	return picked
 }
@@ -177,6 +182,7 @@ func (e *Environment) Build(backend sdk.Description, call Call) (list, path []st
 		delete(all, "GIT_CONFIG_NOSYSTEM")
 		delete(all, "GIT_CONFIG_GLOBAL")
 		maps.Copy(all, e.copies().variables)
+		e.copies().downloads.apply(all, e.reachesOut(call))
 	}
 	if backend.Temp != "" {
 		all.set("TMPDIR", backend.Temp)

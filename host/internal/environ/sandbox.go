@@ -25,6 +25,9 @@ var SystemFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", 
 type copies struct {
 	mirror    *mirror.Mirror
 	variables variables
+	downloads downloads
+	// view is the sandbox's, with its links followed.
+	view func() mirror.View
 }
 
 // MirrorFolder returns the folder that a sandbox must show read-only.
@@ -51,10 +54,12 @@ func (e *Environment) newCopies(policy *config.Policy) copies {
 		paths = append(paths, filepath.SplitList(inside.get(key))...)
 	}
 	unseen := unseenPaths(view, paths)
-	inputs := append([]string{fmt.Sprintf("%#v", user)}, unseen...)
+	packages := e.registryUser()
+	inputs := slices.Concat([]string{fmt.Sprintf("%#v", user)}, unseen, settingsFiles(packages))
 	m := mirror.New(mirrorsDir(policy), view, inputs, func(draft *mirror.Draft) {
 		draft.Watch(e.nested.dir)
 		user.Mirror(draft, e.isSecret, e.nested.list()...)
+		copyRegistries(draft, packages)
 		for _, path := range unseen {
 			copyPublic(draft, path)
 		}
@@ -78,7 +83,8 @@ func (e *Environment) newCopies(policy *config.Policy) copies {
 	inside.set("GIT_CONFIG_SYSTEM", m.Path(usergit.SystemFile))
 	// This is how git hands on its -c options, so every version of git reads it.
 	inside.set("GIT_CONFIG_PARAMETERS", "'include.path="+strings.ReplaceAll(m.Path(usergit.LastFile), "'", `'\''`)+"'")
-	return copies{m, inside}
+	resolved := sync.OnceValue(view.Resolved)
+	return copies{m, inside, e.newDownloads(m, resolved), resolved}
 }
 
 // zoneFile returns the file that TZ means, unless that is in the system's database.

@@ -16,7 +16,7 @@ import (
 
 // version is part of each mirror's name. Raise it when the same files would be
 // copied differently.
-const version = 4
+const version = 5
 
 // Mirror is one set of copies. It is safe for concurrent use, also by several processes.
 type Mirror struct {

@@ -138,7 +138,10 @@ func (pl *Pipeline) Close() {
 // prepare readies the node for a plan that starts a program or sets one going again.
 func (pl *Pipeline) prepare(p *plan.Plan) error {
 	switch p.Action.(type) {
-	case plan.Run, plan.Start, plan.Write:
+	case plan.Run, plan.Start:
+		pl.Node.Environment.FillCaches(p.Dir, p.Programs())
+		return pl.Node.Environment.Prepare()
+	case plan.Write:
 		return pl.Node.Environment.Prepare()
 	}
 	return nil

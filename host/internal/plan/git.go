@@ -65,3 +65,11 @@ func (p *Plan) places() []string {
 	}
 	return places
 }
+
+// Programs returns the files that the call is known to run.
+func (p *Plan) Programs() (files []string) {
+	for _, use := range p.Uses {
+		files = append(files, use.File)
+	}
+	return files
+}

@@ -108,6 +108,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		return
 	}
 	files.FreshHome = files.FreshHome || !logins.IsZero()
+	files.Placed = pl.node.Environment.Placed(backend.Description)
 	p.bind()
 	access := pl.policyAccess().With(p.Given).With(p.Target.Access)
 	call.HasHosts, call.FreshHome = len(access.Hosts) > 0, files.FreshHome

@@ -1,0 +1,135 @@
+package environ
+
+// This file has package managers in the sandbox use the user's own registries.
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolhost/toolhost/host/internal/mirror"
+	"github.com/toolhost/toolhost/internal/registries"
+	"github.com/toolhost/toolhost/sdk"
+)
+
+// The names of the copies in the mirror.
+const (
+	npmCopy   = "registries/npmrc"
+	pipCopy   = "registries/pip.conf"
+	cargoCopy = "registries/cargo.toml"
+	mavenCopy = "registries/settings.xml"
+)
+
+// noRetries make a download fail at once in a call that can reach no host.
+var noRetries = map[string]string{"PIP_RETRIES": "0", "CARGO_NET_RETRY": "0", "npm_config_fetch_retries": "0"}
+
+// downloads is what a sandbox's programs get for their package managers.
+type downloads struct {
+	variables variables
+	placed    []sdk.Placed
+	// goCache is the address of the user's module cache, if the sandbox shows it.
+	goCache string
+}
+
+func (e *Environment) registryUser() registries.User {
+	read := func(path string) []byte {
+		content, _ := mirror.View{}.Locate(path).Read()
+		return content
+	}
+	return registries.User{Home: e.under.get("HOME"), Getenv: e.own.get, Read: read}
+}
+
+// settingsFiles returns the files that the copies are made from.
+func settingsFiles(user registries.User) []string {
+	return slices.Concat([]string{user.NpmFile(), user.MavenFile()}, user.PipFiles(), user.CargoFiles())
+}
+
+// copyRegistries adds the settings to a draft, with the certificates that they name.
+func copyRegistries(draft *mirror.Draft, user registries.User) {
+	suspect := false
+	user.Read = func(path string) []byte {
+		draft.Watch(path)
+		place := draft.Locate(path)
+		suspect = suspect || place.Suspect()
+		content, _ := place.Read()
+		return content
+	}
+	user.Certificate = func(path string) string {
+		// A file that a program can write must not bring in others.
+		if suspect || draft.Locate(path).Reachable {
+			return path
+		}
+		copyPublic(draft, path)
+		return draft.Path(copyName(path))
+	}
+	draft.Add(npmCopy, user.Npm().File, 0o644)
+	draft.Add(pipCopy, user.Pip().File, 0o644)
+	draft.Add(cargoCopy, user.Cargo().File, 0o644)
+	if settings := user.Maven().File; len(settings) > 0 {
+		draft.Add(mavenCopy, settings, 0o644)
+	}
+}
+
+func (e *Environment) newDownloads(m *mirror.Mirror, view func() mirror.View) downloads {
+	d, user := downloads{variables: variables{}}, e.registryUser()
+	if exists(user.NpmFile()) {
+		d.variables.set("npm_config_userconfig", m.Path(npmCopy))
+		d.variables.set("NPM_CONFIG_USERCONFIG", m.Path(npmCopy))
+	}
+	if slices.ContainsFunc(user.PipFiles(), exists) {
+		d.variables.set("PIP_CONFIG_FILE", m.Path(pipCopy))
+	}
+	// Cargo looks in each folder above the project, and has no variable for a source.
+	if slices.ContainsFunc(user.CargoFiles(), exists) && e.over.get("CARGO_HOME") == "" {
+		d.placed = []sdk.Placed{{Path: m.Path(cargoCopy), At: "/.cargo/config.toml"}}
+	}
+	for _, key := range registries.GoKeys {
+		if value := urlLogin().ReplaceAllString(user.GoEnv(key), "${1}${2}"); value != "" && !e.isSecret(value) {
+			d.variables.set(key, value)
+		}
+	}
+	gopath, _, _ := strings.Cut(cmp.Or(user.GoEnv("GOPATH"), filepath.Join(user.Home, "go")), string(os.PathListSeparator))
+	cache := view().Locate(filepath.Join(cmp.Or(user.GoEnv("GOMODCACHE"), filepath.Join(gopath, "pkg", "mod")), "cache", "download"))
+	if cache.Shown && !strings.ContainsAny(cache.Path, ",|") {
+		d.goCache = (&url.URL{Scheme: "file", Path: cache.Path}).String()
+	}
+	return d
+}
+
+// apply sets the variables of a call, which may be able to reach some host.
+func (d downloads) apply(all variables, reachesOut bool) {
+	for key, variable := range d.variables {
+		all[key] = variable
+	}
+	if !reachesOut {
+		for key, value := range noRetries {
+			all.set(key, value)
+		}
+	}
+	if d.goCache == "" {
+		return
+	}
+	// The user's cache serves as a proxy. It knows of no newer version than it has,
+	// so it comes second where the real proxy might answer.
+	proxies := cmp.Or(all.get("GOPROXY"), registries.DefaultGoProxy)
+	if reachesOut && proxies != "off" && proxies != "direct" {
+		end := strings.IndexAny(proxies+",", ",|")
+		all.set("GOPROXY", proxies[:end]+"|"+d.goCache+proxies[end:])
+		return
+	}
+	all.set("GOPROXY", d.goCache+","+proxies)
+	if !reachesOut {
+		all.set("GONOPROXY", "none") // Private modules are in the cache too, and no name can leave.
+	}
+}
+
+// Placed returns the files that a sandbox must show at paths of their own.
+func (e *Environment) Placed(backend sdk.Description) []sdk.Placed {
+	if backend.Home == "" || !slices.Contains(backend.Capabilities, sdk.CallFiles) {
+		return nil
+	}
+	return e.copies().downloads.placed
+}
