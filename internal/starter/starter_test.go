@@ -86,8 +86,8 @@ func TestBothFormsLoadCleanly(t *testing.T) {
 		for _, kind := range []Kind{Baseline, Sandbox, Downloads} {
 			p, _ := write(t, dir, kind)
 			for _, w := range p.Warnings() {
-				if sandbox || !strings.Contains(w.String(), "under its own root") {
-					t.Errorf("sandbox %v: %s", sandbox, w)
+				if kind != Baseline || !strings.Contains(w.String(), "under its own root") {
+					t.Errorf("sandbox %v: %s", kind != Baseline, w)
 				}
 			}
 			if want := governance.BuiltinTools(); !slices.Equal(p.Tools.Allow, want) || !slices.Equal(p.Profiles["default"].Allow, want) {
