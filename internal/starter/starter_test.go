@@ -87,7 +87,7 @@ func TestBothFormsLoadCleanly(t *testing.T) {
 			p, _ := write(t, dir, kind)
 			for _, w := range p.Warnings() {
 				if kind != Baseline || !strings.Contains(w.String(), "under its own root") {
-					t.Errorf("sandbox %v: %s", kind != Baseline, w)
+					t.Errorf("kind %v: %s", kind, w)
 				}
 			}
 			if want := governance.BuiltinTools(); !slices.Equal(p.Tools.Allow, want) || !slices.Equal(p.Profiles["default"].Allow, want) {

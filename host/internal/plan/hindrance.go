@@ -17,6 +17,7 @@ import (
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/node"
+	"github.com/toolhost/toolhost/internal/registries"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
@@ -51,6 +52,7 @@ func (pl *Planner) Hindrances(p *Plan, run Run, result evidence.Envelope) (notes
 		suspects = append(suspects, suspectsIn(result.Stdout, p.Uses)...)
 		notes = slices.Clone(run.IfFailed)
 	}
+	notes = append(notes, companionNotes(run, result)...)
 	if len(suspects) == 0 {
 		return notes
 	}
@@ -59,6 +61,18 @@ func (pl *Planner) Hindrances(p *Plan, run Run, result evidence.Envelope) (notes
 		note := pl.explainPath(paths, p.Dir, s)
 		if note != "" && len(notes) < limit && !slices.Contains(notes, note) {
 			notes = append(notes, note)
+		}
+	}
+	return notes
+}
+
+// companionNotes saves a second question about a registry that has two hosts.
+func companionNotes(run Run, result evidence.Envelope) (notes []string) {
+	given, _ := governance.ParseHosts(run.Access.Hosts)
+	for _, host := range result.Hosts {
+		other := registries.Companion(host.Host)
+		if other != "" && host.Refused > 0 && !given.AllowsName(other) {
+			notes = append(notes, fmt.Sprintf("Downloads from %q also need %q. Ask for both hosts at once.", host.Host, other))
 		}
 	}
 	return notes
