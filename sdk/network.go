@@ -18,3 +18,10 @@ type Network interface {
 	// Carry takes over conn. The program has its other end, and meant it for to.
 	Carry(conn *net.TCPConn, to netip.AddrPort)
 }
+
+// hostNetwork is a plugin's line to its host's Network.
+type hostNetwork interface {
+	Network
+	// flush waits until the host has all that was given to Carry.
+	flush()
+}

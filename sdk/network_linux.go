@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -89,7 +90,11 @@ func (s *networkServer) serve(conn *net.UnixConn) {
 		}
 		var request proto.NetworkRequest
 		_ = protobuf.Unmarshal(packet[:n], &request) // What cannot be read is refused.
-		reply, _ := protobuf.Marshal(s.answer(&request, passedConnection(control[:controlBytes])))
+		answer := s.answer(&request, passedConnection(control[:controlBytes]))
+		if request.GetCarry() != "" {
+			continue
+		}
+		reply, _ := protobuf.Marshal(answer)
 		if len(reply) == 0 {
 			reply = []byte(emptyReply)
 		}
@@ -149,9 +154,11 @@ type networkClient struct {
 	mu     sync.Mutex // is held from a request to its reply
 	conn   *net.UnixConn
 	packet [packetBytes]byte
+	// carried says that a connection may not have reached the host yet.
+	carried atomic.Bool
 }
 
-func dialNetwork(address, token string) (Network, error) {
+func dialNetwork(address, token string) (hostNetwork, error) {
 	conn, err := net.DialUnix(packetNetwork, nil, &net.UnixAddr{Name: address})
 	if err != nil {
 		return nil, err
@@ -163,15 +170,20 @@ func dialNetwork(address, token string) (Network, error) {
 	return &networkClient{conn: conn}, nil
 }
 
-// ask returns nil on any failure.
-func (c *networkClient) ask(request *proto.NetworkRequest, control []byte) *proto.NetworkReply {
+func (c *networkClient) send(request *proto.NetworkRequest, control []byte) error {
 	encoded, err := protobuf.Marshal(request)
 	if err != nil {
-		return nil
+		return err
 	}
+	_, _, err = c.conn.WriteMsgUnix(encoded, control, nil)
+	return err
+}
+
+// ask returns nil on any failure.
+func (c *networkClient) ask(request *proto.NetworkRequest) *proto.NetworkReply {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if _, _, err := c.conn.WriteMsgUnix(encoded, control, nil); err != nil {
+	if err := c.send(request, nil); err != nil {
 		return nil
 	}
 	n, err := c.conn.Read(c.packet[:])
@@ -183,15 +195,15 @@ func (c *networkClient) ask(request *proto.NetworkRequest, control []byte) *prot
 }
 
 func (c *networkClient) Resolve(query []byte) []byte {
-	return c.ask(&proto.NetworkRequest{Request: &proto.NetworkRequest_Resolve{Resolve: query}}, nil).GetAnswer()
+	return c.ask(&proto.NetworkRequest{Request: &proto.NetworkRequest_Resolve{Resolve: query}}).GetAnswer()
 }
 
 func (c *networkClient) Allows(to netip.AddrPort) bool {
-	return c.ask(&proto.NetworkRequest{Request: &proto.NetworkRequest_Allows{Allows: to.String()}}, nil).GetAllowed()
+	return c.ask(&proto.NetworkRequest{Request: &proto.NetworkRequest_Allows{Allows: to.String()}}).GetAllowed()
 }
 
 func (c *networkClient) Refused(to netip.AddrPort) {
-	c.ask(&proto.NetworkRequest{Request: &proto.NetworkRequest_Refused{Refused: to.String()}}, nil)
+	c.ask(&proto.NetworkRequest{Request: &proto.NetworkRequest_Refused{Refused: to.String()}})
 }
 
 func (c *networkClient) Carry(conn *net.TCPConn, to netip.AddrPort) {
@@ -201,6 +213,13 @@ func (c *networkClient) Carry(conn *net.TCPConn, to netip.AddrPort) {
 		return
 	}
 	_ = raw.Control(func(fd uintptr) {
-		c.ask(&proto.NetworkRequest{Request: &proto.NetworkRequest_Carry{Carry: to.String()}}, unix.UnixRights(int(fd)))
+		c.carried.Store(true)
+		_ = c.send(&proto.NetworkRequest{Request: &proto.NetworkRequest_Carry{Carry: to.String()}}, unix.UnixRights(int(fd)))
 	})
+}
+
+func (c *networkClient) flush() {
+	if c.carried.Swap(false) {
+		c.ask(&proto.NetworkRequest{Request: &proto.NetworkRequest_Flush{Flush: true}})
+	}
 }

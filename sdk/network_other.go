@@ -13,7 +13,7 @@ type networkServer struct{}
 
 func listenForNetwork() (*net.UnixListener, error) { return nil, nil }
 
-func dialNetwork(string, string) (Network, error) { return nil, errNoNetwork }
+func dialNetwork(string, string) (hostNetwork, error) { return nil, errNoNetwork }
 
 func (*networkServer) accept(*net.UnixListener, hostToken) error { return errNoNetwork }
 func (*networkServer) use(Network)                               {}

@@ -21,7 +21,7 @@ type server struct {
 	hostAlive context.Context
 	token     string
 	// network is set by Describe, for a backend with the capability CarriesNetwork.
-	network Network
+	network hostNetwork
 	// idle holds a token while no program runs.
 	idle chan struct{}
 }
@@ -93,6 +93,9 @@ func (s *server) run(encoded *proto.Spec, events *eventSender) (Exit, error) {
 	streams := Streams{Stdout: outputWriter{events, false}, Stderr: outputWriter{events, true}, Started: events.start, Network: s.network}
 	if encoded.GetHasStdin() {
 		streams.Stdin = stdin
+	}
+	if s.network != nil {
+		defer s.network.flush()
 	}
 	return s.backend.Run(ctx, spec, streams)
 }

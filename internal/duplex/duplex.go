@@ -20,6 +20,7 @@ const (
 // io.Copy would splice. That takes two pipes for each connection, and a few dozen
 // of those use up the user's share of pipe memory, which slows all their programs.
 var (
+	smalls    = sync.Pool{New: func() any { return new([smallBytes]byte) }}
 	large     = sync.Pool{New: func() any { return new([largeBytes]byte) }}
 	largeLent = make(chan struct{}, maxLarge)
 )
@@ -34,7 +35,9 @@ type Conn interface {
 // passes on the end of from as a half close, and its failure as a reset. If to
 // takes no more, Copy only returns: what to has sent before may still be on its way.
 func Copy(to Conn, from io.Reader) (written int64) {
-	small := make([]byte, smallBytes)
+	lent := smalls.Get().(*[smallBytes]byte)
+	defer smalls.Put(lent)
+	small := lent[:]
 	buffer := small
 	defer func() { giveBack(buffer) }()
 	for {

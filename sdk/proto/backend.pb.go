@@ -1280,9 +1280,8 @@ func (x *End) GetEndedLeftovers() bool {
 	return false
 }
 
-// One packet from a plugin on the network socket. It waits for the NetworkReply
-// before it sends another, and before it ends a run. An address is written as
-// "192.0.2.1:443" or "[::1]:443".
+// One packet from a plugin on the network socket. Each but carry gets a
+// NetworkReply, in order. An address is written as "192.0.2.1:443" or "[::1]:443".
 type NetworkRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Request:
@@ -1291,6 +1290,7 @@ type NetworkRequest struct {
 	//	*NetworkRequest_Allows
 	//	*NetworkRequest_Refused
 	//	*NetworkRequest_Carry
+	//	*NetworkRequest_Flush
 	Request       isNetworkRequest_Request `protobuf_oneof:"request"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1369,6 +1369,15 @@ func (x *NetworkRequest) GetCarry() string {
 	return ""
 }
 
+func (x *NetworkRequest) GetFlush() bool {
+	if x != nil {
+		if x, ok := x.Request.(*NetworkRequest_Flush); ok {
+			return x.Flush
+		}
+	}
+	return false
+}
+
 type isNetworkRequest_Request interface {
 	isNetworkRequest_Request()
 }
@@ -1394,6 +1403,11 @@ type NetworkRequest_Carry struct {
 	Carry string `protobuf:"bytes,4,opt,name=carry,proto3,oneof"`
 }
 
+type NetworkRequest_Flush struct {
+	// Only asks for a reply. After a carry, wait for one before the run ends.
+	Flush bool `protobuf:"varint,5,opt,name=flush,proto3,oneof"`
+}
+
 func (*NetworkRequest_Resolve) isNetworkRequest_Request() {}
 
 func (*NetworkRequest_Allows) isNetworkRequest_Request() {}
@@ -1401,6 +1415,8 @@ func (*NetworkRequest_Allows) isNetworkRequest_Request() {}
 func (*NetworkRequest_Refused) isNetworkRequest_Request() {}
 
 func (*NetworkRequest_Carry) isNetworkRequest_Request() {}
+
+func (*NetworkRequest_Flush) isNetworkRequest_Request() {}
 
 type NetworkReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1569,12 +1585,13 @@ const file_backend_proto_rawDesc = "" +
 	"\x0fended_leftovers\x18\x05 \x01(\bR\x0eendedLeftovers\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x85\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x9d\x01\n" +
 	"\x0eNetworkRequest\x12\x1a\n" +
 	"\aresolve\x18\x01 \x01(\fH\x00R\aresolve\x12\x18\n" +
 	"\x06allows\x18\x02 \x01(\tH\x00R\x06allows\x12\x1a\n" +
 	"\arefused\x18\x03 \x01(\tH\x00R\arefused\x12\x16\n" +
-	"\x05carry\x18\x04 \x01(\tH\x00R\x05carryB\t\n" +
+	"\x05carry\x18\x04 \x01(\tH\x00R\x05carry\x12\x16\n" +
+	"\x05flush\x18\x05 \x01(\bH\x00R\x05flushB\t\n" +
 	"\arequest\"@\n" +
 	"\fNetworkReply\x12\x16\n" +
 	"\x06answer\x18\x01 \x01(\fR\x06answer\x12\x18\n" +
@@ -1676,6 +1693,7 @@ func file_backend_proto_init() {
 		(*NetworkRequest_Allows)(nil),
 		(*NetworkRequest_Refused)(nil),
 		(*NetworkRequest_Carry)(nil),
+		(*NetworkRequest_Flush)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

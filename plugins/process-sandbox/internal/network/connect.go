@@ -40,7 +40,7 @@ func (g *Gateway) route(host sdk.Network, socket int, given netip.AddrPort, resu
 	switch {
 	case address == g.address && to.Port() == dnsPort:
 		resume(fail(unix.ECONNREFUSED)) // No answer is so long that it needs TCP.
-	case host.Allows(to):
+	case g.host.allows(to):
 		g.bring(host, socket, given, resume)
 	case address.IsLoopback() || address.IsUnspecified() || inside.Contains(address):
 		v, begun := begin(socket, given)

@@ -14,6 +14,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -32,8 +33,9 @@ type Socket func(family, kind int) (int, error)
 
 // Host is the host of the call that runs now. Its zero value has none.
 type Host struct {
-	mu      sync.RWMutex
-	network sdk.Network
+	mu          sync.RWMutex
+	network     sdk.Network
+	lastAllowed atomic.Pointer[netip.AddrPort]
 }
 
 // Use changes the host, once all that is on its way to the last one has arrived.
@@ -41,6 +43,20 @@ func (h *Host) Use(network sdk.Network) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.network = network
+	h.lastAllowed.Store(nil)
+}
+
+// allows is for use within with. It asks once for a run of connections to one
+// address, since the host decides each of them again when it gets it.
+func (h *Host) allows(to netip.AddrPort) bool {
+	if last := h.lastAllowed.Load(); last != nil && *last == to {
+		return true
+	}
+	allowed := h.network.Allows(to)
+	if allowed {
+		h.lastAllowed.Store(&to)
+	}
+	return allowed
 }
 
 // with calls f if there is a host.

@@ -132,11 +132,7 @@ func (p paused) destination() (netip.AddrPort, bool) {
 
 // socket returns a copy of the call's descriptor.
 func (p paused) socket() (int, error) {
-	pid, err := processOf(int(p.thread))
-	if err != nil {
-		return -1, err
-	}
-	process, err := unix.PidfdOpen(pid, 0)
+	process, err := openProcess(int(p.thread))
 	if err != nil {
 		return -1, err
 	}
@@ -144,8 +140,11 @@ func (p paused) socket() (int, error) {
 	return unix.PidfdGetfd(process, int(int32(p.fd)), 0)
 }
 
-// processOf returns the ID of a thread's process. A thread has no pidfd before Linux 6.9.
-func processOf(thread int) (int, error) {
+// openProcess returns a pidfd for a thread's process. Only the first thread has the process's ID.
+func openProcess(thread int) (int, error) {
+	if process, err := unix.PidfdOpen(thread, 0); err == nil {
+		return process, nil
+	}
 	file, err := unix.Open("/proc/"+strconv.Itoa(thread)+"/status", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return 0, err
@@ -156,6 +155,10 @@ func processOf(thread int) (int, error) {
 		return 0, err
 	}
 	_, rest, _ := bytes.Cut(status, []byte("\nTgid:\t"))
-	pid, _, _ := bytes.Cut(rest, []byte("\n"))
-	return strconv.Atoi(string(pid))
+	digits, _, _ := bytes.Cut(rest, []byte("\n"))
+	pid, err := strconv.Atoi(string(digits))
+	if err != nil {
+		return 0, err
+	}
+	return unix.PidfdOpen(pid, 0)
 }
