@@ -37,7 +37,7 @@ type Call struct {
 
 // Result is what a model gets back, sanitized and cut to model_output_bytes.
 type Result struct {
-	// Text and JSON, an object, are each the whole result.
+	// Text is the result for a model to read, and JSON, an object, is all of it for a program.
 	Text string
 	JSON json.RawMessage
 	// IsError says that the call was refused, timed out or failed. A program's
@@ -62,7 +62,7 @@ func (s *Session) Call(ctx context.Context, call Call) Result {
 	}
 	result := s.host.pipeline.Filter.Sanitizer().ForModel(outcome.Evidence)
 	data := evidence.Marshal(result)
-	return Result{Text: evidence.Wrap(data), JSON: data, IsError: outcome.Failed, Evidence: &result}
+	return Result{Text: evidence.Text(result), JSON: data, IsError: outcome.Failed, Evidence: &result}
 }
 
 func textResult(text string, trusted bool) Result {
@@ -78,5 +78,5 @@ func listResult(jobs []evidence.Envelope) Result {
 		encoded = append(encoded, evidence.Marshal(job))
 	}
 	data := fmt.Appendf(nil, `{"processes":[%s]}`, bytes.Join(encoded, []byte(",")))
-	return Result{Text: evidence.Wrap(data), JSON: data}
+	return Result{Text: evidence.ListText(jobs), JSON: data}
 }

@@ -51,6 +51,10 @@ type ToolInfo struct {
 	InputSchema json.RawMessage `json:"input_schema"`
 	// ReadOnly is true only of the tools that read stored output and list jobs.
 	ReadOnly bool `json:"read_only"`
+	// Idempotent says that repeating a call changes nothing more.
+	Idempotent bool `json:"idempotent"`
+	// OpenWorld is false only of the tools that can reach nothing but the host's own jobs and results.
+	OpenWorld bool `json:"open_world"`
 }
 
 // Tools returns every tool. Offer a model only those that are Exposed.
@@ -59,17 +63,23 @@ func (h *Host) Tools(ctx context.Context) []ToolInfo {
 	defer leave()
 	filter := h.pipeline.Filter
 	var infos []ToolInfo
+	exposed := toolset.Exposed{}
 	for _, t := range h.tools {
 		verdict := h.pipeline.Planner.Offer(ctx, t.Tool)
 		if verdict.Gate == governance.GateMatchTarget {
 			verdict.Reason += ": " + t.TargetErr.Error()
 		}
-		description, schema := t.Define()
+		exposed[t.ID] = verdict.Decision != governance.Deny
+		readOnly := t.ID == governance.ToolOutput || t.ID == governance.ToolList
+		contained := readOnly || t.ID == governance.ToolStop
 		infos = append(infos, ToolInfo{
-			ID: t.ID, Name: t.Name, Exposed: verdict.Decision != governance.Deny, Reason: filter.Line(verdict.Reason + " [" + verdict.Gate + "]"),
-			Description: filter.Text(description), InputSchema: schema,
-			ReadOnly: t.ID == governance.ToolOutput || t.ID == governance.ToolList,
+			ID: t.ID, Name: t.Name, Exposed: exposed[t.ID], Reason: filter.Line(verdict.Reason + " [" + verdict.Gate + "]"),
+			ReadOnly: readOnly, Idempotent: contained, OpenWorld: !contained,
 		})
+	}
+	for i, t := range h.tools {
+		description, schema := t.Define(exposed)
+		infos[i].Description, infos[i].InputSchema = filter.Text(description), schema
 	}
 	return infos
 }

@@ -177,7 +177,7 @@ func TestAnOwnToolsOutputIsHandledAsEvidence(t *testing.T) {
 		want    string
 	}{
 		"plain":     {returning("key " + secret), "key [REDACTED:own]"},
-		"claim":     {returning(claim + "}"), `"trust":"untrusted"`},
+		"claim":     {returning(claim + "}"), "<untrusted_process_evidence>\n"},
 		"malformed": {returning(claim), "malformed_evidence"},
 		"error":     {func(context.Context, json.RawMessage) ([]byte, error) { return nil, errors.New(secret) }, "backend_failed"},
 		"panic":     {func(context.Context, json.RawMessage) ([]byte, error) { panic(secret) }, "backend_failed"},
@@ -269,7 +269,7 @@ func FuzzCall(f *testing.F) {
 	must(f, err)
 	f.Fuzz(func(t *testing.T, arguments []byte) {
 		result := h.Call(t.Context(), host.Call{Name: "run_process", Arguments: arguments})
-		if parsed, err := evidence.Parse([]byte(result.Text)); err != nil || !result.IsError || parsed.TerminationReason != evidence.PolicyDenied {
+		if parsed, err := evidence.Parse(result.JSON); err != nil || !result.IsError || parsed.TerminationReason != evidence.PolicyDenied {
 			t.Fatalf("%v: %s", err, result.Text)
 		}
 	})

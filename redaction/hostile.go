@@ -35,20 +35,33 @@ func matchSpecialToken(s *scanner, r *rule, i int) {
 	}
 }
 
-// matchWrapper matches the name of the evidence wrapper, however spaced, after
+// evidenceTags are the tags of a result's text, by their words after "untrusted".
+var evidenceTags = [][]string{{"process", "evidence"}, {"stdout"}, {"stderr"}}
+
+// matchWrapper matches the name of one of those tags, however spaced, after
 // anything that reads as the start of a tag.
 func matchWrapper(s *scanner, r *rule, i int) {
 	if !s.opensTag(i) {
 		return
 	}
-	end := i + len(r.prefix)
-	for _, part := range [...]string{"process", "evidence"} {
-		if end = s.skip(end, blank|hyphen|underscore|dot, 4); !s.hasAnyCase(end, part) {
+	for _, words := range evidenceTags {
+		if end, ok := s.spells(i+len(r.prefix), words); ok {
+			s.add(i, end, hostile, "")
 			return
 		}
-		end += len(part)
 	}
-	s.add(i, end, hostile, "")
+}
+
+// spells reports whether words follow i, in any case and spacing, and where they end.
+func (s *scanner) spells(i int, words []string) (end int, ok bool) {
+	for _, word := range words {
+		i = s.skip(i, blank|hyphen|underscore|dot, 4)
+		if !s.hasAnyCase(i, word) {
+			return 0, false
+		}
+		i += len(word)
+	}
+	return i, true
 }
 
 func (s *scanner) opensTag(i int) bool {

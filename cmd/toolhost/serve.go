@@ -19,6 +19,7 @@ const shortToken = 16
 
 func (c *cli) serveCommand() *cobra.Command {
 	var address, certificate, key string
+	var structured bool
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Offer the exposed tools to an agent over MCP, on stdio or HTTP", Args: cobra.NoArgs,
 		Example: "  toolhost serve --config /path/to/toolhost.hcl\n" +
@@ -30,7 +31,7 @@ func (c *cli) serveCommand() *cobra.Command {
 			}
 			// With no approver of its own, the host leaves its questions to the client.
 			return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
-				options := mcpserver.Options{Version: buildVersion(), Logger: c.logger()}
+				options := mcpserver.Options{Version: buildVersion(), Structured: structured, Logger: c.logger()}
 				if overHTTP {
 					listener, err := c.listen(address, certificate, key)
 					if err != nil {
@@ -50,6 +51,7 @@ func (c *cli) serveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&address, "http", "", "serve /mcp and /status at this `address`, to bearers of $"+host.TokenVariable)
 	cmd.Flags().StringVar(&certificate, "tls-cert", "", "the server's certificate chain, a PEM `file`; needed for any address but loopback")
 	cmd.Flags().StringVar(&key, "tls-key", "", "the certificate's private key, a PEM `file`")
+	cmd.Flags().BoolVar(&structured, "structured", false, "also give each result as JSON, in structuredContent")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
 }

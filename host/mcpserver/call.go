@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolhost/toolhost/host"
+	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
 // progressInterval is how often a call says that it is still going.
@@ -46,7 +47,7 @@ func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) (*mcp.C
 		}
 		result, mayAsk = s.resume(ctx, request, asked, s.elicit(ctx, request.Session, record))
 	}
-	return present(new(mcp.CallToolResult), result), nil
+	return s.present(new(mcp.CallToolResult), result), nil
 }
 
 var errUnlisted = errors.New("the tool was not available when this server started; it must be restarted")
@@ -60,16 +61,23 @@ func (s *server) callUnlisted(ctx context.Context, request *mcp.CallToolRequest)
 			return nil, err
 		}
 	}
-	return present(result, s.run(ctx, request, errUnlisted)), nil
+	return s.present(result, s.run(ctx, request, errUnlisted)), nil
 }
 
 func (s *server) run(ctx context.Context, request *mcp.CallToolRequest, invalid error) host.Result {
 	return s.session.Call(ctx, host.Call{Name: request.Params.Name, Arguments: request.Params.Arguments, Invalid: invalid})
 }
 
-// present gives the whole result twice, since clients show a model one or the other.
-func present(into *mcp.CallToolResult, result host.Result) *mcp.CallToolResult {
-	into.Content, into.StructuredContent, into.IsError = []mcp.Content{&mcp.TextContent{Text: result.Text}}, result.JSON, result.IsError
+// present puts a result in the protocol's form.
+func (s *server) present(into *mcp.CallToolResult, result host.Result) *mcp.CallToolResult {
+	if result.Evidence != nil {
+		// The server may have amended it.
+		result.Text = evidence.Text(*result.Evidence)
+	}
+	into.Content, into.IsError = []mcp.Content{&mcp.TextContent{Text: result.Text}}, result.IsError
+	if s.structured {
+		into.StructuredContent = result.JSON
+	}
 	return into
 }
 

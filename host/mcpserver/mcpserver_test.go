@@ -51,7 +51,7 @@ func TestRegisteredTools(t *testing.T) {
 	clientIn, serverOut := io.Pipe()
 	served := make(chan error, 1)
 	go func() {
-		served <- mcpserver.Serve(t.Context(), h, serverIn, serverOut, mcpserver.Options{Name: "notes", Instructions: "Take notes."})
+		served <- mcpserver.Serve(t.Context(), h, serverIn, serverOut, mcpserver.Options{Name: "notes", Instructions: "Take notes.", Structured: true})
 	}()
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.IOTransport{Reader: clientIn, Writer: clientOut}, nil)
 	must(t, err)

@@ -41,6 +41,9 @@ type Options struct {
 	Instructions string
 	// Session is the one that all of the server's clients share; by default the host's own.
 	Session *host.Session
+	// Structured adds each result's JSON as structuredContent. Some clients then show
+	// their model only that.
+	Structured bool
 	// Logger gets the server's warnings, sanitized.
 	Logger hclog.Logger
 }
@@ -51,6 +54,8 @@ type server struct {
 	session  *host.Session
 	protocol *mcp.Server
 	logger   hclog.Logger
+	// structured is Options.Structured.
+	structured bool
 	// exposed has the listed tools' IDs, by name.
 	exposed   map[string]string
 	questions questions
@@ -61,7 +66,7 @@ type server struct {
 func newServer(ctx context.Context, h *host.Host, options Options) *server {
 	s := &server{
 		host: h, session: cmp.Or(options.Session, h.Session), logger: cmp.Or(options.Logger, hclog.NewNullLogger()),
-		exposed: map[string]string{}, serving: ctx,
+		exposed: map[string]string{}, serving: ctx, structured: options.Structured,
 	}
 	status := h.Status(ctx)
 	s.protocol = mcp.NewServer(
@@ -76,12 +81,8 @@ func newServer(ctx context.Context, h *host.Host, options Options) *server {
 			continue
 		}
 		s.exposed[tool.Name] = tool.ID
-		definition := &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}
-		if tool.ReadOnly {
-			definition.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}
-		}
 		// The generic mcp.AddTool would refuse bad arguments unaudited, and echo them unmasked.
-		s.protocol.AddTool(definition, s.call)
+		s.protocol.AddTool(define(tool), s.call)
 	}
 	if !status.Available {
 		s.logger.Warn("no program can be run", "reason", status.UnavailableReason)
@@ -90,6 +91,14 @@ func newServer(ctx context.Context, h *host.Host, options Options) *server {
 	}
 	s.protocol.AddReceivingMiddleware(s.intercept)
 	return s
+}
+
+func define(tool host.ToolInfo) *mcp.Tool {
+	hints := &mcp.ToolAnnotations{ReadOnlyHint: tool.ReadOnly, IdempotentHint: tool.Idempotent, OpenWorldHint: &tool.OpenWorld}
+	if !tool.ReadOnly {
+		hints.DestructiveHint = new(true)
+	}
+	return &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema, Annotations: hints}
 }
 
 // intercept ends requests with the server, survives their panics, and has the

@@ -144,7 +144,7 @@ type mcpClient struct {
 
 // listen starts a server for HTTP, and returns a client that has yet to open.
 func (p *mcpProject) listen(token string, flags ...string) *mcpClient {
-	c := &mcpClient{t: p.t, token: token, server: p.command(append([]string{"serve", "--http", "127.0.0.1:0"}, flags...)...)}
+	c := &mcpClient{t: p.t, token: token, server: p.command(append([]string{"serve", "--structured", "--http", "127.0.0.1:0"}, flags...)...)}
 	c.server.Env = append(c.server.Env, "TOOLHOST_TOKEN="+token)
 	stderr, err := c.server.StderrPipe()
 	must(p.t, err)
@@ -163,7 +163,7 @@ func (p *mcpProject) connect(transport, version string, capabilities object) *mc
 	if transport == "http" {
 		return p.listen(rand.Text()).open(version, capabilities)
 	}
-	c := &mcpClient{t: p.t, server: p.command("serve", "--log-level", "trace"), incoming: make(chan mcpMessage, 4096)}
+	c := &mcpClient{t: p.t, server: p.command("serve", "--structured", "--log-level", "trace"), incoming: make(chan mcpMessage, 4096)}
 	stdout, err := c.server.StdoutPipe()
 	must(p.t, err)
 	c.stdin, err = c.server.StdinPipe()

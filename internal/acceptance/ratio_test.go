@@ -118,7 +118,7 @@ func (p project) serve() (call func(), pid int) {
 	request("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`, "result")
 	fmt.Fprintln(requests, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	return func() {
-		request("tools/call", `{"name":"run_process","arguments":{"executable":"true"}}`, `"exit_code":0`)
+		request("tools/call", `{"name":"run_process","arguments":{"executable":"true"}}`, " exit 0")
 	}, server.Process.Pid
 }
 

@@ -139,7 +139,7 @@ func TestInitAndTheMissingSandbox(t *testing.T) {
 func TestServe(t *testing.T) {
 	p := newProject(t, `"child" {}`, `"child" { allow_untrusted = true }`)
 	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil)
-	session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: p.command("serve")}, nil)
+	session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: p.command("serve", "--structured")}, nil)
 	p.must(err)
 	call := func(arguments string) string {
 		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "run_process", Arguments: json.RawMessage(arguments)})

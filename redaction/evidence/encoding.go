@@ -32,8 +32,8 @@ func Marshal(e Envelope) []byte {
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }
 
-// Render returns the text for a model: e between the wrapper's tags. e must be
-// sanitized, as every result of a host is.
+// Render returns e as JSON between the wrapper's tags. Unlike Text, it can be
+// parsed again. e must be sanitized, as every result of a host is.
 func Render(e Envelope) string { return Wrap(Marshal(e)) }
 
 // Wrap puts JSON that holds sanitized envelopes between the wrapper's tags.

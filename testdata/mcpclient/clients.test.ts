@@ -95,7 +95,7 @@ for (const [name, connect] of Object.entries(clients)) {
         const result = await run(["sh", "-c", "echo hello; exit 3"]);
         assert.ok(!result.isError);
         assert.deepEqual([result.structuredContent.stdout, result.structuredContent.exit_code], ["hello\n", 3]);
-        assert.deepEqual(JSON.parse(result.content[0].text.split("\n")[1]), result.structuredContent);
+        assert.match(result.content[0].text, /^<untrusted_process_evidence>\nop_\w+ exit 3\n<untrusted_stdout>\nhello\n<\/untrusted_process_evidence>$/);
       });
 
       await t.test("refuse", async () => {

@@ -22,7 +22,7 @@ export class Project {
   readonly home: string = mkdtempSync(join(tmpdir(), "mcpclient"));
   readonly root: string = join(this.home, "project");
   readonly command: string = process.env.TOOLHOST_BINARY ?? assert.fail("start these checks with ./run BINARY");
-  readonly args: string[] = ["serve", "--config", join(this.root, "toolhost.hcl")];
+  readonly args: string[] = ["serve", "--structured", "--config", join(this.root, "toolhost.hcl")];
   #stop: () => Promise<unknown> = async () => {};
 
   constructor() {

@@ -18,8 +18,8 @@ import (
 
 const (
 	maxPatternBytes = 1 << 10
-	// MaxWait is the longest that a Read waits.
-	MaxWait = 10 * time.Minute
+	// maxWait is the longest that a Read waits.
+	maxWait = 10 * time.Minute
 	// defaultWait ends before most clients give up on a call.
 	defaultWait = 30 * time.Second
 )
@@ -128,7 +128,7 @@ func (r Read) resolve(ctx context.Context, pl *Planner, p *Plan) {
 }
 
 func (r Read) parse() (q archive.Query, err error) {
-	q = archive.Query{Offset: r.Offset, Wait: min(r.Wait, MaxWait)}
+	q = archive.Query{Offset: r.Offset, Wait: min(r.Wait, maxWait)}
 	switch {
 	case r.Offset < 0 || r.MaxBytes < 0 || r.Wait < 0:
 		return q, errors.New("offset, max_bytes and wait_ms cannot be negative")

@@ -40,7 +40,9 @@ var builtins = []builtin{
 func (b builtin) tool(policy *config.Policy, filter *mask.Filter) Tool {
 	return Tool{
 		Tool: plan.Builtin(b.id), Name: b.name,
-		Define:  func() (string, json.RawMessage) { return describeTool(policy, b.id), b.schema(policy, filter) },
+		Define: func(exposed Exposed) (string, json.RawMessage) {
+			return describeTool(policy, exposed, b.id), b.schema(policy, exposed, filter)
+		},
 		accepts: func(argument string) bool { return slices.Contains(b.arguments, argument) },
 		decode: func(data json.RawMessage) (plan.Request, error) {
 			a, err := decodeArguments(data)

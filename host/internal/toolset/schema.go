@@ -2,12 +2,10 @@ package toolset
 
 import (
 	"encoding/json"
-	"fmt"
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/mask"
-	"github.com/toolhost/toolhost/host/internal/plan"
 )
 
 // schema is the part of JSON Schema that every model provider takes: one type
@@ -22,59 +20,49 @@ type schema struct {
 	Additional  *bool             `json:"additionalProperties,omitempty"`
 }
 
-func object(description string) schema {
-	return schema{Type: "object", Description: description, Properties: map[string]schema{}, Additional: new(false)}
+func object() schema {
+	return schema{Type: "object", Properties: map[string]schema{}, Additional: new(false)}
 }
 
-func (b builtin) schema(policy *config.Policy, filter *mask.Filter) json.RawMessage {
-	limits, timeout := policy.Limits, policy.Limits.Timeout
-	if b.id == governance.ToolStart {
-		timeout = limits.JobTimeout
-	}
-	text := func(description string) schema { return schema{Type: "string", Description: description} }
-	number := func(format string, limit int64) schema {
-		return schema{Type: "integer", Description: fmt.Sprintf(format, limit)}
-	}
+func (b builtin) schema(policy *config.Policy, exposed Exposed, filter *mask.Filter) json.RawMessage {
+	text := func(description string) schema { return schema{Type: "string", Description: filter.Text(description)} }
+	number := func(description string) schema { return schema{Type: "integer", Description: description} }
 	list := func(kind, description string) schema {
-		return schema{Type: "array", Items: &schema{Type: kind}, Description: description + " More than the policy gives needs a person's approval."}
+		return schema{Type: "array", Items: &schema{Type: kind}, Description: filter.Text(description)}
 	}
-	overrides := object("Variables to set. Only these keys are allowed: " + joinSome(policy.Environment.Overrides, ", ") + ".")
+	overrides := object()
 	for _, key := range policy.Environment.Overrides {
 		overrides.Properties[key] = text("")
 	}
-	// Some clients cut a long description short, so the names stand here too.
-	var programs []string
-	for _, entry := range policy.Executables {
-		if entry.Decision != governance.Deny || len(entry.Rules) > 0 {
-			programs = append(programs, filter.Text(entry.Name()))
-		}
-	}
+	// An argument whose name says enough has no description.
 	all := map[string]schema{
-		"executable": text("One of these names: " + joinSome(programs, ", ") + "."),
-		"arguments": {Type: "array", Items: &schema{Type: "string"}, Description: fmt.Sprintf(
-			"Its arguments, one to an item and unquoted: at most %d, and %d bytes in all.", limits.ArgumentCount, limits.ArgumentBytes)},
-		"command":          text("The command text."),
-		"stdin":            text(fmt.Sprintf("All of its standard input, at most %d bytes.", limits.StdinBytes)),
-		"workdir":          text("The folder to run in, relative to the project's root and inside it."),
+		"executable":       text(describePrograms(policy)),
+		"arguments":        list("string", ""),
+		"command":          text(describeCommand(policy)),
+		"stdin":            text(""),
+		"workdir":          text("From the project's root."),
 		"environment":      overrides,
-		"timeout_ms":       number("A shorter time limit than the default, %d, which is also the most.", timeout.Milliseconds()),
-		"max_stdout_bytes": number("A lower limit on stdout than %d.", int64(min(limits.StdoutBytes, limits.ModelOutputBytes))),
-		"max_stderr_bytes": number("A lower limit on stderr than %d.", int64(min(limits.StderrBytes, limits.ModelOutputBytes))),
-		"hosts":            list("string", `Hosts to connect to, as "example.com" (ports 80 and 443), "*.example.com" or "localhost:5432" (the user's machine).`),
-		"ports":            list("integer", "Ports at which the user can reach the program on their machine's loopback."),
-		"read_paths":       list("string", "Files or folders outside the project to see."),
-		"write_paths":      list("string", "Files or folders outside the project to change."),
-		"operation_id":     text("The operation_id of an earlier result."),
-		"stream":           {Type: "string", Enum: []string{"stdout", "stderr"}, Description: "The stream to read, search and wait on. The default is stdout."},
-		"offset":           number("The byte to start from: %d, or an earlier next_offset.", 0),
-		"max_bytes":        number("A smaller page than %d bytes.", int64(limits.ModelOutputBytes)),
-		"pattern":          text("A regular expression (RE2). Only the lines that match it are returned."),
-		"wait_ms":          number("How long to wait for the end, or for until. At most %d.", plan.MaxWait.Milliseconds()),
-		"until":            text("A regular expression (RE2). The wait ends once a line from offset on matches it."),
-		"text":             text("The text to write. End a line with a newline."),
-		"close":            {Type: "boolean", Description: "Close stdin after the text."},
+		"timeout_ms":       number(""),
+		"max_stdout_bytes": number(""),
+		"max_stderr_bytes": number(""),
+		"hosts":            list("string", "To reach, as example.com or localhost:5432."),
+		"ports":            list("integer", "For the user to reach."),
+		"read_paths":       list("string", ""),
+		"write_paths":      list("string", ""),
+		"operation_id":     text(""),
+		"stream":           {Type: "string", Enum: []string{"stdout", "stderr"}},
+		"offset":           number("An earlier next_offset."),
+		"max_bytes":        number(""),
+		"pattern":          text("RE2. Return only the lines that match."),
+		"wait_ms":          number("Wait this long for the end, or for until."),
+		"until":            text("RE2. Wait for a line that matches."),
+		"text":             text(""),
+		"close":            {Type: "boolean", Description: "Then close stdin."},
 	}
-	result := object("")
+	if b.id == governance.ToolStart && exposed[governance.ToolRun] {
+		all["executable"] = text("As for run_process.")
+	}
+	result := object()
 	for _, name := range b.arguments {
 		if isOffered(policy, name) {
 			result.Properties[name] = all[name]

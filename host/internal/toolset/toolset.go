@@ -24,12 +24,15 @@ type Tool struct {
 	// TargetErr says why the tool has no working match-target builder.
 	TargetErr error
 	// Define is lazy, since a host that serves no model needs no descriptions.
-	Define func() (description string, schema json.RawMessage)
+	Define func(Exposed) (description string, schema json.RawMessage)
 
 	// accepts reports whether the tool has an argument of this name.
 	accepts func(argument string) bool
 	decode  func(arguments json.RawMessage) (plan.Request, error)
 }
+
+// Exposed says, by ID, which tools a model has. A description points to no other.
+type Exposed map[string]bool
 
 // Set is the built-in tools, followed by an embedding program's.
 type Set []Tool
@@ -95,7 +98,7 @@ func (s Set) Add(own Own) (Set, error) {
 	own.HasTarget = targetErr == nil
 	return append(s, Tool{
 		Tool: own.Tool, Name: own.Name, TargetErr: targetErr,
-		Define:  func() (string, json.RawMessage) { return own.Description, own.Schema },
+		Define:  func(Exposed) (string, json.RawMessage) { return own.Description, own.Schema },
 		accepts: func(argument string) bool { return schema.Properties[argument] != nil },
 		decode: func(arguments json.RawMessage) (plan.Request, error) {
 			return plan.Own{Tool: &own.OwnTool, Arguments: arguments}, nil
