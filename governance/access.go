@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// GateAccess decides a call that would run unasked, but for the access that it asks for.
+const GateAccess = "access"
+
 // Access is what a sandboxed program gets beyond the default. A policy, a rule
 // and a call all state it in this form.
 type Access struct {

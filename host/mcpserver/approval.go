@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -122,9 +123,16 @@ func (s *server) decline(ctx context.Context, request *mcp.CallToolRequest, aske
 	mightRun := err != nil || !recorded
 	for _, record := range records {
 		if record.ID == asked.pending.ApprovalID || (record.MatchTarget == asked.target && record.Session == asked.session) {
-			if record.State == approval.Granted || record.State == approval.Always || record.State == approval.Approved && !revoke(record.ID) {
+			if record.State == approval.Granted || record.State == approval.Approved && !revoke(record.ID) {
 				mightRun = true
 			}
+		}
+	}
+	// Access that has been kept since the question was put would let the call through.
+	if asked.forAccess && slices.ContainsFunc(records, func(record approval.Record) bool { return record.State == approval.Always }) {
+		mightRun = true
+		if s.state(asked.pending.ApprovalID) == approval.Denied {
+			revoke(asked.pending.ApprovalID) // No call will come to take the denial.
 		}
 	}
 	if mightRun {

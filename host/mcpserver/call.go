@@ -10,6 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
@@ -38,6 +39,7 @@ func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) (*mcp.C
 			break
 		}
 		asked := question{pending: *result.Evidence, target: record.MatchTarget, session: record.Session, expires: record.Expires}
+		asked.forAccess = record.Gate == governance.GateAccess
 		if isStateless(request) {
 			return &mcp.CallToolResult{
 				Content:       []mcp.Content{},

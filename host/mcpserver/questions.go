@@ -24,6 +24,8 @@ type question struct {
 	target  string
 	session string
 	expires time.Time
+	// forAccess says that only the access that it asks for keeps the call from running.
+	forAccess bool
 }
 
 // questions are those that a client answers by making its call again. The

@@ -4,6 +4,7 @@ package acceptance
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -16,6 +17,7 @@ import (
 	"github.com/toolhost/toolhost/host/approval"
 	"github.com/toolhost/toolhost/host/audit"
 	"github.com/toolhost/toolhost/internal/testbin"
+	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
 // localSite returns the entry for a server on loopback, and a command that fetches from it.
@@ -48,6 +50,28 @@ func TestMCPKeepsAccessForAlways(t *testing.T) {
 		mcpEqual(t, "questions", len(questions), 1)
 		mcpEqual(t, "the question shows the host", strings.Contains(questions[0], "hosts "+entry), true)
 		mcpEqual(t, "answers audited", p.audited(audit.ApprovalGranted, ""), 1)
+	})
+}
+
+func TestMCPDeclineHoldsAgainstAccessKeptMeanwhile(t *testing.T) {
+	eachMCP(t, func(t *testing.T, transport, version string) {
+		entry, _ := localSite(t)
+		p := newMCPProject(t, "BACKEND=linux_sandbox")
+		c := p.connect(transport, version, canElicit)
+		c.answer = func(string) object {
+			call := p.command("call", "--json", "run_process")
+			call.Stdin = strings.NewReader(`{"executable": "true", "hosts": ["` + entry + `"]}`)
+			output, _ := call.Output()
+			var other evidence.Envelope
+			must(t, json.Unmarshal(output, &other))
+			must(t, p.command("approvals", "approve", other.ApprovalID, "--always").Run())
+			return object{"action": "decline"}
+		}
+		asking := mcpRun("sh", "-c", "touch ran")
+		asking["arguments"].(object)["hosts"] = []string{entry}
+		c.expect(asking, "approval_refused")
+		mcpEqual(t, "the declined call ran", p.has("ran"), false)
+		c.expect(asking, "exited")
 	})
 }
 

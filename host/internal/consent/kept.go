@@ -14,7 +14,6 @@ import (
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/approval"
 	"github.com/toolhost/toolhost/host/audit"
-	"github.com/toolhost/toolhost/host/internal/plan"
 )
 
 var (
@@ -57,7 +56,7 @@ func (d *Desk) keep(question entry, by string) error {
 	if err := d.kept.store.change(func() error { return d.kept.store.put(kept) }); err != nil {
 		return err
 	}
-	if question.Gate == plan.GateAccess && !question.Held {
+	if question.Gate == governance.GateAccess && !question.Held {
 		return d.store.remove(question) // The call now runs unasked.
 	}
 	question.Record = approval.Record{Request: question.Kept, State: approval.Approved, Expires: time.Now().Add(d.timeout).UTC()}

@@ -49,21 +49,17 @@ func settingsFiles(user registries.User) []string {
 
 // copyRegistries adds the settings to a draft, with the certificates that they name.
 func copyRegistries(draft *mirror.Draft, user registries.User) {
-	suspect := false
 	user.Read = func(path string) []byte {
 		draft.Watch(path)
-		place := draft.Locate(path)
-		suspect = suspect || place.Suspect()
-		content, _ := place.Read()
+		content, _ := draft.Locate(path).Read()
 		return content
 	}
 	user.Certificate = func(path string) string {
-		// A file that a program can write must not bring in others.
-		if suspect || draft.Locate(path).Reachable {
+		if draft.Locate(path).Reachable {
 			return path
 		}
-		copyPublic(draft, path)
-		return draft.Path(copyName(path))
+		// A call may have been let write the settings, and have named any file there.
+		return draft.Add("registries/"+mirror.Name(path)+".pem", onlyCertificates(user.Read(path)), 0o644)
 	}
 	draft.Add(npmCopy, user.Npm().File, 0o644)
 	draft.Add(pipCopy, user.Pip().File, 0o644)
@@ -121,8 +117,13 @@ func (d downloads) apply(all variables, reachesOut bool) {
 		return
 	}
 	all.set("GOPROXY", d.goCache+","+proxies)
-	if !reachesOut {
-		all.set("GONOPROXY", "none") // Private modules are in the cache too, and no name can leave.
+	if reachesOut {
+		return
+	}
+	all.set("GONOPROXY", "none") // Private modules are in the cache too, and no name can leave.
+	// So are the checksum database's signed answers, which Go needs for each toolchain.
+	if all.get("GOSUMDB") == "" {
+		all.set("GOSUMDB", "sum.golang.org "+d.goCache+"/sumdb/sum.golang.org")
 	}
 }
 

@@ -98,14 +98,14 @@ func (s sshSettings) get(name string) string {
 	return s[name][0]
 }
 
-// sshSettings has the user's ssh print its settings, which connects to nothing.
+// sshSettings has the user's ssh print its settings, which looks no name up and connects to nothing.
 func (r *repository) sshSettings(ctx context.Context, to *url.URL) sshSettings {
 	user := to.User.Username()
 	if !userName().MatchString(user) {
 		return nil
 	}
 	command := cmp.Or(os.Getenv("GIT_SSH_COMMAND"), last(r.users, "core.sshcommand"), `"${GIT_SSH:-ssh}"`)
-	arguments := []string{"-c", command + ` "$@"`, "ssh", "-G"}
+	arguments := []string{"-c", command + ` "$@"`, "ssh", "-G", "-o", "CanonicalizeHostname=no"}
 	if user != "" {
 		arguments = append(arguments, "-l", user)
 	}
@@ -141,10 +141,11 @@ func (s sshSettings) publicKeys() (keys []string) {
 
 // agent returns the socket of the user's agent, or "".
 func (s sshSettings) agent() string {
-	switch chosen := s.get("identityagent"); {
-	case chosen == "none":
+	chosen := s.get("identityagent")
+	switch chosen {
+	case "none":
 		return ""
-	case chosen == "" || chosen == "SSH_AUTH_SOCK":
+	case "", "SSH_AUTH_SOCK":
 		return os.Getenv("SSH_AUTH_SOCK")
 	default:
 		return inHome(os.ExpandEnv(chosen))

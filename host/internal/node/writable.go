@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/changes/gitfile"
 	"github.com/toolhost/toolhost/host/internal/changes/guard"
 	"github.com/toolhost/toolhost/internal/workspace"
@@ -59,7 +60,7 @@ func (p Paths) Guarded(path string) ([]string, error) {
 		return nil, errGuarded
 	}
 	// A link in the place of a path that the policy shows would show later calls its target.
-	for _, shown := range slices.Concat(p.setup.Sandbox.Read, p.setup.Sandbox.Write) {
+	for _, shown := range p.listed() {
 		if shown != path && workspace.Under(path, shown) && !p.view.Locate(shown).Writable() {
 			found = append(found, shown)
 		}
@@ -70,6 +71,18 @@ func (p Paths) Guarded(path string) ([]string, error) {
 	}
 	slices.Sort(found)
 	return slices.Compact(found), nil
+}
+
+// listed returns the paths that the policy shows to any program.
+func (p Paths) listed() []string {
+	all := governance.Access{Read: p.setup.Sandbox.Read, Write: p.setup.Sandbox.Write}
+	for _, entry := range p.policy.Executables {
+		all = all.With(entry.Access)
+		for _, rule := range entry.Rules {
+			all = all.With(rule.Access)
+		}
+	}
+	return slices.Concat(all.Read, all.Write)
 }
 
 type guardSearch struct {

@@ -17,12 +17,8 @@ import (
 	"github.com/toolhost/toolhost/sdk"
 )
 
-const (
-	// GateAccess decides a call that would run unasked, but for the access that it asks for.
-	GateAccess = "access"
-	// maxAsked bounds each kind of access in one request.
-	maxAsked = 64
-)
+// maxAsked bounds each kind of access in one request.
+const maxAsked = 64
 
 // checkAccess refuses access that is malformed or too large.
 func checkAccess(a governance.Access) *Refusal {
@@ -58,7 +54,7 @@ func (pl *Planner) grant(p *Plan, whole *governance.Use) (files sdk.Files, refus
 	}
 	free := own.With(pl.stillValid(kept))
 	if !covers(free, asked) {
-		p.ask(GateAccess, "the call asks for access that the policy does not give: "+asked.Quoted(pl.filter.Redactor().Quote).String())
+		p.ask(governance.GateAccess, "the call asks for access that the policy does not give: "+asked.Quoted(pl.filter.Redactor().Quote).String())
 	}
 	// A port can be published for one call at a time, so a kept one is not unless asked for.
 	free.Ports = own.Ports

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"strings"
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
@@ -33,7 +32,7 @@ func (pl *Planner) lendLogins(ctx context.Context, p *Plan, whole *governance.Us
 		return need, nil
 	}
 	p.Target.Logins = need.Uses()
-	p.ask(gateLogins, "git would "+pl.filter.Redactor().Quote(strings.Join(p.Target.Logins, ", and ")))
+	p.ask(gateLogins, "git would push or sign in the user's name")
 	reach, refusal := pl.resolveNetwork(governance.Access{Hosts: need.Hosts()})
 	p.Given = reach
 	return need, refusal
