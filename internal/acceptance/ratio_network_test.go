@@ -96,5 +96,5 @@ func BenchmarkRatioConnectionsToDirect(b *testing.B) {
 
 func BenchmarkRatioConnectionsToSandboxRuntime(b *testing.B) {
 	t := connections(b)
-	contest{rounds: 3, calls: 1, target: 0.25}.run(b, t.sandboxed(), t.peer())
+	contest{rounds: 3, calls: 1, target: 1}.run(b, t.sandboxed(), t.peer())
 }

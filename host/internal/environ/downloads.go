@@ -26,6 +26,10 @@ const (
 // noRetries make a download fail at once in a call that can reach no host.
 var noRetries = map[string]string{"PIP_RETRIES": "0", "CARGO_NET_RETRY": "0", "npm_config_fetch_retries": "0"}
 
+// npmPause is the longest that npm waits between two tries, in milliseconds. It
+// would take 70 s to give up on a refused host, in a call that has other hosts.
+const npmPause = "1000"
+
 // downloads is what a sandbox's programs get for their package managers.
 type downloads struct {
 	variables variables
@@ -100,7 +104,10 @@ func (d downloads) apply(all variables, reachesOut bool) {
 	for key, variable := range d.variables {
 		all[key] = variable
 	}
-	if !reachesOut {
+	if reachesOut {
+		all.set("npm_config_fetch_retry_mintimeout", npmPause)
+		all.set("npm_config_fetch_retry_maxtimeout", npmPause)
+	} else {
 		for key, value := range noRetries {
 			all.set(key, value)
 		}

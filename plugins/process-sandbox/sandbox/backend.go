@@ -57,9 +57,8 @@ func (b *Backend) Describe(_ context.Context, setup sdk.Setup) (sdk.Description,
 	description.Notes = append(b.sandbox.newWatch().Notes(), b.builder.notes()...)
 	if b.builder.gateway != nil {
 		description.Capabilities = append(description.Capabilities, sdk.CarriesNetwork)
-	} else if b.builder.noGateway != nil {
-		description.Notes = append(description.Notes, "network: no host or port can be given, and no note tells of a refused one: "+b.builder.noGateway.Error())
 	}
+	description.Notes = append(description.Notes, b.builder.gatewayNotes()...)
 	return description, nil
 }
 

@@ -7,6 +7,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -71,6 +72,17 @@ func (b *builder) closeGateway() {
 		b.gateway.Close()
 		b.gateway = nil
 	}
+}
+
+// gatewayNotes say what of the network does not work on this machine.
+func (b *builder) gatewayNotes() []string {
+	if b.noGateway != nil {
+		return []string{"network: no host or port can be given, and no note tells of a refused one: " + b.noGateway.Error()}
+	}
+	if _, err := os.Lstat("/etc/resolv.conf"); err != nil && b.gateway != nil {
+		return []string{"network: no name resolves, since there is no /etc/resolv.conf for the sandbox to replace; create an empty one"}
+	}
+	return nil
 }
 
 // pauseConnects has each connect of a reaper's programs wait for the gateway. If
