@@ -7,6 +7,7 @@ import (
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/host/change"
 	"github.com/toolhost/toolhost/host/internal/changes"
+	"github.com/toolhost/toolhost/host/internal/store"
 	"github.com/toolhost/toolhost/internal/trust"
 )
 
@@ -46,6 +47,15 @@ func (c Changes) Undo(ctx context.Context, request change.UndoRequest) (change.U
 		}
 	}
 	return c.host.history.Undo(ctx, request)
+}
+
+// Write gives files their contents for a person, so that the guards do not take them for
+// a running program's work. The names are absolute and free of links. A file or an empty
+// folder whose content is nil is deleted.
+func (c Changes) Write(ctx context.Context, reason string, files map[string][]byte) error {
+	ctx, leave := c.host.pipeline.Enter(ctx)
+	defer leave()
+	return c.host.node.Recorder.Write(ctx, store.NewID(), c.host.Sanitize(reason), files)
 }
 
 // Checkpoint brings the record up to date, as every call does first. Use it to get

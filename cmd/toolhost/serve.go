@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -20,6 +21,7 @@ const shortToken = 16
 func (c *cli) serveCommand() *cobra.Command {
 	var address, certificate, key string
 	var structured bool
+	var patience time.Duration
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Offer the exposed tools to an agent over MCP, on stdio or HTTP", Args: cobra.NoArgs,
 		Example: "  toolhost serve --config /path/to/toolhost.hcl\n" +
@@ -29,9 +31,12 @@ func (c *cli) serveCommand() *cobra.Command {
 			if !overHTTP && certificate+key != "" {
 				return errors.New("--tls-cert and --tls-key are for --http")
 			}
+			if patience <= 0 {
+				return errors.New("--patience must be a time such as 2m")
+			}
 			// With no approver of its own, the host leaves its questions to the client.
 			return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
-				options := mcpserver.Options{Version: buildVersion(), Structured: structured, Logger: c.logger()}
+				options := mcpserver.Options{Version: buildVersion(), Structured: structured, Patience: patience, Logger: c.logger()}
 				if overHTTP {
 					listener, err := c.listen(address, certificate, key)
 					if err != nil {
@@ -52,6 +57,7 @@ func (c *cli) serveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&certificate, "tls-cert", "", "the server's certificate chain, a PEM `file`; needed for any address but loopback")
 	cmd.Flags().StringVar(&key, "tls-key", "", "the certificate's private key, a PEM `file`")
 	cmd.Flags().BoolVar(&structured, "structured", false, "also give each result as JSON, in structuredContent")
+	cmd.Flags().DurationVar(&patience, "patience", mcpserver.DefaultPatience, "how long the client waits for a call; a later result is kept for its retry")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
 }

@@ -18,9 +18,30 @@ import (
 // progressInterval is how often a call says that it is still going.
 const progressInterval = time.Second
 
-// call serves a tool call, or the retry that brings the answer to its question.
+// response is a call's result, or else the form that has to be filled in first.
+type response struct {
+	host.Result
+	form *mcp.CallToolResult
+}
+
+// call serves a tool call.
 func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	defer reportProgress(ctx, request)()
+	run := func(ctx context.Context) response { return s.answer(ctx, request) }
+	var answered response
+	if id := s.exposed[request.Params.Name]; id == governance.ToolOutput || id == governance.ToolList {
+		answered = run(ctx) // Reading twice does no harm.
+	} else {
+		answered = s.retries.serve(ctx, fingerprint(request), request.Params.RequestState == "", run)
+	}
+	if answered.form != nil {
+		return new(*answered.form), nil
+	}
+	return s.present(new(mcp.CallToolResult), answered.Result), nil
+}
+
+// answer carries out a call, or its repetition that brings the answer to its question.
+func (s *server) answer(ctx context.Context, request *mcp.CallToolRequest) response {
 	var result host.Result
 	var mayAsk bool
 	if state := request.Params.RequestState; state == "" {
@@ -41,15 +62,15 @@ func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) (*mcp.C
 		asked := question{pending: *result.Evidence, target: record.MatchTarget, session: record.Session, expires: record.Expires}
 		asked.forAccess = record.Gate == governance.GateAccess
 		if isStateless(request) {
-			return &mcp.CallToolResult{
+			return response{form: &mcp.CallToolResult{
 				Content:       []mcp.Content{},
 				InputRequests: mcp.InputRequestMap{formKey: form(record.Request)},
 				RequestState:  s.questions.put(asked, request),
-			}, nil
+			}}
 		}
 		result, mayAsk = s.resume(ctx, request, asked, s.elicit(ctx, request.Session, record))
 	}
-	return s.present(new(mcp.CallToolResult), result), nil
+	return response{Result: result}
 }
 
 var errUnlisted = errors.New("the tool was not available when this server started; it must be restarted")

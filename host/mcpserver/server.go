@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -44,6 +45,9 @@ type Options struct {
 	// Structured adds each result's JSON as structuredContent. Some clients then show
 	// their model only that.
 	Structured bool
+	// Patience is how long the clients wait for a call; by default DefaultPatience. The
+	// result of a call that takes longer is kept for its retry.
+	Patience time.Duration
 	// Logger gets the server's warnings, sanitized.
 	Logger hclog.Logger
 }
@@ -59,6 +63,7 @@ type server struct {
 	// exposed has the listed tools' IDs, by name.
 	exposed   map[string]string
 	questions questions
+	retries   retries
 	// serving cancels every request when it ends.
 	serving context.Context
 }
@@ -67,6 +72,7 @@ func newServer(ctx context.Context, h *host.Host, options Options) *server {
 	s := &server{
 		host: h, session: cmp.Or(options.Session, h.Session), logger: cmp.Or(options.Logger, hclog.NewNullLogger()),
 		exposed: map[string]string{}, serving: ctx, structured: options.Structured,
+		retries: retries{patience: cmp.Or(options.Patience, DefaultPatience)},
 	}
 	status := h.Status(ctx)
 	s.protocol = mcp.NewServer(

@@ -1,0 +1,38 @@
+// Package skill writes the SKILL.md that tells a model how to work under a policy.
+// Teams commit that file, so it holds nothing of one machine.
+package skill
+
+import (
+	_ "embed"
+	"strings"
+	"text/template"
+
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/host"
+)
+
+// Signature is in every skill that Text returns.
+const Signature = "Written by `toolhost skill`"
+
+//go:embed skill.tmpl
+var layout string
+
+// Text returns the skill for a policy, whose host has tools.
+func Text(policy *config.Policy, tools []host.ToolInfo) (string, error) {
+	has := map[string]bool{}
+	for _, tool := range tools {
+		has[tool.Name] = tool.Exposed
+	}
+	parsed, err := template.New("skill").Funcs(template.FuncMap{"trim": strings.TrimSpace}).Parse(layout)
+	if err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	err = parsed.Execute(&text, struct {
+		*config.Policy
+		Signature string
+		Has       map[string]bool
+		Sandboxed bool
+	}{policy, Signature, has, policy.Process.Backend == config.LinuxSandbox})
+	return text.String(), err
+}
