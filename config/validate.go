@@ -235,7 +235,9 @@ func (v *validator) checkEnvironment() {
 	}
 	clear(given) // A request may override what the policy sets.
 	for i, name := range v.Environment.Overrides {
-		v.checkVariable(key("environment.overrides").at(i), name, given)
+		if name != governance.AnyVariable {
+			v.checkVariable(key("environment.overrides").at(i), name, given)
+		}
 	}
 }
 

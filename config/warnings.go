@@ -113,7 +113,7 @@ func (r *reviewer) reviewEnvironment() {
 		}
 	}
 	for i, name := range r.Environment.Overrides {
-		if steersPrograms(name) {
+		if governance.SteersPrograms(name) {
 			r.add(key("environment.overrides").at(i), "Override can run other code", "A request that sets %q can make an allowed program load or start code that the "+
 				"allowlist does not name. Remove it from overrides; to give it a fixed value, put it in base.", name)
 		}
@@ -128,18 +128,6 @@ func (r *reviewer) reviewEnvironment() {
 				"Use a longer one, or, if it is no secret, pass it in base with env().", name, redaction.ShortSecret)
 		}
 	}
-}
-
-// steersPrograms reports whether a variable picks code for programs to run.
-func steersPrograms(name string) bool {
-	const patterns = `PATH PATHEXT COMSPEC SHELL HOME USERPROFILE XDG_CONFIG_* IFS ENV BASH_ENV BASH_FUNC_* SHELLOPTS BASHOPTS
-		PS4 PROMPT_COMMAND CDPATH ZDOTDIR LD_* DYLD_* GCONV_PATH OPENSSL_CONF *PAGER *EDITOR VISUAL BROWSER LESSOPEN LESSCLOSE *_ASKPASS
-		GIT_CONFIG* GIT_SSH* GIT_DIR GIT_EXEC_PATH GIT_EXTERNAL_DIFF GIT_PROXY_COMMAND GIT_TEMPLATE_DIR
-		PYTHONPATH PYTHONHOME PYTHONSTARTUP PYTHONUSERBASE PYTHONWARNINGS PYTHONBREAKPOINT PYTEST_ADDOPTS PYTEST_PLUGINS
-		NODE_OPTIONS NODE_PATH NPM_CONFIG_* PERL5* PERLLIB RUBYOPT RUBYLIB LUA_* PHPRC CLASSPATH *JAVA_OPTIONS JAVA_TOOL_OPTIONS JAVA_HOME
-		DOTNET_STARTUP_HOOKS GOFLAGS GOROOT GOENV GOTOOLCHAIN GOCACHEPROG CC CXX MAKEFLAGS MAKEFILES RUSTC RUSTC_* RUSTFLAGS CARGO_HOME
-		CARGO_BUILD_RUSTC* CARGO_TARGET_*_RUNNER RIPGREP_CONFIG_PATH TAR_OPTIONS`
-	return listed(patterns, strings.ToUpper(name))
 }
 
 // listed reports whether name fits one of the space-separated patterns.

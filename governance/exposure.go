@@ -123,7 +123,8 @@ func (e Exposure) steps(tool Tool, forModel bool) []Step {
 	steps = append(steps,
 		either(slices.Contains(e.Tools.Allow, id), "tools.allow", listed, unlisted),
 		either(slices.Contains(e.Profile.Allow, id), profile+".allow", listed, unlisted))
-	denyIf((id == ToolRun || id == ToolStart) && e.Executables == 0, "executable", "no executable is allowlisted")
+	needsEntry := id == ToolRun || id == ToolStart && !e.Shell.Allow
+	denyIf(needsEntry && e.Executables == 0, "executable", "no executable is allowlisted")
 	denyIf(id == ToolShell && !e.Shell.Allow, "shell.allow", "the shell is off")
 	denyIf(id == ToolShell && forModel && !e.Shell.ExposeTool, "shell.expose_tool", "the shell is not offered to models")
 	denyIf(!tool.HasTarget, GateMatchTarget, id+" has no working match-target builder")

@@ -97,14 +97,6 @@ func dialects(shell string) (languages []syntax.LangVariant, exact bool) {
 	}
 }
 
-// SteersShell reports whether an environment variable changes which commands a
-// shell runs, or where. Judge.Shell assumes that none but PATH reaches the
-// shell, other than by the overrides that it is shown.
-func SteersShell(key string) bool {
-	return strings.HasPrefix(key, "BASH") || slices.Contains(
-		[]string{"PATH", "CDPATH", "PWD", "OLDPWD", "ENV", "IFS", "SHELLOPTS", "PS4", "EXECIGNORE", "GLOBIGNORE"}, key)
-}
-
 // script is the judging of one command text.
 type script struct {
 	*Judge

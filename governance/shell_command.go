@@ -50,10 +50,12 @@ func (s *script) call(call *syntax.CallExpr, r redirected, in dirs) outcome {
 
 func (s *script) assignment(a *syntax.Assign) {
 	plain := !a.Append && a.Index == nil && a.Array == nil
+	value := ""
 	if plain && a.Value != nil {
-		_, plain = literal(a.Value)
+		value, plain = literal(a.Value)
 	}
 	switch name := a.Name.Value; {
+	case plain && IsInert(name, value) && slices.Contains(s.overrides, AnyVariable):
 	case !slices.Contains(s.overrides, name):
 		s.ask("the variable " + show(name) + " is not one that a call may set")
 	case SteersShell(name):

@@ -19,8 +19,10 @@ type Target struct {
 	Backend    string
 	Executable string
 	Arguments  []string
-	Workdir    string
-	Overrides  map[string]string
+	// Command is the shell text of a job. That of process.shell is its one argument.
+	Command   string
+	Workdir   string
+	Overrides map[string]string
 	// Stdin is nil for the null device, which differs from an empty pipe.
 	Stdin []byte
 	// Access is what the call asks for beyond the policy.
@@ -49,6 +51,9 @@ func (t Target) encode() []byte {
 	field("executable", t.Executable)
 	for _, argument := range t.Arguments {
 		field("argument", argument)
+	}
+	if t.Command != "" {
+		field("command", t.Command)
 	}
 	field("workdir", t.Workdir)
 	for _, key := range slices.Sorted(maps.Keys(t.Overrides)) {

@@ -11,7 +11,7 @@ import (
 )
 
 // Start starts a program as a background job, which outlives this host, and
-// returns once it runs. Without Request.Stdin, and where process.input is
+// returns once it runs. A Request.Command also needs all that it would in Run. Without Request.Stdin, and where process.input is
 // exposed, its stdin stays open for Input.
 func (s *Session) Start(ctx context.Context, r Request) evidence.Envelope {
 	return s.do(ctx, r.caller(), r.program(governance.ToolStart)).Evidence
@@ -57,7 +57,8 @@ type OutputRequest struct {
 	// Pattern, if set, keeps only the lines that match it. It is RE2 syntax.
 	Pattern string
 	// Wait is how long to wait for the operation's end, or for a line from Offset
-	// on that matches Until. With Until it defaults to 30 seconds.
+	// on that matches Until. With Until it defaults to 30 seconds. If Stream is empty,
+	// Until also matches on all of stderr, and the result's Stderr has the lines that do.
 	Wait  time.Duration
 	Until string
 }

@@ -75,7 +75,7 @@ type requestFlags struct {
 func (f *requestFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.workdir, "workdir", "", "the `folder` to run in, relative to the policy's root")
-	flags.StringArrayVar(&f.environment, "env", nil, "set `KEY=VALUE`, if the policy lists KEY in overrides")
+	flags.StringArrayVar(&f.environment, "env", nil, "set `KEY=VALUE`, if the policy's overrides cover KEY")
 	flags.StringVar(&f.stdin, "stdin", "", "the `file` to give as stdin, or - for toolhost's own (default: the null device)")
 	flags.DurationVar(&f.timeout, "timeout", 0, "a shorter time limit than the policy's, such as 10s")
 	flags.Var(&f.maxStdout, "max-stdout", "a lower limit on stdout than the policy's")

@@ -16,12 +16,19 @@ import (
 
 func (c *cli) jobsCommand() *cobra.Command {
 	var flags requestFlags
+	var command string
 	start := c.reporting(&cobra.Command{
-		Use: "start [flags] -- EXECUTABLE [ARGUMENT...]", Short: "Start a background job and print its ID",
-		Args: needs(cobra.MinimumNArgs(1)),
-		RunE: func(_ *cobra.Command, args []string) error { return c.startJob(&flags, args) },
+		Use: "start [flags] (-- EXECUTABLE [ARGUMENT...] | --shell 'COMMAND')", Short: "Start a background job and print its ID",
+		Args: needs(func(_ *cobra.Command, args []string) error {
+			if (len(args) == 0) == (command == "") {
+				return errors.New("give either a program or --shell")
+			}
+			return nil
+		}),
+		RunE: func(_ *cobra.Command, args []string) error { return c.startJob(&flags, args, command) },
 	})
 	flags.addTo(start)
+	start.Flags().StringVar(&command, "shell", "", "run this command `text` through the shell")
 	start.Flags().SetInterspersed(false)
 
 	var follow, all bool
@@ -95,11 +102,11 @@ func (c *cli) loadForOperation(id string) error {
 	return nil
 }
 
-func (c *cli) startJob(flags *requestFlags, argv []string) error {
+func (c *cli) startJob(flags *requestFlags, argv []string, command string) error {
 	if err := c.load(); err != nil {
 		return err
 	}
-	request, err := c.request(c.policy, flags, argv, "")
+	request, err := c.request(c.policy, flags, argv, command)
 	if err != nil {
 		return err
 	}

@@ -72,14 +72,21 @@ func (pl *Planner) enable(p *Plan, tool governance.Tool, exposure governance.Exp
 // missing says what the host lacks to serve a built-in tool, or "".
 func (pl *Planner) missing(tool string, backend node.Posture) string {
 	switch {
-	case tool == governance.ToolStart && pl.node.Binary == "":
-		return "the host has no binary to supervise jobs"
+	case tool == governance.ToolStart && pl.missingForJobs() != "":
+		return pl.missingForJobs()
 	case backend.Failure != nil:
 		return ""
 	case tool == governance.ToolShell && !backend.TakesCommand:
 		return "the backend takes no command text"
 	case (tool == governance.ToolRun || tool == governance.ToolStart) && !backend.TakesArgv:
 		return "the backend takes no argv"
+	}
+	return ""
+}
+
+func (pl *Planner) missingForJobs() string {
+	if pl.node.Binary == "" {
+		return "the host has no binary to supervise jobs"
 	}
 	return ""
 }

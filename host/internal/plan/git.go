@@ -19,9 +19,8 @@ func isGit(file string) bool {
 // judgeRepositories makes a call ask if it runs git unconfined, by an allow rule, in
 // a repository that names a program. A rule vouches for git, and not for that program.
 func (pl *Planner) judgeRepositories(p *Plan, rules governance.Verdict) governance.Verdict {
-	anyProgram := p.Target.Tool == governance.ToolShell && pl.policy.Shell.Approval == governance.AskNever
 	confined := p.Confinement == governance.Hardened || pl.policy.Process.Backend == config.LinuxSandbox
-	if rules.Decision != governance.Allow || anyProgram || confined {
+	if rules.Decision != governance.Allow || pl.isFreeShell(p) || confined {
 		return rules
 	}
 	for _, use := range p.Uses {

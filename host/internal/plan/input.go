@@ -59,20 +59,14 @@ func (pl *Planner) judgeInput(p *Plan) {
 			"hardened confinement is required, but the job was started without it; stop it and start it again"})
 		return
 	}
-	index := slices.IndexFunc(pl.policy.Executables, func(e governance.Executable) bool { return e.Label == job.Entry })
-	if index < 0 {
-		p.deny(&Refusal{evidence.CodeExecutableNotAllowed, "executable", "the job's program is no longer on the allowlist"})
+	today, found := pl.termsToday(p, job)
+	if !found {
 		return
 	}
-	if started := pl.judge.Command(index, job.Workdir, unquoted(job.Start.Arguments)); started.Decision == governance.Deny {
-		pl.decide(p, started)
-		return
-	}
-
-	entry := pl.policy.Executables[index]
-	file, _ := pl.node.Workspace.File(entry)
-	today := pl.terms(entry, file)
 	step := governance.Step{Gate: "executable." + job.Entry, Decision: governance.Ask}
+	if job.Entry == "" {
+		step.Gate = "shell.approval"
+	}
 	switch {
 	case !today.Trusted:
 		step.Detail = "input can make a program do what its arguments did not show"
@@ -83,15 +77,53 @@ func (pl *Planner) judgeInput(p *Plan) {
 	default:
 		step.Decision, step.Detail = governance.Allow, "the program is allowed with any arguments"
 	}
-	pl.decide(p, governance.Verdict{AllowUntrusted: entry.AllowUntrusted}.Then(step))
+	pl.decide(p, governance.Verdict{AllowUntrusted: today.Untrusted}.Then(step))
+}
+
+// termsToday returns the terms that a job would get if it started now. If it could
+// not start, it refuses the plan instead.
+func (pl *Planner) termsToday(p *Plan, job *store.Job) (_ store.Terms, found bool) {
+	if job.Entry == "" {
+		if shell := pl.exposure.Judge(Builtin(governance.ToolShell), p.Model); shell.Decision == governance.Deny {
+			p.deny(&Refusal{evidence.CodeToolNotExposed, shell.Gate, "the job is shell text, and the shell is not available"})
+			return store.Terms{}, false
+		}
+		started := pl.judgeAgain(unquoted([]string{job.Start.Command})[0], job.Workdir, pl.policy.Process.SearchPaths)
+		return pl.shellTerms(started), started.Decision != governance.Deny || pl.decide(p, started)
+	}
+	index := slices.IndexFunc(pl.policy.Executables, func(e governance.Executable) bool { return e.Label == job.Entry })
+	if index < 0 {
+		p.deny(&Refusal{evidence.CodeExecutableNotAllowed, "executable", "the job's program is no longer on the allowlist"})
+		return store.Terms{}, false
+	}
+	entry := pl.policy.Executables[index]
+	file, _ := pl.node.Workspace.File(entry)
+	started := pl.judge.Command(index, job.Workdir, unquoted(job.Start.Arguments))
+	return pl.terms(entry, file), started.Decision != governance.Deny || pl.decide(p, started)
+}
+
+// judgeAgain returns what the rules alone say of a job's shell text.
+func (pl *Planner) judgeAgain(command, dir string, path []string) governance.Verdict {
+	verdict, _, _ := pl.judge.Shell(command, dir, path, nil) // Text past the limits is not allowed.
+	return verdict
 }
 
 // terms says who may write unasked to a job of entry, whose program is file. Rules
 // judge arguments and cannot tell what a program makes of its input, so only a
 // program that is allowed with any arguments gets any.
 func (pl *Planner) terms(entry governance.Executable, file string) store.Terms {
+	return pl.newTerms(file, takesAnyArguments(entry), entry.AllowUntrusted)
+}
+
+// shellTerms is terms for shell text with a verdict. It gets input unasked only
+// from a shell that never asks, and only if the text needs no approval either.
+func (pl *Planner) shellTerms(text governance.Verdict) store.Terms {
+	shell := pl.policy.Shell
+	return pl.newTerms(shell.Executable, shell.Approval == governance.AskNever && text.Decision == governance.Allow, shell.AllowUntrusted)
+}
+
+func (pl *Planner) newTerms(file string, free, allowUntrusted bool) store.Terms {
 	policy := pl.policy
-	free := len(entry.Rules) == 0 && (entry.Decision == "" || entry.Decision == governance.Allow)
 	place, _ := json.Marshal(struct {
 		File, Root, Name string
 		Backend          config.Backend
@@ -99,7 +131,7 @@ func (pl *Planner) terms(entry governance.Executable, file string) store.Terms {
 	}{file, policy.Process.Root, policy.Process.Backend, policy.Backends[policy.Process.Backend], policy.Sandbox})
 	return store.Terms{
 		Trusted:   free,
-		Untrusted: free && (entry.AllowUntrusted || !policy.Approval.UntrustedRequiresApproval),
+		Untrusted: free && (allowUntrusted || !policy.Approval.UntrustedRequiresApproval),
 		Place:     fmt.Sprintf("%x", sha256.Sum256(place)),
 	}
 }

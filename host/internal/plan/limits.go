@@ -57,11 +57,11 @@ func (r Program) check(limits Limits, base map[string]string) *Refusal {
 	case limits.Timeout < 0 || min(limits.StdinBytes, limits.StdoutBytes, limits.StderrBytes,
 		limits.ArgumentCount, limits.ArgumentBytes, limits.EnvironmentCount, limits.EnvironmentBytes) < 0:
 		return Invalid("a limit is negative")
-	case r.Tool == governance.ToolShell && strings.TrimSpace(r.Command) == "":
+	case r.runner() == governance.ToolShell && strings.TrimSpace(r.Command) == "":
 		return Invalid("the command is empty")
-	case r.Command != "" && (r.Tool != governance.ToolShell || r.Executable != "" || len(r.Arguments) > 0):
-		return Invalid("command text goes to the shell alone: not with an executable, and not as a job")
-	case r.Tool != governance.ToolShell && r.Executable == "":
+	case r.Command != "" && (r.Tool == governance.ToolRun || r.Executable != "" || len(r.Arguments) > 0):
+		return Invalid("give either command text for the shell or an executable with arguments, not both")
+	case r.Command == "" && r.Executable == "":
 		return Invalid("no executable is given")
 	case len(r.Executable) > maxPathBytes || len(r.Workdir) > maxPathBytes:
 		return Invalid(fmt.Sprintf("the executable or workdir is over %d bytes long", maxPathBytes))

@@ -113,18 +113,27 @@ func (r Read) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		p.deny(Invalid(err.Error()))
 		return
 	}
-	limits := pl.policy.Limits
-	query.Limit = lower(r.MaxBytes, limits.StdoutBytes)
-	if query.Stream == store.Stderr {
-		query.Limit = lower(r.MaxBytes, limits.StderrBytes)
-	}
-	if job := p.Subject.Job; job != nil {
-		query.Limit = lower(job.PageBytes[query.Stream], query.Limit)
-	}
-	if p.Model {
-		query.Limit = min(query.Limit, limits.ModelOutputBytes)
+	query.Limit = pl.pageBytes(p, query.Stream, r.MaxBytes)
+	if r.Until != "" && r.Stream == "" {
+		query.StderrLimit = pl.pageBytes(p, store.Stderr, r.MaxBytes)
 	}
 	p.Action = Page{query}
+}
+
+// pageBytes returns the size of a page of the subject's stream, given the one asked for.
+func (pl *Planner) pageBytes(p *Plan, stream store.Stream, asked int) int {
+	limits := pl.policy.Limits
+	size := lower(asked, limits.StdoutBytes)
+	if stream == store.Stderr {
+		size = lower(asked, limits.StderrBytes)
+	}
+	if job := p.Subject.Job; job != nil {
+		size = lower(job.PageBytes[stream], size)
+	}
+	if p.Model {
+		size = min(size, limits.ModelOutputBytes)
+	}
+	return size
 }
 
 func (r Read) parse() (q archive.Query, err error) {

@@ -76,10 +76,15 @@ type Plan struct {
 	ApprovalID string
 }
 
+// isShell reports whether the call is text for the shell, to wait for or as a job.
+func (p *Plan) isShell() bool {
+	return p.Target.Tool == governance.ToolShell || p.Target.Tool == governance.ToolStart && p.Command != ""
+}
+
 // Envelope returns the part of the result that is known before anything runs.
 func (p *Plan) Envelope() evidence.Envelope {
 	return evidence.Envelope{
-		OperationID: p.ID, Tool: p.Target.Tool, Executable: p.Target.Executable, Shell: p.Target.Tool == governance.ToolShell,
+		OperationID: p.ID, Tool: p.Target.Tool, Executable: p.Target.Executable, Shell: p.isShell(),
 		Backend:    evidence.Backend{Name: p.Target.Backend, Confinement: string(p.Confinement)},
 		ApprovalID: p.ApprovalID, Metadata: p.Metadata,
 	}

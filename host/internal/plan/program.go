@@ -14,6 +14,7 @@ import (
 	"github.com/toolhost/toolhost/host/internal/gitlogin"
 	"github.com/toolhost/toolhost/host/internal/jobs"
 	"github.com/toolhost/toolhost/host/internal/launcher"
+	"github.com/toolhost/toolhost/host/internal/node"
 	"github.com/toolhost/toolhost/host/internal/store"
 	"github.com/toolhost/toolhost/internal/workspace"
 	"github.com/toolhost/toolhost/redaction/evidence"
@@ -54,7 +55,7 @@ type Run struct {
 // Start runs a program as a job.
 type Start struct {
 	Run
-	// Entry is the label of the program's allowlist entry.
+	// Entry is the label of the program's allowlist entry, and empty for shell text.
 	Entry string
 	// TakesInput says that its stdin may stay open, and Terms who may write to it.
 	TakesInput bool
@@ -64,7 +65,7 @@ type Start struct {
 func (Run) action() {}
 
 func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
-	backend := pl.expose(ctx, p, Builtin(r.Tool))
+	backend := r.expose(ctx, pl, p)
 	limits := r.Limits.within(pl.policy.Limits, r.Tool)
 	malformed := r.check(limits, pl.policy.Environment.Base)
 	if malformed == nil {
@@ -84,8 +85,13 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		p.deny(misplaced)
 		return
 	}
+	loose, forbidden := pl.checkVariables(p)
+	if forbidden != nil {
+		p.deny(forbidden)
+		return
+	}
 
-	call := environ.Call{Overrides: p.Target.Overrides, ForShell: r.Tool == governance.ToolShell}
+	call := environ.Call{Overrides: p.Target.Overrides, ForShell: p.isShell()}
 	environment, path := pl.node.Environment.Build(backend.Description, call)
 	if call.ForShell {
 		pl.judgeCommand(p, path)
@@ -96,7 +102,11 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		return
 	}
 
-	whole := pl.wholeProgram(p, path)
+	pl.judgeLooseVariable(p, loose)
+	var whole *governance.Use
+	if loose == "" {
+		whole = pl.wholeProgram(p, path)
+	}
 	logins, denied := pl.lendLogins(ctx, p, whole)
 	if denied != nil {
 		p.deny(denied)
@@ -118,7 +128,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 
 	pl.node.Environment.Notice(p.places())
 	p.Timeout = limits.Timeout
-	run := Run{Pool: pl.node.Pool(r.Tool), Limits: limits, Spec: sdk.Spec{
+	run := Run{Pool: pl.node.Pool(r.runner()), Limits: limits, Spec: sdk.Spec{
 		Executable: p.Target.Executable, Arguments: p.Target.Arguments, Command: p.Command, Workdir: p.Dir,
 		Environment: environment, Timeout: limits.Timeout, ProcessTree: pl.policy.Process.UseProcessTree, Files: files,
 	}}
@@ -140,13 +150,44 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 	case pl.archive.Jobs.Full():
 		p.deny(&Refusal{evidence.CodeLimitExceeded, "limits.job_count", jobs.ErrFull.Error()})
 	default:
-		entry := pl.policy.Executables[p.Uses[0].Entry]
-		takesInput := pl.exposure.Judge(Builtin(governance.ToolInput), p.Model).Decision == governance.Allow
-		p.Action = Start{run, entry.Label, takesInput, pl.terms(entry, p.Target.Executable)}
+		p.Action = pl.start(p, run, path)
 	}
 }
 
-// place resolves the workdir, and checks the variables that the request sets.
+// runner returns the tool whose backend runs the request.
+func (r Program) runner() string {
+	if r.Tool == governance.ToolStart && r.Command != "" {
+		return governance.ToolShell
+	}
+	return r.Tool
+}
+
+// expose begins the plan. A job of shell text needs all that the shell tool does too.
+func (r Program) expose(ctx context.Context, pl *Planner, p *Plan) (backend node.Posture) {
+	tool := Builtin(r.Tool)
+	if r.runner() == r.Tool {
+		return pl.expose(ctx, p, tool)
+	}
+	tool.Missing = pl.missingForJobs()
+	if !pl.enable(p, tool, pl.exposure) {
+		return backend
+	}
+	backend = pl.expose(ctx, p, Builtin(governance.ToolShell))
+	p.Target.Tool = r.Tool
+	return backend
+}
+
+// start returns the action that runs a program as a job. path is the shell's PATH.
+func (pl *Planner) start(p *Plan, run Run, path []string) Start {
+	takesInput := pl.exposure.Judge(Builtin(governance.ToolInput), p.Model).Decision == governance.Allow
+	if p.isShell() {
+		return Start{run, "", takesInput, pl.shellTerms(pl.judgeAgain(p.Command, p.Dir, path))}
+	}
+	entry := pl.policy.Executables[p.Uses[0].Entry]
+	return Start{run, entry.Label, takesInput, pl.terms(entry, p.Target.Executable)}
+}
+
+// place resolves the workdir.
 func (pl *Planner) place(p *Plan) *Refusal {
 	quote := pl.filter.Redactor().Quote
 	asked := cmp.Or(p.Target.Workdir, pl.policy.Process.DefaultWorkdir)
@@ -155,12 +196,6 @@ func (pl *Planner) place(p *Plan) *Refusal {
 		return &Refusal{evidence.CodeWorkdirNotAllowed, "process.root", fmt.Sprintf("the workdir %s %v", quote(asked), err)}
 	}
 	p.Target.Workdir, p.Dir = workdir, workdir
-	for _, key := range slices.Sorted(maps.Keys(p.Target.Overrides)) {
-		sameKey := func(allowed string) bool { return environ.FoldKey(allowed) == environ.FoldKey(key) }
-		if !slices.ContainsFunc(pl.policy.Environment.Overrides, sameKey) {
-			return &Refusal{evidence.CodeEnvironmentNotAllowed, "environment.overrides", "a request may not set " + quote(key)}
-		}
-	}
 	return nil
 }
 
@@ -202,6 +237,8 @@ func (p *Plan) bind() {
 	target := p.Target
 	if target.Tool == governance.ToolShell {
 		target = withArgument(target, p.Command)
+	} else {
+		target.Command = p.Command
 	}
 	p.MatchTarget = target.String()
 }
@@ -215,7 +252,7 @@ func (pl *Planner) wholeProgram(p *Plan, path []string) *governance.Use {
 	if !slices.ContainsFunc(p.Uses, mayGet) {
 		return nil
 	}
-	if p.Target.Tool != governance.ToolShell {
+	if !p.isShell() {
 		return &p.Uses[0]
 	}
 	use, ok := pl.judge.Whole(p.Command, p.Dir, path, pl.node.Environment.Judged(p.Target.Overrides))

@@ -62,7 +62,7 @@ type Record struct {
 // Job is what other hosts need to know of a background job.
 type Job struct {
 	Start audit.Event `json:"start"`
-	// Entry is the label of the allowlist entry that it runs.
+	// Entry is the label of the allowlist entry that it runs, and empty for shell text.
 	Entry   string `json:"entry"`
 	Workdir string `json:"workdir"`
 	// PageBytes bounds each stream in one read.

@@ -30,7 +30,7 @@ var launchArguments = []string{
 var builtins = []builtin{
 	{governance.ToolRun, "run_process", append([]string{"executable", "arguments"}, launchArguments...)},
 	{governance.ToolShell, "run_shell", append([]string{"command"}, launchArguments...)},
-	{governance.ToolStart, "start_process", append([]string{"executable", "arguments"}, launchArguments...)},
+	{governance.ToolStart, "start_process", append([]string{"executable", "arguments", "command"}, launchArguments...)},
 	{governance.ToolOutput, OutputName, []string{"operation_id", "stream", "offset", "max_bytes", "pattern", "wait_ms", "until"}},
 	{governance.ToolList, "list_processes", nil},
 	{governance.ToolInput, "write_process_input", []string{"operation_id", "text", "close"}},

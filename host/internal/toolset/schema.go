@@ -32,6 +32,10 @@ func (b builtin) schema(policy *config.Policy, exposed Exposed, filter *mask.Fil
 	}
 	overrides := object()
 	for _, key := range policy.Environment.Overrides {
+		if key == governance.AnyVariable {
+			overrides.Description, overrides.Additional = "Any ordinary variables, as strings.", nil
+			key = "PORT" // Some providers reject an object that has no properties.
+		}
 		overrides.Properties[key] = text("")
 	}
 	// An argument whose name says enough has no description.
@@ -69,6 +73,12 @@ func (b builtin) schema(policy *config.Policy, exposed Exposed, filter *mask.Fil
 		}
 	}
 	result.Required = b.arguments[:min(1, len(b.arguments))]
+	if b.id == governance.ToolStart && exposed[governance.ToolShell] {
+		result.Properties["command"] = text("As for run_shell, in place of executable.")
+		result.Required = nil
+	} else if b.id == governance.ToolStart {
+		delete(result.Properties, "command")
+	}
 	data, _ := json.Marshal(result)
 	return data
 }
