@@ -140,7 +140,7 @@ func (v *validator) checkRules(k key, entry governance.Executable, files *worksp
 		return // The examples of a malformed rule would fail for that reason alone.
 	}
 	for i, rule := range entry.Rules {
-		v.checkText(k.dot("rule").at(i), strings.Join(slices.Concat([]string{rule.Name, rule.Reason}, rule.Subcommands, rule.Flags), " "))
+		v.checkText(k.dot("rule").at(i), strings.Join(slices.Concat([]string{rule.Name, rule.Reason, rule.Conditions()}, rule.Subcommands, rule.Flags), " "))
 	}
 	v.addRuleProblems(k, governance.CheckExamples(entry, func(path string) bool {
 		// Links in the workspace are not followed: a program could make one that

@@ -39,7 +39,7 @@ func TestWhatCannotMeanWhatItSeemsToIsRefused(t *testing.T) {
 		`Write "push".`:               {subcommand("git", "git push"), subcommand("/usr/bin/git", "git push"), subcommand("git", "/usr/bin/git push")},
 		`Write "tf".`:                 {ruleFor("tar", "allow", `subcommands = ["tar tf"]`)},
 		"Leave subcommands out":       {subcommand("rm", "rm")},
-		"with no pattern":             {subcommand("git", "push|pull"), subcommand("git", "push, pull"), subcommand("git", "^push"), subcommand("git", "push <remote>"), subcommand("git", "p*")},
+		"with no pattern":             {subcommand("git", "push|pull"), subcommand("git", "push, pull"), subcommand("git", "^push"), subcommand("git", "push <remote>"), subcommand("git", "push *")},
 		"allow every subcommand":      {ruleFor("git", "allow", "subcommands = []")},
 
 		"sandbox.hide":           {ruleFor("cat", "deny", `operands = ["*.pem"]`), ruleFor("cat", "allow", `operands = "src/**"`)},

@@ -83,7 +83,8 @@ func (p *Policy) clone() *Policy {
 		detachAccess(&entry.Access)
 		for j := range entry.Rules {
 			rule := &entry.Rules[j]
-			detach(&rule.Subcommands, &rule.Flags, &rule.Match, &rule.NotMatch)
+			detach(&rule.Subcommands, &rule.Flags, &rule.RequiredFlags, &rule.OperandPatterns, &rule.Match, &rule.NotMatch)
+			rule.FlagValues, rule.UnlessFlags = cloneListTable(rule.FlagValues), cloneListTable(rule.UnlessFlags)
 			detachAccess(&rule.Access)
 			if rule.MaxOperands != nil {
 				rule.MaxOperands = new(*rule.MaxOperands)

@@ -104,15 +104,19 @@ func (d *decoder) executable(block *hcl.Block) {
 func (d *decoder) rule(k key, block *hcl.Block) governance.Rule {
 	rule := governance.Rule{Name: block.Labels[0]}
 	d.block(k, block, schema{blocks: accessSettings(&rule.Access), settings: settings{
-		"decision":        word(&rule.Decision),
-		"subcommands":     listOrNone(&rule.Subcommands),
-		"flags":           list(&rule.Flags),
-		"operands":        operands(&rule.Operands),
-		"max_operands":    optionalCount(&rule.MaxOperands),
-		"allow_untrusted": boolean(&rule.AllowUntrusted),
-		"reason":          prose(&rule.Reason),
-		"match":           list(&rule.Match),
-		"not_match":       list(&rule.NotMatch),
+		"decision":         word(&rule.Decision),
+		"subcommands":      listOrNone(&rule.Subcommands),
+		"flags":            list(&rule.Flags),
+		"required_flags":   list(&rule.RequiredFlags),
+		"flag_values":      listTable(&rule.FlagValues),
+		"unless_flags":     listTable(&rule.UnlessFlags),
+		"operand_patterns": listOrNone(&rule.OperandPatterns),
+		"operands":         operands(&rule.Operands),
+		"max_operands":     optionalCount(&rule.MaxOperands),
+		"allow_untrusted":  boolean(&rule.AllowUntrusted),
+		"reason":           prose(&rule.Reason),
+		"match":            list(&rule.Match),
+		"not_match":        list(&rule.NotMatch),
 	}})
 	if k := k.dot("subcommands"); rule.Decision == governance.Allow && rule.Subcommands != nil && len(rule.Subcommands) == 0 && !d.source.unread[k] {
 		d.fail(d.source.places[k], "Empty subcommands", "An empty list would allow every subcommand. List those to allow, or leave subcommands out to cover them all.")

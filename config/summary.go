@@ -74,6 +74,9 @@ func describeRules(entry governance.Executable) string {
 			if len(rule.Subcommands) == 0 {
 				covered = append(covered, fmt.Sprintf("by rule %q", rule.Name))
 			}
+			if conditions := rule.Conditions(); conditions != "" {
+				covered[len(covered)-1] += " (" + conditions + ")"
+			}
 		}
 		if len(covered) > 0 {
 			parts = append(parts, fmt.Sprintf("%s %s", decision, strings.Join(covered, ", ")))

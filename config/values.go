@@ -61,7 +61,7 @@ func word[T ~string](field *T) reader {
 func operands(field *governance.Operands) reader {
 	return func(v value) {
 		if v.CanIterateElements() {
-			v.refuse(`A rule takes no list of paths or patterns. Write one kind, such as "paths" for any under the root; ` +
+			v.refuse(`Write one kind, such as "paths" for any under the root. Patterns go in operand_patterns; ` +
 				"to keep programs from certain files, list those in sandbox.hide or sandbox.protect.")
 			return
 		}

@@ -11,15 +11,6 @@ import (
 	"github.com/toolhost/toolhost/internal/workspace"
 )
 
-// Programs whose arguments are, or name, any code at all.
-const (
-	interpreters = `sh ash bash dash zsh ksh mksh csh tcsh fish nu cmd powershell pwsh wscript cscript osascript busybox toybox
-		python pythonw py pypy ipython node nodejs deno bun tsx ts-node perl ruby irb php lua luajit tclsh expect r rscript julia
-		java jshell groovy dotnet awk gawk mawk nawk sed vi vim nvim emacs gdb lldb sqlite`
-	wrappers = `env xargs find sudo doas su runuser pkexec nice ionice nohup timeout time watch stdbuf setsid chroot nsenter unshare
-		flock taskset chrt script strace ltrace parallel ssh tmux screen docker podman wsl npx pnpx bunx uv uvx pipx make gmake`
-)
-
 func (r *reviewer) reviewExecutables() {
 	programs, labels := r.workspace(), map[string]string{}
 	for i, entry := range r.Executables {
@@ -87,13 +78,10 @@ func (r *reviewer) reviewReach(k key, entry governance.Executable, file string) 
 	if target := realPath(file); file != "" && !listed("busybox toybox", family(target)) {
 		names = append(names, target)
 	}
-	among := func(programs string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return listed(programs, family(name)) })
-	}
 	switch {
-	case among(interpreters):
+	case slices.ContainsFunc(names, governance.IsInterpreter):
 		r.add(k, "Interpreter allowed with any arguments", "%q runs any code that it is given, so the rest of the allowlist limits nothing. %s", entry.Label, remedy)
-	case among(wrappers):
+	case slices.ContainsFunc(names, governance.IsWrapper):
 		r.add(k, "Wrapper allowed with any arguments", "%q starts other programs, which the allowlist does not see. %s", entry.Label, remedy)
 	}
 	if file != "" && entry.SHA256 == "" && r.writable(file) {

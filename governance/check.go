@@ -86,9 +86,10 @@ func (r *report) checkRule(e Executable, rule Rule) {
 	restricts := rule.Decision == Ask || rule.Decision == Deny
 	r.checkFlags(e, rule.Flags, restricts)
 	r.checkSubcommands(e, rule)
+	r.checkConditions(e, rule)
 	if !rule.Operands.ArePaths() && !slices.Contains([]Operands{"", AnyOperands, NoOperands}, rule.Operands) {
 		r.fail("operands", -1, fmt.Sprintf("Invalid operands %q", rule.Operands), `Use "any", "none", "paths", "files" or "pattern_then_paths". `+
-			"A rule takes no path or pattern; to keep programs from certain files, list those in sandbox.hide or sandbox.protect.")
+			"Patterns go in operand_patterns; to keep programs from certain files, list those in sandbox.hide or sandbox.protect.")
 	}
 	if rule.MaxOperands != nil && *rule.MaxOperands < 0 {
 		r.fail("max_operands", -1, "Invalid max_operands", "Use zero or more, or leave it out for no limit.")
@@ -110,7 +111,7 @@ func (r *report) checkRule(e Executable, rule Rule) {
 // setsLimits reports whether an allow rule says which options or operands it accepts.
 func (r Rule) setsLimits() bool {
 	someFlags := len(r.Flags) > 0 && !slices.Contains(r.Flags, anyOption)
-	return someFlags || r.MaxOperands != nil || r.Operands != "" && r.Operands != AnyOperands
+	return someFlags || r.Conditions() != "" || r.MaxOperands != nil || r.Operands != "" && r.Operands != AnyOperands
 }
 
 // checkEffect warns of a rule that a stricter one always overrules.
@@ -133,7 +134,7 @@ func (r *report) checkEffect(p *program, rule Rule) {
 func (p *program) overruling(weak Rule, subcommand []string) *Rule {
 	for n := &p.rules; n != nil; n, subcommand = n.children[subcommand[0]], subcommand[1:] {
 		for _, r := range n.restrict {
-			if r.Decision == weak.Decision || weak.Decision == Deny || r.Operands == NoOperands || r.MaxOperands != nil {
+			if r.Decision == weak.Decision || weak.Decision == Deny || r.Operands == NoOperands || r.MaxOperands != nil || r.Conditions() != "" {
 				continue
 			}
 			// An allow rule matches without any of its flags; an ask rule needs one.
@@ -183,7 +184,7 @@ func (r *report) checkExamples(p *program, attribute string, examples []string, 
 		case found.rule != nil:
 			why = found.String()
 		case !matched && p.Rules[0].Decision != Allow:
-			why = "it lacks the rule's subcommands or flags, or has too many operands"
+			why = "it lacks the rule's subcommands or flags, or its operands or values excuse it"
 		case !matched && nearest.problem == "":
 			why = "it lacks the rule's subcommands"
 		case !matched:

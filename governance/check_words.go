@@ -60,7 +60,7 @@ func flagFault(text string, restricts bool) string {
 		return oddCharacter
 	case !ok:
 		return `Write one option with its dashes, then the word VALUE or PATH if it takes one: "-s", "-n VALUE", "--file PATH", ` +
-			`or "--color=VALUE" for a value that must be attached. A rule cannot tell one value from another.`
+			`or "--color=VALUE" for a value that must be attached. To tell one value from another, add flag_values.`
 	// Some programs do have -? or -, as an option.
 	case name == anyOption, len(name) > 1 && severalOptions.MatchString(o.name), restricts && strings.Contains(name, "/"):
 		return `An option is named in full, with no pattern and no value. List each by itself, as in "-f", "--force", or write "*" for all.`
@@ -89,7 +89,7 @@ func subcommandFault(e Executable, rule Rule, names []string) string {
 			`List the one that matters in flags, with its long name, as in flags = ["-x", "--extract"], and remove subcommands.`, e.Name())
 	case len(names) == 0, !mayBeOption && slices.ContainsFunc(names, isOption):
 		return `Write plain words, such as "status" or "stash list". Options belong in flags; leave subcommands out to cover them all.`
-	case strings.Contains(text, "*"):
+	case strings.Trim(names[len(names)-1], "*") == "", strings.Contains(text, ".*"):
 		return noPatterns
 	case isShownByExample(rule, names):
 		return ""
@@ -104,7 +104,7 @@ func subcommandFault(e Executable, rule Rule, names []string) string {
 }
 
 const (
-	noPatterns = `Write plain words, with no pattern, and each subcommand by itself: ["status", "stash list"]. ` +
+	noPatterns = `Write plain words, with no pattern but a * for part of a word, and each subcommand by itself: ["stash list", "ec2 describe-*"]. ` +
 		`One covers whatever follows it; leave subcommands out to cover them all.`
 	ifMeant = " If these very words do follow the program's name, give the rule a match example that shows them."
 )

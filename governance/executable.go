@@ -26,10 +26,21 @@ func (e Executable) Name() string { return filepath.Base(e.Label) }
 
 // Rule decides the command lines of one executable that it matches.
 type Rule struct {
-	Name        string
-	Decision    Decision
+	Name     string
+	Decision Decision
+	// Subcommands, and the patterns below, may hold a * for any text.
 	Subcommands []string
 	Flags       []string
+	// RequiredFlags must all be on a line that an allow rule matches. An item, like a
+	// key of the two tables, names one option: "--context", or "-X|--method".
+	RequiredFlags []string `json:",omitzero"`
+	// FlagValues narrow some of Flags down to the values that fit their patterns.
+	FlagValues map[string][]string `json:",omitzero"`
+	// UnlessFlags excuse a line from a deny or ask rule, if it surely has them all,
+	// each with a value that fits its patterns, or with none if it has none.
+	UnlessFlags map[string][]string `json:",omitzero"`
+	// OperandPatterns must fit every operand for an allow rule, and any for the others.
+	OperandPatterns []string `json:",omitzero"`
 	// Operands is AnyOperands if empty.
 	Operands       Operands
 	MaxOperands    *int

@@ -35,6 +35,11 @@ type Verdict struct {
 	// AllowUntrusted keeps an Allow from becoming Ask for an untrusted driver.
 	AllowUntrusted bool
 	Trace          []Step
+	// Hurdles are all the reasons for which the rules ask, or would for an untrusted driver.
+	Hurdles []Hurdle
+
+	// singledOut says that an ask rule is about more than the line's subcommand.
+	singledOut bool
 }
 
 // Then returns v with step appended to its trace as the new deciding step.

@@ -28,10 +28,37 @@ var (
 		magick nomad openssl packer powershell pwsh sqlite3 terraform tofu vault xcodebuild`)
 	// bareOptionPrograms take options without a dash first, as in tar xf.
 	bareOptionPrograms = strings.Fields(`ar bsdtar gtar jar tar`)
+	// permutingPrograms read options after their operands too, on every system.
+	permutingPrograms = strings.Fields(`aws az curl gcloud gh git glab helm kubectl npm oc`)
+	// resourcePrograms take kinds of resources in many spellings, as in get pods,secret/db.
+	resourcePrograms = strings.Fields(`kubectl oc`)
 	// operandPrograms have no subcommands. They take targets or files in any order.
 	operandPrograms = strings.Fields(`ant cat chmod chown cp curl gmake gradle gradlew head just kill killall less ln make mv mvn mvnw
 		ninja pkill rake rm rmdir tail task tee touch wget`)
 )
+
+var (
+	interpreters = strings.Fields(`sh ash bash rbash dash zsh ksh mksh csh tcsh fish nu cmd powershell pwsh wscript cscript osascript busybox toybox
+		python pythonw py pypy ipython node nodejs deno bun tsx ts-node perl ruby irb php lua luajit tclsh expect r rscript julia
+		java jshell groovy dotnet awk gawk mawk nawk sed vi vim nvim emacs gdb lldb sqlite psql mysql`)
+	otherWrappers = strings.Fields(`find su runuser pkexec nsenter unshare script strace ltrace parallel ssh tmux screen docker podman wsl
+		npx pnpx bunx uv uvx pipx make gmake cross-env dotenv direnv mise`)
+)
+
+// IsInterpreter reports whether a program is known to run code that its arguments hold or name.
+func IsInterpreter(path string) bool { return slices.Contains(interpreters, family(path)) }
+
+// IsWrapper reports whether a program is known to start others that its arguments name.
+func IsWrapper(path string) bool {
+	_, wraps := wrappers[family(path)]
+	return wraps || slices.Contains(otherWrappers, family(path))
+}
+
+// family is a program's name without its version or extension: python3.12 is python.
+func family(path string) string {
+	name, _, _ := strings.Cut(programName(path), ".")
+	return strings.TrimRight(name, "0123456789-")
+}
 
 func dashStyleOf(e Executable) dashStyle {
 	switch {

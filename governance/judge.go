@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -59,9 +60,24 @@ func programName(path string) string {
 	return strings.TrimSuffix(strings.ToLower(path[strings.LastIndexAny(path, `/\`)+1:]), ".exe")
 }
 
-// Command judges running entries[entry] with arguments in dir.
+// Command is Program for a file that has the name of its entry.
 func (j *Judge) Command(entry int, dir string, arguments []string) Verdict {
-	return j.programs[entry].judge(&line{words: literals(arguments), dir: dir, files: j.files})
+	return j.Program(Use{Entry: entry, Dir: dir, Arguments: arguments})
+}
+
+// Program judges running a program of the allowlist, and what it is told to run in turn.
+func (j *Judge) Program(use Use) Verdict {
+	p := j.programs[use.Entry]
+	l := &line{words: literals(use.Arguments), dir: use.Dir, files: j.files}
+	v := p.judge(l)
+	if v.Decision == Deny {
+		return v
+	}
+	name := filepath.Base(cmp.Or(use.File, p.Path, p.Label))
+	if h, hinders := hurdleOf(use, name, l, v); hinders {
+		v.Hurdles = []Hurdle{h}
+	}
+	return j.within(v, programName(name), l)
 }
 
 // program is a compiled Executable.
@@ -75,7 +91,9 @@ type program struct {
 	bareOptions bool
 	// anyOrder says that a rule's subcommand might be any of the operands.
 	anyOrder bool
-	isGit    bool
+	// permutes and namesResources say that it is among permutingPrograms and resourcePrograms.
+	permutes, namesResources bool
+	isGit                    bool
 }
 
 // node holds the rules for one subcommand. The root's are for any.
@@ -86,6 +104,8 @@ type node struct {
 	children map[string]*node
 	// alike holds the children by the loose form of their names.
 	alike map[string][]*node
+	// patterns are the names of children that hold a *.
+	patterns []string
 }
 
 // loose is what the spellings of a subcommand share. Some programs and file
@@ -98,6 +118,13 @@ type rule struct {
 	index       int
 	options     options
 	maxOperands int
+	// values and unless are FlagValues and UnlessFlags.
+	values, unless []condition
+}
+
+// isNarrow reports whether a deny or ask rule is about more than subcommands.
+func (r *rule) isNarrow() bool {
+	return len(r.options.list)+len(r.unless)+len(r.OperandPatterns) > 0 || r.maxOperands != math.MaxInt || r.options.any && len(r.Subcommands) == 0
 }
 
 func compile(e Executable) *program {
@@ -105,9 +132,10 @@ func compile(e Executable) *program {
 	words := slices.Contains([]string{"find", "go"}, programName(cmp.Or(e.Path, e.Label)))
 	p := &program{Executable: e, gate: "executable." + e.Name(), leading: compileOptions(e.Flags, words)}
 	p.style, p.bareOptions, p.anyOrder = dashStyleOf(e), e.isAmong(bareOptionPrograms), e.isAmong(operandPrograms)
-	p.isGit = e.isAmong([]string{"git"})
+	p.permutes, p.namesResources, p.isGit = e.isAmong(permutingPrograms), e.isAmong(resourcePrograms), e.isAmong([]string{"git"})
 	for i := range e.Rules {
 		r := &rule{Rule: &e.Rules[i], index: i, options: compileOptions(e.Rules[i].Flags, p.leading.words), maxOperands: math.MaxInt}
+		r.values, r.unless = compileConditions(r.FlagValues), compileConditions(r.UnlessFlags)
 		if r.Operands == NoOperands {
 			r.maxOperands = 0
 		} else if r.MaxOperands != nil {
@@ -131,6 +159,9 @@ func (n *node) add(subcommand []string, r *rule) {
 		if n.children[name] == nil {
 			n.children[name] = &node{}
 			n.alike[loose(name)] = append(n.alike[loose(name)], n.children[name])
+			if isPattern(name) {
+				n.patterns = append(n.patterns, name)
+			}
 		}
 		n = n.children[name]
 	}
@@ -152,7 +183,9 @@ func (n *node) add(subcommand []string, r *rule) {
 
 func (p *program) judge(l *line) Verdict {
 	if found := p.restriction(l.words); found.rule != nil && !p.mightFallToDeny(found, l.words) {
-		return p.decidedBy(found.rule, found.String())
+		v := p.decidedBy(found.rule, found.String())
+		v.singledOut = found.singledOut
+		return v
 	}
 	allowed, nearest := p.permission(l)
 	if allowed != nil {
@@ -163,7 +196,12 @@ func (p *program) judge(l *line) Verdict {
 
 	var v Verdict
 	step := Step{p.gate + ".decision", cmp.Or(p.Decision, Allow), "no rule of " + p.Name() + " matches"}
+	if step.Decision == Ask {
+		step.Detail = "only some uses of " + p.Name() + " run unasked, and no rule allows this one"
+	}
 	switch {
+	case len(p.Rules) == 0 && step.Decision == Ask:
+		step.Detail = "the policy asks before every use of " + p.Name()
 	case len(p.Rules) == 0:
 		step.Detail = "the decision for " + p.Name() + " is " + string(step.Decision) + ", whatever its arguments"
 	case nearest.rule != nil:
@@ -183,7 +221,7 @@ func (p *program) mightFallToDeny(found hit, words []word) bool {
 		return false
 	}
 	sure := p.restriction(words[:at]).rule
-	return sure == nil || sure.maxOperands != math.MaxInt
+	return sure == nil || sure.maxOperands != math.MaxInt || len(sure.unless) > 0
 }
 
 func (p *program) decidedBy(r *rule, detail string) Verdict {

@@ -68,8 +68,10 @@ type scan struct {
 	optionPaths, paths []string
 	// noPattern says that even a search's first operand might be a path.
 	noPattern bool
-	// isGit says that the program looks for a repository around its folder.
-	isGit bool
+	program   *program
+	// seen are the options so far, and late says that an operand has come.
+	seen []sighting
+	late bool
 }
 
 func (s *scan) miss(problem, subject string) miss {
@@ -85,7 +87,7 @@ func (p *program) permission(l *line) (allowed *rule, nearest miss) {
 	if slices.ContainsFunc(l.words, isOpen) {
 		return nil, miss{problem: "an argument is not literal"}
 	}
-	start := scan{line: l, isGit: p.isGit}
+	start := scan{line: l, program: p}
 	for start.at < len(l.words) && isOption(l.words[start.at].text) {
 		r := p.leading.read(l.words[start.at].text)
 		if r.option == nil {
@@ -96,34 +98,62 @@ func (p *program) permission(l *line) (allowed *rule, nearest miss) {
 		}
 	}
 	// Each rule appends to a copy of its own.
-	start.optionPaths = slices.Clip(start.optionPaths)
+	start.optionPaths, start.seen = slices.Clip(start.optionPaths), slices.Clip(start.seen)
+	var found permit
+	found.visit(&p.rules, start)
+	return found.allowed, found.nearest
+}
 
-	for n := &p.rules; ; start.at++ {
-		for _, r := range n.candidates(l.words[start.at:]) {
-			if allowed != nil && (allowed.AllowUntrusted || !r.AllowUntrusted) {
-				continue
-			}
-			if m := r.understand(start); m.problem == "" {
-				allowed = r
-			} else if nearest.rule == nil || m.at > nearest.at {
-				nearest, nearest.rule = m, r
-			}
+// permit is the search for an allow rule.
+type permit struct {
+	allowed *rule
+	nearest miss
+}
+
+// visit tries n's rules, then each subcommand that the next word surely is.
+func (p *permit) visit(n *node, s scan) {
+	for _, r := range n.candidates(s.words[s.at:]) {
+		if p.allowed != nil && (p.allowed.AllowUntrusted || !r.AllowUntrusted) {
+			continue
 		}
-		if start.at == len(l.words) {
-			return allowed, nearest
+		if m := r.understand(s); m.problem == "" {
+			p.allowed = r
+		} else if p.nearest.rule == nil || m.at > p.nearest.at {
+			p.nearest, p.nearest.rule = m, r
 		}
-		next := l.words[start.at].text
-		if n.children[next] == nil {
-			if nearest.rule == nil && len(n.children) > 0 {
-				nearest = start.miss("no allow rule lists the subcommand %s", next)
-				if isOption(next) {
-					nearest = start.miss("the option %s may not stand before a subcommand", optionName(next))
-				}
-			}
-			return allowed, nearest
-		}
-		n = n.children[next]
 	}
+	if s.at == len(s.words) || len(n.children) == 0 {
+		return
+	}
+	next := s.words[s.at]
+	children := n.childrenNamed(next)
+	switch {
+	case len(children) > 0 || p.nearest.rule != nil:
+	case isOption(next.text):
+		p.nearest = s.miss("the option %s may not stand before a subcommand", optionName(next.text))
+	default:
+		p.nearest = s.miss("no allow rule lists the subcommand %s", next.text)
+	}
+	s.at++
+	for _, child := range children {
+		p.visit(child, s)
+	}
+}
+
+// childrenNamed returns the subcommands of n that w surely is.
+func (n *node) childrenNamed(w word) (found []*node) {
+	if w.open {
+		return nil
+	}
+	if child := n.children[w.text]; child != nil && !isPattern(w.text) {
+		found = append(found, child)
+	}
+	for _, pattern := range n.patterns {
+		if strings.IndexAny(w.text, "-+") != 0 && w.text != "" && surelyFits([]string{pattern}, w.text) {
+			found = append(found, n.children[pattern])
+		}
+	}
+	return found
 }
 
 // candidates narrows n's allow rules down to those that might accept the first
@@ -160,7 +190,8 @@ func (r *rule) understand(s scan) miss {
 			ended = true
 			s.at++
 		case isOption(text) && (!ended || passesOn && r.options.any):
-			if m := r.readOption(&s, len(operands) > 0 || ended); m.problem != "" {
+			s.late = len(operands) > 0 || ended
+			if m := r.readOption(&s); m.problem != "" {
 				return m
 			}
 		case isOption(text) && passesOn:
@@ -175,6 +206,14 @@ func (r *rule) understand(s scan) miss {
 	if r.Operands == SearchOperands && !s.noPattern && len(operands) > 0 {
 		operands = operands[1:]
 	}
+	for _, operand := range operands {
+		if len(r.OperandPatterns) > 0 && !surelyFits(r.OperandPatterns, operand) {
+			return s.miss("it does not accept the operand %s", operand)
+		}
+	}
+	if m := r.checkOptions(&s); m.problem != "" {
+		return m
+	}
 	if r.Operands.ArePaths() {
 		s.paths = append(s.paths, operands...)
 	}
@@ -184,7 +223,7 @@ func (r *rule) understand(s scan) miss {
 // patternOptions give a search its pattern, or make it do without one.
 var patternOptions = []option{{name: "-e"}, {name: "-f"}, {name: "--regexp"}, {name: "--file"}, {name: "--files"}}
 
-func (r *rule) readOption(s *scan, afterOperand bool) miss {
+func (r *rule) readOption(s *scan) miss {
 	text := s.words[s.at].text
 	spelled, _ := spell(word{text: text})
 	found := r.options.read(text)
@@ -193,7 +232,7 @@ func (r *rule) readOption(s *scan, afterOperand bool) miss {
 	if found.option != nil {
 		m := s.take(found)
 		// To a BSD program, all that follows an operand is an operand.
-		if m.problem == "" && found.pending && afterOperand && r.Operands.ArePaths() {
+		if m.problem == "" && found.pending && s.late && r.Operands.ArePaths() {
 			s.paths = append(s.paths, s.words[s.at-1].text)
 		}
 		return m
@@ -243,6 +282,7 @@ func (s *scan) take(r reading) miss {
 		return s.miss("what is attached to %s might be read as more options; give it separately, or to a long option", r.option.name)
 	}
 	s.at++
+	s.note(r, text)
 	if r.option.path {
 		s.optionPaths = append(s.optionPaths, r.value)
 		// In -o=x, some programs take the = as part of the value.
@@ -251,6 +291,18 @@ func (s *scan) take(r reading) miss {
 		}
 	}
 	return miss{}
+}
+
+// note adds an option that was written as text to those seen, with any before it in a cluster.
+func (s *scan) note(r reading, text string) {
+	late := s.late && !s.program.permutes
+	if name := r.option.name; len(name) == 2 {
+		before, _, _ := strings.Cut(text[1:], name[1:])
+		for _, letter := range before {
+			s.seen = append(s.seen, sighting{name: "-" + string(letter), late: late})
+		}
+	}
+	s.seen = append(s.seen, sighting{r.option.name, r.value, late})
 }
 
 // checkPaths checks each path from every folder that the program might be in.
@@ -271,7 +323,8 @@ func (s *scan) checkPaths(onlyFiles bool) miss {
 			return s.miss("the options name too many folders", "")
 		}
 	}
-	if s.isGit && slices.ContainsFunc(dirs, s.inBareRepository) {
+	// Git looks for a repository around its folder.
+	if s.program.isGit && slices.ContainsFunc(dirs, s.inBareRepository) {
 		return s.miss("git would work in a bare repository, whose settings can make it run any program", "")
 	}
 	paths := s.paths

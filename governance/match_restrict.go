@@ -12,12 +12,20 @@ type hit struct {
 	option string
 	// hidden says that the subcommand could not be told for sure.
 	hidden bool
+	// singledOut says that several rules match, or one that is about more than subcommands.
+	singledOut bool
 }
 
 func (h hit) String() string {
 	detail := "the rule " + show(h.rule.Name) + " matches"
 	if h.option != "" {
 		detail += ": an argument might be the option " + show(h.option)
+	}
+	if len(h.rule.OperandPatterns) > 0 {
+		detail += "; an operand might fit its patterns"
+	}
+	if len(h.rule.unless) > 0 {
+		detail += "; it does not surely have " + h.rule.excuse() + ", which is best given first"
 	}
 	if h.hidden {
 		detail += "; an earlier argument hides which word is the subcommand"
@@ -73,7 +81,7 @@ func (s *search) visit(n *node, at int, hidden bool) {
 		w := s.words[at]
 		if w.open {
 			for name, child := range n.children {
-				if strings.HasPrefix(name, w.text) {
+				if mightStartWith(name, w.text) || s.listsResources(n) {
 					s.visit(child, at, true)
 				}
 			}
@@ -92,7 +100,7 @@ func (s *search) visit(n *node, at int, hidden bool) {
 				at++
 			}
 			continue
-		} else if alike := n.alike[loose(w.text)]; alike != nil {
+		} else if alike := s.childrenLike(n, w.text); alike != nil {
 			for _, child := range alike {
 				s.visit(child, at+1, hidden)
 			}
@@ -100,26 +108,73 @@ func (s *search) visit(n *node, at int, hidden bool) {
 			// As in cargo +nightly publish.
 			continue
 		}
-		if !hidden && !s.program.anyOrder {
+		if !hidden && !s.program.anyOrder && !s.listsResources(n) {
 			return
 		}
 		hidden = true
 	}
 }
 
-func (s *search) try(r *rule, at int, hidden bool) {
-	if best := s.best.rule; best != nil {
-		stricter := r.Decision == Deny && best.Decision != Deny
-		if !stricter && (r.Decision != best.Decision || r.index >= best.index) {
-			return
+// listsResources reports whether the words after n's subcommand might be kinds of resources.
+func (s *search) listsResources(n *node) bool {
+	return s.program.namesResources && n != &s.program.rules
+}
+
+// childrenLike returns the subcommands of n that text might name.
+func (s *search) childrenLike(n *node, text string) (found []*node) {
+	meanings := []string{loose(text)}
+	if s.listsResources(n) {
+		meanings = s.program.meanings(text)
+	}
+	add := func(child *node) {
+		if !slices.Contains(found, child) {
+			found = append(found, child)
 		}
+	}
+	for _, meaning := range meanings {
+		for _, child := range n.alike[meaning] {
+			add(child)
+		}
+	}
+	for _, pattern := range n.patterns {
+		if fitsAny(pattern, append(meanings, strings.ToLower(text))) {
+			add(n.children[pattern])
+		}
+	}
+	return found
+}
+
+// try keeps r if it matches the operands from words[at] on, and is the strictest so far.
+func (s *search) try(r *rule, at int, hidden bool) {
+	best := s.best.rule
+	isBetter := best == nil || r.Decision == Deny && best.Decision != Deny || r.Decision == best.Decision && r.index < best.index
+	if !isBetter && (r == best || s.best.singledOut || best.Decision == Deny) {
+		return
 	}
 	if !hidden && r.maxOperands < len(s.words)-at && !slices.ContainsFunc(s.words[at:at+r.maxOperands+1], mightNotBeOperand) {
 		return
 	}
-	if option, ok := s.option(r); ok {
-		s.best = hit{r, option, hidden}
+	option, matches := s.option(r)
+	if !matches || !s.mightHaveOperand(r, at) || s.isExcused(r, at, hidden) {
+		return
 	}
+	if isBetter {
+		s.best = hit{rule: r, option: option, hidden: hidden}
+	}
+	s.best.singledOut = best != nil || r.isNarrow()
+}
+
+// mightHaveOperand reports whether a word from at on might fit r's operand patterns, if
+// it has any. Each counts, since it cannot be told which are options' values.
+func (s *search) mightHaveOperand(r *rule, at int) bool {
+	return len(r.OperandPatterns) == 0 || slices.ContainsFunc(s.words[at:], func(w word) bool { return s.program.mightFit(r.OperandPatterns, w) })
+}
+
+func (s *search) isExcused(r *rule, at int, hidden bool) bool {
+	if hidden {
+		at = 0
+	}
+	return len(r.unless) > 0 && !slices.ContainsFunc(r.unless, func(c condition) bool { return !s.meets(c, at) })
 }
 
 func mightNotBeOperand(w word) bool { return w.open || isOption(w.text) }
@@ -130,7 +185,8 @@ func (s *search) option(r *rule) (string, bool) {
 		return "", len(r.Subcommands) > 0 || len(s.spellings) > 0 || slices.ContainsFunc(s.words, func(w word) bool { return isOption(w.text) })
 	}
 	for _, o := range r.options.list {
-		if slices.ContainsFunc(s.spellings, o.mightBe) || s.program.style == unknownStyle && o.mightBeSpreadOver(s.spellings, s.words) {
+		isThere := slices.ContainsFunc(s.spellings, o.mightBe) || s.program.style == unknownStyle && o.mightBeSpreadOver(s.spellings, s.words)
+		if patterns := r.patternsFor(o.name); isThere && (patterns == nil || s.mightHaveValue(o, patterns)) {
 			return o.name, true
 		}
 	}

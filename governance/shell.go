@@ -35,9 +35,7 @@ func (j *Judge) Shell(command, dir string, path []string, overrides map[string]s
 	if len(command) > maxShellBytes {
 		return Verdict{}, nil, errTooLong
 	}
-	s := &script{Judge: j, start: dir, path: path, nestedBytes: 2 * maxShellBytes,
-		found: map[[2]string]Use{}, used: map[string]bool{}, written: map[string]bool{}}
-	s.values.sources = map[string][]string{}
+	s := j.newScript(dir, path)
 	name := programName(j.shell.Executable)
 	languages, exact := dialects(name)
 	if !exact {
@@ -76,6 +74,11 @@ func (j *Judge) Shell(command, dir string, path []string, overrides map[string]s
 		}
 	}
 	return s.verdict(), s.uses, nil
+}
+
+func (j *Judge) newScript(dir string, path []string) *script {
+	return &script{Judge: j, start: dir, path: path, nestedBytes: 2 * maxShellBytes, values: values{sources: map[string][]string{}},
+		found: map[[2]string]Use{}, used: map[string]bool{}, written: map[string]bool{}}
 }
 
 // dialects returns the ways in which a shell might read text, and whether it
@@ -129,7 +132,11 @@ type script struct {
 	denied, asked Verdict
 	// askedByEntry is the first ask that an entry spells out. It holds even under AskNever.
 	askedByEntry Verdict
-	allowed      []Verdict
+	// askedByRule is the first of those that a rule gave. It holds within other commands too.
+	askedByRule Verdict
+	// hurdles are those of the text by rules, and entryHurdles those that hold under AskNever.
+	hurdles, entryHurdles []Hurdle
+	allowed               []Verdict
 	// unparsed asks in every mode; unseen does if the policy denies anything.
 	unparsed, unseen string
 	// trustedOnly says that something does not accept an untrusted driver.
@@ -154,6 +161,25 @@ func (s *script) record(v Verdict) {
 
 // ask notes something that the rules cannot allow.
 func (s *script) ask(why string) {
+	s.hinder(fixedHurdle)
+	s.noteQuestion(why)
+}
+
+// hinder notes a hurdle of the text by rules.
+func (s *script) hinder(h Hurdle) {
+	if s.indirect == 0 {
+		s.hurdles = withHurdle(s.hurdles, h)
+	}
+}
+
+// needTrust notes something for which nothing vouches if the driver is untrusted.
+func (s *script) needTrust() {
+	s.trustedOnly = true
+	s.hurdles = withHurdle(s.hurdles, Hurdle{Entry: -1, IfUntrusted: true})
+}
+
+// noteQuestion is ask for what has a hurdle of its own.
+func (s *script) noteQuestion(why string) {
 	if s.asked.Decision == "" {
 		s.record(Verdict{}.Then(Step{gateShell, Ask, why}))
 	}
@@ -167,7 +193,28 @@ func (s *script) cannotSee(why string) {
 	}
 }
 
+// verdict returns the decision on the whole text, with its hurdles.
 func (s *script) verdict() Verdict {
+	v := s.decision()
+	switch mode := s.shell.Approval; {
+	case v.Decision == Deny:
+		return v
+	case mode == AskNever && s.shell.AllowUntrusted:
+		v.Hurdles = s.entryHurdles
+	case mode == AskNever:
+		v.Hurdles = withHurdle(s.entryHurdles, Hurdle{Entry: -1, IfUntrusted: true})
+	case mode == AskByRules:
+		v.Hurdles = s.hurdles
+	default:
+		return v.Hindered()
+	}
+	if s.unparsed != "" || s.denies && s.unseen != "" {
+		return v.Hindered()
+	}
+	return v
+}
+
+func (s *script) decision() Verdict {
 	var v Verdict
 	mode := s.shell.Approval
 	switch {
@@ -179,6 +226,8 @@ func (s *script) verdict() Verdict {
 		return v.Then(Step{gateShell, Ask, "every shell command needs approval"})
 	case mode == AskByRules && s.asked.Decision != "":
 		return s.asked
+	case mode == AskByRules && s.askedByRule.Decision != "":
+		return s.askedByRule
 	case mode == AskNever && s.askedByEntry.Decision != "":
 		return s.askedByEntry
 	case s.denies && s.unseen != "":

@@ -77,7 +77,7 @@ func (s *script) command(words []word, r redirected, in dirs) outcome {
 		s.program(name, &line{words: arguments, dir: s.physical(dir), files: s.files}, r)
 	}
 	s.builtin(name, arguments)
-	switch base := programName(name); {
+	switch {
 	case name == "cd" || name == "chdir":
 		return s.cd(arguments, in)
 	case name == "eval":
@@ -90,12 +90,22 @@ func (s *script) command(words []word, r redirected, in dirs) outcome {
 		}
 		s.moves++
 		return stay(in.or(lost))
-	case base == "find":
-		s.findActions(arguments)
-	case slices.Contains(shells, base):
-		s.innerShell(arguments, r, in)
+	default:
+		s.runsOthers(programName(name), arguments, r, in)
 	}
 	return stay(in)
+}
+
+// runsOthers judges the commands among the arguments of a program that is no wrapper.
+func (s *script) runsOthers(program string, arguments []word, r redirected, in dirs) {
+	switch {
+	case program == "find":
+		s.findActions(arguments)
+	case slices.Contains(shells, program):
+		s.innerShell(arguments, r, in)
+	default:
+		s.handOver(handovers(program, arguments), r)
+	}
 }
 
 // program applies the allowlist to one name in one folder.
@@ -112,7 +122,10 @@ func (s *script) program(name string, l *line, r redirected) {
 	if found.Entry >= 0 {
 		own = s.programs[found.Entry].judge(l)
 		s.record(own)
-		s.noteAsk(found.Entry, l, own)
+		if h, hinders := hurdleOf(found, filepath.Base(name), l, own); hinders {
+			s.hinder(h)
+		}
+		s.noteAsk(found, name, l, own)
 	} else {
 		// A builtin or another file of the same name does what its entry denies.
 		for _, entry := range s.named[programName(name)] {
@@ -120,26 +133,31 @@ func (s *script) program(name string, l *line, r redirected) {
 			if v.Decision == Deny || slices.Contains(harmless, name) {
 				s.record(v)
 			}
-			s.noteAsk(entry, l, v)
+			if h, hinders := hurdleOf(Use{Entry: entry}, name, l, v); hinders && slices.Contains(harmless, name) {
+				s.hinder(Hurdle{Entry: entry, IfUntrusted: h.IfUntrusted})
+			}
+			s.noteAsk(Use{Entry: entry}, name, l, v)
 		}
 	}
 	// A rule vouches for arguments, not for a file that the shell writes beside them.
 	if r.writes && (own.Rule != "" || !own.AllowUntrusted) {
-		s.trustedOnly = true
+		s.needTrust()
 	}
 	switch {
 	case found.Entry >= 0 || slices.Contains(harmless, name):
 	case builtin:
 		s.ask(show(name) + " is built into the shell, so no rule covers it")
 	default:
-		s.ask("what the shell would run for " + show(name) + " is not on the allowlist")
+		s.noteQuestion("what the shell would run for " + show(name) + " is not on the allowlist")
+		h, _ := hurdleOf(found, filepath.Base(name), l, Verdict{Decision: Ask, singledOut: found.File == ""})
+		s.hinder(h)
 	}
 }
 
 // noteAsk keeps an entry's verdict if it asks for what the text spells out, and
 // not just for what an expansion might become.
-func (s *script) noteAsk(entry int, l *line, v Verdict) {
-	if v.Decision != Ask || s.askedByEntry.Decision != "" {
+func (s *script) noteAsk(use Use, name string, l *line, v Verdict) {
+	if v.Decision != Ask {
 		return
 	}
 	spelled := &line{words: slices.Clone(l.words), dir: l.dir, files: l.files}
@@ -148,8 +166,23 @@ func (s *script) noteAsk(entry int, l *line, v Verdict) {
 			spelled.words[i] = word{text: w.text + "_"}
 		}
 	}
-	if s.programs[entry].judge(spelled).Decision != Allow {
+	asWritten := s.programs[use.Entry].judge(spelled)
+	if asWritten.Decision == Allow {
+		return
+	}
+	// A command that is allowed by name is that program, run by the shell itself.
+	v.singledOut = v.singledOut || s.indirect > 0 || use.File == ""
+	h, _ := hurdleOf(use, filepath.Base(name), l, v)
+	s.entryHurdles = withHurdle(s.entryHurdles, h)
+	if s.askedByEntry.Decision == "" {
 		s.askedByEntry = v
+	}
+	if asWritten.Rule == "" {
+		return
+	}
+	s.hurdles = withHurdle(s.hurdles, h)
+	if s.askedByRule.Decision == "" {
+		s.askedByRule = v
 	}
 }
 
@@ -179,7 +212,9 @@ func fileNames(words []word, r redirected) []string {
 
 // shellUses notes the files of a statement that has no known program.
 func (s *script) shellUses(words []word, r redirected, in dirs) {
-	s.trustedOnly = s.trustedOnly || r.writes
+	if r.writes {
+		s.needTrust()
+	}
 	if names := fileNames(words, r); len(names) > 0 {
 		for _, dir := range in {
 			s.use(Use{-1, "", s.physical(dir), names})
@@ -218,11 +253,7 @@ func (s *script) findActions(words []word) {
 		if !s.spend(words[:end]) {
 			return
 		}
-		action := withPlaceholders(words[:end], "{}")
-		s.command(action, redirected{}, lost)
-		if _, ok := wrappers[programName(action[0].text)]; ok {
-			s.unwrap(action, redirected{}, lost)
-		}
+		s.commandOrWrapper(withPlaceholders(words[:end], "{}"), redirected{})
 		words = words[end:]
 	}
 }

@@ -20,8 +20,8 @@ var (
 	constant = regexp.MustCompile(`[\w#]+`)
 	// numbers are literal values that name no variable, such as -1 or {1..5}.
 	numbers = regexp.MustCompile(`^[-+#\d\s.,{}]*$`)
-	// runsItsValue are the variables that hold commands, or say what a name runs.
-	runsItsValue = regexp.MustCompile(`^(PS4|SHELLOPTS|BASH_(ENV|CMDS|ALIASES|FUNC_.*))$`)
+	// runsItsValue are the variables that hold commands, or say what a name or a subcommand runs.
+	runsItsValue = regexp.MustCompile(`^(PS4|SHELLOPTS|BASH_(ENV|CMDS|ALIASES|FUNC_.*)|GIT_CONFIG_(PARAMETERS|KEY_\d+))$`)
 	// filledByShell are the parameters to which the shell gives text by itself.
 	filledByShell = regexp.MustCompile(`^([-_@*]|\d+|REPLY|OPTARG|MAPFILE|COMPREPLY|(OLD)?PWD|DIRSTACK|FUNCNAME|BASH_.*)$`)
 	// printsNumbers are the usual commands whose output is only numbers.
@@ -72,7 +72,7 @@ func (s *script) checkValues() {
 // assign notes that a variable gets a value made from sources.
 func (s *script) assign(name string, sources ...string) {
 	if runsItsValue.MatchString(name) {
-		s.cannotSee("the variable " + show(name) + " changes which commands the shell runs")
+		s.cannotSee("the variable " + show(name) + " changes which commands run")
 	}
 	s.values.sources[name] = append(s.values.sources[name], sources...)
 }

@@ -208,7 +208,7 @@ func (pl *Planner) judgeArgv(p *Plan) {
 	p.Target.Executable = cmp.Or(file, p.Target.Executable)
 	p.bind()
 	p.Uses = []governance.Use{{Entry: index, File: file, Dir: p.Dir, Arguments: p.Target.Arguments}}
-	verdict := pl.judge.Command(index, p.Dir, p.Target.Arguments)
+	verdict := pl.judge.Program(p.Uses[0])
 	if pl.decide(p, pl.judgeRepositories(p, verdict)) && err != nil {
 		// The policy's decision stands, so that explain works where a program is missing.
 		label := pl.policy.Executables[index].Label
