@@ -18,6 +18,14 @@ func (v *validator) checkExecutables() {
 	labels := map[string]string{}
 	for i := range v.Executables {
 		k, entry := key("executable").at(i), &v.Executables[i]
+		if entry.IsAny() {
+			v.checkAny(k, *entry)
+			if _, taken := labels[entry.Label]; taken {
+				v.add(k, "Ambiguous executable", `There is an earlier executable "*". Remove one.`)
+			}
+			labels[entry.Label] = entry.Label
+			continue
+		}
 		v.checkPin(k.dot("sha256"), &entry.SHA256)
 		v.checkRules(k, *entry, files)
 		if !v.checkLocation(k, *entry) {
@@ -30,9 +38,20 @@ func (v *validator) checkExecutables() {
 				`or give one a name of its own: executable "other" { path = "/absolute/path" }`, entry.Name(), first)
 		}
 		labels[name] = entry.Label
-		if isToolhost(*entry, files, self) {
+		if !v.isCeiling && isToolhost(*entry, files, self) {
 			v.add(k, "toolhost cannot be allowlisted", "A program that can run toolhost can approve its own requests, or pick another policy. Remove this entry.")
 		}
+	}
+}
+
+func (v *validator) checkAny(k key, entry governance.Executable) {
+	v.addRuleProblems(k, governance.CheckExecutable(governance.Executable{Label: entry.Label, Decision: entry.Decision}), false)
+	if entry.Path != "" || entry.SHA256 != "" || len(entry.Flags)+len(entry.Rules) > 0 || !entry.Access.IsZero() {
+		v.add(k, "Setting has no effect", `executable "*" stands for many programs, and takes only decision and allow_untrusted. Give the rest to a program's own block.`)
+	}
+	if cmp.Or(entry.Decision, governance.Allow) == governance.Allow && v.Process.RequiredConfinement != governance.Hardened && !v.isCeiling {
+		v.add(k, "Every program is allowed, unconfined", `executable "*" may allow only where hardened confinement is required. Set decision = "ask", `+
+			`or set backend = "linux_sandbox" and required_confinement = "hardened" in process.`)
 	}
 }
 

@@ -14,10 +14,12 @@ import (
 
 // An evaluator turns a policy's expressions into values.
 type evaluator struct {
-	source  *source
-	folder  string
-	context hcl.EvalContext
-	budget  budget
+	source *source
+	// folder is the policy's own, and root is as it is written.
+	folder, root string
+	hostPath     cty.Value
+	context      hcl.EvalContext
+	budget       budget
 	// readEnv says that the current expression has read a variable with env().
 	readEnv   bool
 	spellings spellings
@@ -25,8 +27,7 @@ type evaluator struct {
 
 func newEvaluator(s *source, folder string) *evaluator {
 	e := &evaluator{source: s, folder: folder, spellings: spellings{}}
-	e.spellings.note(string(s.text))
-	e.context.Variables = map[string]cty.Value{"config_dir": e.spellings.value(folder)}
+	e.context.Variables = map[string]cty.Value{}
 	if home, err := os.UserHomeDir(); err == nil {
 		e.context.Variables["home"] = e.spellings.value(home)
 	}
@@ -34,22 +35,31 @@ func newEvaluator(s *source, folder string) *evaluator {
 	return e
 }
 
-func (e *evaluator) defineHostPath(root string) {
-	if _, defined := e.context.Variables["host_path"]; defined {
+// offerHostPath says whether the next expression has host_path, which depends on the root.
+func (e *evaluator) offerHostPath(offer bool) {
+	if !offer {
+		delete(e.context.Variables, "host_path")
 		return
 	}
+	if e.hostPath.IsNull() {
+		e.hostPath = e.readHostPath()
+	}
+	e.context.Variables["host_path"] = e.hostPath
+}
+
+func (e *evaluator) readHostPath() cty.Value {
+	root := e.root
 	if !filepath.IsAbs(root) {
 		root = e.folder + string(filepath.Separator) + root
 	}
-	folders := cty.ListValEmpty(cty.String)
 	var values []cty.Value
 	for _, folder := range HostPath(root) {
 		values = append(values, e.spellings.value(folder))
 	}
-	if len(values) > 0 {
-		folders = cty.ListVal(values)
+	if len(values) == 0 {
+		return cty.ListValEmpty(cty.String)
 	}
-	e.context.Variables["host_path"] = folders
+	return cty.ListVal(values)
 }
 
 // prepare returns expression in native syntax, with its parts metered.
@@ -124,7 +134,7 @@ func (e *evaluator) detail(d *hcl.Diagnostic) string {
 	switch {
 	case d.Summary == "Unknown variable":
 		return d.Detail + " Text needs double quotes, and an environment variable env(\"NAME\"). The variables are " +
-			"config_dir, home (if the user has one) and host_path (anywhere but in root)."
+			"config_dir, home (if the user has one) and host_path (anywhere but in root and include)."
 	case inCall && errors.As(call.FunctionCallError(), new(function.PanicError)):
 		return "The function " + call.CalledFunctionName() + " cannot take these arguments. Check their kinds, and that none is null."
 	case !e.readEnv, d.Summary == "Call to unknown function", inCall && call.CalledFunctionName() == "env":

@@ -22,7 +22,8 @@ type encodedPolicy struct {
 
 // SHA256 identifies the policy to people. For a loaded policy that has not
 // been changed since, it is the hex SHA-256 of the file's text, with no
-// byte-order mark and with LF for CRLF. For any other it is the Digest.
+// byte-order mark and with LF for CRLF. With included files, it is that of all the
+// files' digests, one to a line. For any other policy it is the Digest.
 func (p *Policy) SHA256() string {
 	digest := p.Digest()
 	if digest == p.loaded.Digest {
@@ -64,6 +65,11 @@ func (p *Policy) clone() *Policy {
 	c.Network.Ports = slices.Clone(c.Network.Ports)
 	if c.Changes.Record != nil {
 		c.Changes.Record = new(*c.Changes.Record)
+	}
+	detach(&c.Included, &c.Packs)
+	c.Guidance, c.Toolchains = slices.Clone(c.Guidance), slices.Clone(c.Toolchains)
+	for i := range c.Toolchains {
+		c.Toolchains[i] = c.Toolchains[i].Clone()
 	}
 	c.Sandbox.Patterns = slices.Clone(c.Sandbox.Patterns)
 	c.Environment.Base, c.Patterns = cloneMap(c.Environment.Base), cloneMap(c.Patterns)

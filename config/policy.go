@@ -23,8 +23,12 @@ const DefaultProfile = "default"
 // absolute, and Root and DefaultWorkdir are free of links.
 type Policy struct {
 	// File is where the policy was loaded from; empty for one built in code.
-	File     string
-	StateDir string
+	File string
+	// Included are the other files that it was read from, and Packs the built-in packs that it uses.
+	Included, Packs []string `json:",omitempty"`
+	// Unconfined says that the file asks for the sandbox, and the user has chosen to do without.
+	Unconfined bool `json:",omitempty"`
+	StateDir   string
 	// SharedState turns off the process tools, for a host without a private disk.
 	SharedState bool
 
@@ -49,12 +53,19 @@ type Policy struct {
 	Guards   Guards  `json:",omitzero"`
 	Changes  Changes `json:",omitzero"`
 	Backends map[string]Backend
+	// Toolchains find what programs need on the machine, and Guidance tells a model of them.
+	Toolchains []Toolchain `json:",omitempty"`
+	Guidance   []Guidance  `json:",omitempty"`
+	// Ceiling is set by InForce, if the machine has one.
+	Ceiling *Ceiling `json:",omitempty"`
 
 	// source is the text that the policy was loaded from, if this process loaded it.
 	source *source
 	loaded fingerprint
 	// checked is the Digest at which the policy last passed validation.
 	checked string
+	// inForce is the Digest that InForce left it with.
+	inForce string
 }
 
 // Process says where and how programs run.

@@ -29,8 +29,10 @@ func (k key) parent() key { return k[:max(strings.LastIndexAny(string(k), ".["),
 // A problem is found by key, so that policies from files and from code share
 // their checks. Only the parser and the decoder know a place in the text.
 type problem struct {
-	key             key
-	place           *hcl.Range
+	key   key
+	place *hcl.Range
+	// file is set for a problem of a whole file, or whose place does not name its file.
+	file            string
 	summary, detail string
 }
 
@@ -54,42 +56,6 @@ func fromHCL(diagnostics hcl.Diagnostics) []problem {
 		problems[i] = problem{place: d.Subject, summary: d.Summary, detail: d.Detail}
 	}
 	return problems
-}
-
-// source is a policy's text, and where in it each setting stands.
-type source struct {
-	// onDisk says that the text was read from the file.
-	onDisk bool
-	name   string
-	text   []byte
-	places map[key]hcl.Range
-	// unread holds the settings that could not be evaluated. Whatever else is
-	// wrong with them follows from that.
-	unread map[key]bool
-	// private holds text that came from env(), which no message may repeat.
-	private map[string]bool
-}
-
-// locate finds the setting's place, or that of the nearest block around it.
-func (s *source) locate(k key) *hcl.Range {
-	for ; k != ""; k = k.parent() {
-		if place, ok := s.places[k]; ok {
-			return &place
-		}
-	}
-	return nil
-}
-
-// origin returns the source to quote. If the policy was built or changed in
-// code, no text says what it does, and settings are named by their keys.
-func (p *Policy) origin() *source {
-	switch {
-	case p.source == nil:
-		return &source{}
-	case p.Digest() != p.loaded.Digest:
-		return &source{private: p.source.private}
-	}
-	return p.source
 }
 
 // maxShown bounds the errors of a file that is no policy at all.

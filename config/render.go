@@ -31,14 +31,22 @@ func (s *source) describe(problems []problem) []Warning {
 	}
 	notes := make([]Warning, len(problems))
 	for i, p := range problems {
-		notes[i] = Warning{Summary: safe(p.summary), Detail: safe(p.detail), File: s.name}
-		if place := cmp.Or(p.place, s.locate(p.key)); place != nil {
-			notes[i].Line, notes[i].excerpt = s.excerpt(*place, masker)
-		} else if s.name == "" {
+		notes[i] = Warning{Summary: safe(p.summary), Detail: safe(p.detail)}
+		place := cmp.Or(p.place, s.locate(p.key))
+		switch {
+		case len(s.files) == 0:
 			notes[i].setting = key(safe(string(p.key)))
+		case place == nil:
+			notes[i].File = s.file(p.file).name
+		default:
+			f := s.file(cmp.Or(p.file, place.Filename))
+			notes[i].File = f.name
+			notes[i].Line, notes[i].excerpt = f.excerpt(*place, masker)
 		}
 	}
-	slices.SortStableFunc(notes, func(a, b Warning) int { return cmp.Compare(a.Line, b.Line) })
+	slices.SortStableFunc(notes, func(a, b Warning) int {
+		return cmp.Or(slices.Index(s.files, s.file(a.File))-slices.Index(s.files, s.file(b.File)), a.Line-b.Line)
+	})
 	return slices.Compact(notes)
 }
 
@@ -61,13 +69,13 @@ func (s *source) concealer() *strings.Replacer {
 }
 
 // excerpt returns the line on which place starts, with the place underlined.
-func (s *source) excerpt(place hcl.Range, masker *redaction.Redactor) (line int, text string) {
+func (f *file) excerpt(place hcl.Range, masker *redaction.Redactor) (line int, text string) {
 	// Of a long line, margin characters are shown on each side of the start.
 	// Far more are masked, so that the cut does not expose part of a secret.
 	const margin, context = 100, 2 * kib
-	start := min(max(place.Start.Byte, 0), len(s.text))
-	before := s.text[bytes.LastIndexByte(s.text[:start], '\n')+1 : start]
-	rest, _, _ := bytes.Cut(s.text[start:], []byte("\n"))
+	start := min(max(place.Start.Byte, 0), len(f.text))
+	before := f.text[bytes.LastIndexByte(f.text[:start], '\n')+1 : start]
+	rest, _, _ := bytes.Cut(f.text[start:], []byte("\n"))
 	width := utf8.RuneCount(rest[:min(max(place.End.Byte-start, 0), len(rest))])
 
 	head := printable(string(before[max(len(before)-context, 0):]))
@@ -78,7 +86,7 @@ func (s *source) excerpt(place hcl.Range, masker *redaction.Redactor) (line int,
 	if column > margin {
 		shown, column = append([]rune("…"), shown[column-margin:]...), margin+1
 	}
-	line = bytes.Count(s.text[:start], []byte("\n")) + 1
+	line = bytes.Count(f.text[:start], []byte("\n")) + 1
 	number := fmt.Sprintf("%4d: ", line)
 	underline := strings.Repeat(" ", len(number)+column) + strings.Repeat("^", max(min(width, margin, len(shown)-column), 1))
 	return line, number + clip(string(shown), column+margin) + "\n" + underline

@@ -82,7 +82,10 @@ func (v *validator) checkSandbox() {
 	s := &v.Sandbox
 	entries := slices.Concat(v.readList(ReadList, &s.Read), v.readList(WriteList, &s.Write),
 		v.readList(ProtectList, &s.Protect), v.readList(HideList, &s.Hide))
-	v.checkEffects(entries)
+	// A ceiling serves every project, in some of which an entry may well do nothing.
+	if !v.isCeiling {
+		v.checkEffects(entries)
+	}
 	ceiling := func(k key, value int64) {
 		if value < 0 {
 			v.add(k, "Ceiling must be positive", "%s is negative. Raise it, or leave it out to get the backend's default.", k)

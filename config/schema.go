@@ -1,7 +1,12 @@
 package config
 
 import (
+	"cmp"
+	"path/filepath"
+	"strings"
+
 	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/toolhost/toolhost/governance"
 )
@@ -23,6 +28,10 @@ func (d *decoder) policySchema() schema {
 		settings: settings{
 			"state_dir":  word(&p.StateDir),
 			"state_mode": toggle(&p.SharedState, "local", "shared"),
+			"guidance":   d.guidance,
+			// These have been read already.
+			"include": nil,
+			"only_on": nil,
 		},
 		blocks: map[string]settings{
 			"process": {
@@ -78,27 +87,70 @@ func (d *decoder) policySchema() schema {
 			"sandbox":   p.sandboxSettings(),
 			"changes":   p.Changes.settings(),
 		},
-		labelled: map[string]func(*hcl.Block){"executable": d.executable, "profile": d.profile, "backend": d.backend},
+		labelled: map[string]func(*hcl.Block){
+			"executable": d.executable, "profile": d.profile, "backend": d.backend, "toolchain": d.toolchain,
+			"use": func(block *hcl.Block) { d.body("use", "a use block", block.Body, schema{}) },
+		},
 	}
 }
 
+// sectionSchema has what may depend on the confinement.
+func (d *decoder) sectionSchema() schema {
+	s := schema{
+		settings: settings{"guidance": d.guidance}, blocks: map[string]settings{},
+		labelled: map[string]func(*hcl.Block){"executable": d.executable, "toolchain": d.toolchain},
+	}
+	for _, name := range []string{"environment", "limits", "sandbox", "shell"} {
+		s.blocks[name] = d.top.blocks[name]
+	}
+	return s
+}
+
+func (d *decoder) guidance(v value) {
+	g := Guidance{Pack: cmp.Or(d.file.pack, strings.TrimSuffix(filepath.Base(d.file.path), ".hcl"))}
+	prose(&g.Text)(v)
+	g.Text = strings.TrimSpace(g.Text)
+	d.policy.Guidance = append(d.policy.Guidance, g)
+}
+
 func (d *decoder) executable(block *hcl.Block) {
-	k := key("executable").at(len(d.policy.Executables))
-	entry := governance.Executable{Label: block.Labels[0]}
+	at := d.entryFor(block.Labels[0])
+	k, entry, rules := key("executable").at(at), &d.policy.Executables[at], 0
+	// Whoever gives the decision also says whom it is for.
+	untrusted := boolean(&entry.AllowUntrusted)
+	if _, decided := d.writers[k.dot("decision")]; decided {
+		untrusted = nil
+	}
 	d.block(k, block, schema{
 		settings: settings{
 			"path":            word(&entry.Path),
 			"decision":        word(&entry.Decision),
-			"allow_untrusted": boolean(&entry.AllowUntrusted),
+			"allow_untrusted": untrusted,
 			"sha256":          word(&entry.SHA256),
 			"flags":           list(&entry.Flags),
 		},
 		blocks: accessSettings(&entry.Access),
 		labelled: map[string]func(*hcl.Block){"rule": func(block *hcl.Block) {
-			entry.Rules = append(entry.Rules, d.rule(k.dot("rule").at(len(entry.Rules)), block))
+			rules++
+			ruleKey := k.dot("rule").at(len(entry.Rules))
+			rule := d.rule(ruleKey, block)
+			if d.keepsRule(k, *entry, rule) {
+				// A block that only allowed its program now has rules beside that.
+				if _, decided := d.writers[k.dot("decision")]; decided {
+					entry.Decision = cmp.Or(entry.Decision, governance.Allow)
+				}
+				entry.Rules = append(entry.Rules, rule)
+			} else {
+				d.forget(ruleKey)
+				d.thinned[entry.Label] = true
+			}
 		}},
 	})
-	d.policy.Executables = append(d.policy.Executables, entry)
+	// A block with nothing else to say allows its program.
+	if _, decided := d.writers[k.dot("decision")]; !decided && rules == 0 && len(entry.Rules) == 0 && entry.Access.IsZero() {
+		d.writers[k.dot("decision")] = writer{d.file, d.section, cty.StringVal(string(governance.Allow))}
+		d.place(k.dot("decision"), block.LabelRanges[0])
+	}
 }
 
 func (d *decoder) rule(k key, block *hcl.Block) governance.Rule {
@@ -118,6 +170,9 @@ func (d *decoder) rule(k key, block *hcl.Block) governance.Rule {
 		"match":            list(&rule.Match),
 		"not_match":        list(&rule.NotMatch),
 	}})
+	if d.file.pack != "" {
+		rule.Match, rule.NotMatch = nil, nil // Tests have tried them.
+	}
 	if k := k.dot("subcommands"); rule.Decision == governance.Allow && rule.Subcommands != nil && len(rule.Subcommands) == 0 && !d.source.unread[k] {
 		d.fail(d.source.places[k], "Empty subcommands", "An empty list would allow every subcommand. List those to allow, or leave subcommands out to cover them all.")
 	}
@@ -125,7 +180,7 @@ func (d *decoder) rule(k key, block *hcl.Block) governance.Rule {
 }
 
 func (d *decoder) profile(block *hcl.Block) {
-	var profile governance.Profile
+	profile := d.policy.Profiles[block.Labels[0]]
 	d.block(key("profile").named(block.Labels[0]), block, schema{settings: settings{
 		"allow": list(&profile.Allow),
 		"deny":  list(&profile.Deny),
@@ -134,7 +189,10 @@ func (d *decoder) profile(block *hcl.Block) {
 }
 
 func (d *decoder) backend(block *hcl.Block) {
-	var backend Backend
+	backend, repeated := d.policy.Backends[block.Labels[0]]
+	if k := key("backend").named(block.Labels[0]); repeated && d.source.places[k].Filename != d.file.name {
+		d.fail(block.DefRange, "Duplicate backend block", "The same block already stands at "+d.source.where(d.source.places[k])+". Keep one.")
+	}
 	d.block(key("backend").named(block.Labels[0]), block, schema{settings: settings{
 		"path":   word(&backend.Path),
 		"args":   list(&backend.Args),

@@ -28,6 +28,8 @@ func (p *Policy) allows() []string {
 	var s summary
 	s.add("Root: %s", p.Process.Root)
 	s.add("Backend: %s, with %s confinement required", p.Process.Backend, p.Process.RequiredConfinement)
+	s.list("Included files", p.Included)
+	s.list("Built-in packs", p.Packs)
 	s.list("Tools", p.Tools.Allow)
 
 	plain := map[governance.Decision][]string{}
@@ -94,6 +96,11 @@ func (p *Policy) cautions() []string {
 	}
 	if p.Process.Backend == LocalSpawn {
 		s.add("There is no sandbox: whatever runs has all your rights.")
+	}
+	for i, t := range p.Toolchains {
+		if !p.source.isFromPack(key("toolchain").at(i)) {
+			s.list(fmt.Sprintf("The toolchain %q shows or runs", t.Name), slices.Concat(t.Read, t.InstallParts, t.InstallMarkers, t.ProjectPaths, t.Versions, t.Pass))
+		}
 	}
 	for _, entry := range p.Executables {
 		if entry.Path != "" {

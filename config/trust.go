@@ -63,6 +63,9 @@ type Review struct {
 	// Allows says what the policy allows, and Cautions where it reaches furthest.
 	Allows   []string `json:"allows"`
 	Cautions []string `json:"cautions"`
+	// Links are the paths outside the root that the project's links lead to, and that
+	// programs can read once it is trusted. They are taken only the first time.
+	Links []string `json:"links,omitempty"`
 }
 
 var errNoText = errors.New("only a policy that was loaded from a file, and not changed since, can be trusted")
@@ -78,8 +81,11 @@ func (p *Policy) Review() (Review, error) {
 		Trusted: slices.Contains(versions.SHA256, p.loaded.SHA256), OtherVersions: len(p.otherThan(versions.SHA256)),
 		Allows: p.shown(p.allows()), Cautions: p.shown(p.cautions()),
 	}
+	for _, link := range p.newLinks(versions) {
+		review.Links = append(review.Links, printable(link))
+	}
 	if versions.File != "" && (!review.Trusted || p.Superseded()) {
-		for line := range strings.Lines(string(diff.Diff("trusted", []byte(versions.Text), "now", p.source.text))) {
+		for line := range strings.Lines(string(diff.Diff("trusted", []byte(versions.Text), "now", p.source.text()))) {
 			review.Diff += printable(strings.TrimSuffix(line, "\n")) + "\n"
 		}
 		_, review.Diff, _ = strings.Cut(review.Diff, "\n") // the line that names a diff command
@@ -106,22 +112,32 @@ func (p *Policy) Trust(only bool) error {
 	if p.origin() != p.source {
 		return errNoText
 	}
+	versions, _ := trust.LoadVersions(p.File)
+	if links := p.newLinks(versions); len(links) > 0 {
+		choices, _ := trust.LoadChoices(p.File)
+		choices.File, choices.Links = p.File, links
+		if err := trust.SaveChoices(choices); err != nil {
+			return fmt.Errorf("record the trust: %w", err)
+		}
+	}
 	var digests []string
 	if !only {
-		versions, _ := trust.LoadVersions(p.File)
 		digests = p.otherThan(versions.SHA256)
 	}
 	digests = append(digests, p.loaded.SHA256)
 	digests = digests[max(len(digests)-maxTrustedVersions, 0):]
-	if err := trust.SaveVersions(trust.Versions{File: p.File, SHA256: digests, Text: string(p.source.text)}); err != nil {
+	if err := trust.SaveVersions(trust.Versions{File: p.File, SHA256: digests, Text: string(p.source.text())}); err != nil {
 		return fmt.Errorf("record the trust: %w", err)
 	}
 	return trust.SaveLocation(p.location())
 }
 
+// IsOnDisk reports whether this process loaded the policy from its file.
+func (p *Policy) IsOnDisk() bool { return p.source != nil && p.source.onDisk }
+
 // Outdated reports whether the file that a policy was loaded from has changed since.
 func (p *Policy) Outdated() bool {
-	if p.source == nil || !p.source.onDisk {
+	if !p.IsOnDisk() {
 		return false
 	}
 	now, err := Load(p.File)

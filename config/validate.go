@@ -60,6 +60,8 @@ type validator struct {
 	*Policy
 	findings
 	base string
+	// isCeiling says that the policy is the machine's, which need not set everything.
+	isCeiling bool
 }
 
 func (p *Policy) normalize() []problem {
@@ -77,6 +79,7 @@ func (p *Policy) normalize() []problem {
 	v.checkOwnAccess()
 	v.checkChanges()
 	v.checkBackends()
+	v.checkToolchains()
 	v.checkUnusedConfinement()
 	return v.findings
 }
@@ -293,7 +296,7 @@ func (v *validator) checkLimits() {
 		{"limits.job_count", int64(limits.JobCount)},
 		{"approval.timeout", int64(v.Approval.Timeout)},
 	} {
-		if limit.value <= 0 {
+		if limit.value <= 0 && (!v.isCeiling || v.isWritten(limit.key)) {
 			v.add(limit.key, "Limit must be positive", `%s must be more than zero; a limit cannot be switched off. Raise it, or keep its default.`, limit.key)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -164,6 +165,7 @@ func list(field *[]string) reader {
 			return
 		}
 		literal, _ := v.expression.(*hclsyntax.TupleConsExpr)
+		others := *field // from other files
 		for i, element := range v.AsValueSlice() {
 			item := v
 			item.Value = element
@@ -173,6 +175,10 @@ func list(field *[]string) reader {
 			text, ok := item.text()
 			if !ok {
 				item.refuse(`Each element must be a string. To join lists, write concat(host_path, ["/opt/bin"]).`)
+				continue
+			}
+			// A pattern that is repeated after an exception does mean something.
+			if slices.Contains(others, text) && !strings.HasPrefix(string(v.key), "sandbox.") {
 				continue
 			}
 			v.decoder.source.places[v.key.at(len(*field))] = item.expression.Range()
@@ -196,14 +202,20 @@ func table(field *map[string]string) reader {
 			return
 		}
 		v.placeKeys()
-		*field = map[string]string{}
+		if *field == nil {
+			*field = map[string]string{}
+		}
 		for label, element := range v.Elements() {
 			item, name := v, label.AsString()
 			item.Value = element
-			if text, ok := item.text(); ok {
-				(*field)[name] = text
-			} else if !element.IsNull() {
+			item.key = v.key.named(name)
+			text, ok := item.text()
+			switch {
+			case element.IsNull():
+			case !ok:
 				v.refuse("The value of %q must be a string.", name)
+			case v.decoder.takes(item):
+				(*field)[name] = text
 			}
 		}
 	}
@@ -229,6 +241,6 @@ func (v value) placeKeys() {
 			v.decoder.fail(pair.KeyExpr.Range(), "Duplicate key in "+v.name, fmt.Sprintf("%q is given twice. Keep one.", name))
 		}
 		seen[name] = true
-		v.decoder.source.places[v.key.named(name)] = pair.KeyExpr.Range()
+		v.decoder.place(v.key.named(name), pair.KeyExpr.Range())
 	}
 }

@@ -22,6 +22,9 @@ type reviewer struct {
 // Warnings returns what the policy's author may not have meant. It looks at
 // the disk and the environment, and is meant for a validated policy.
 func (p *Policy) Warnings() []Warning {
+	if inForce, err := p.InForce(); err == nil {
+		p = inForce
+	}
 	r := &reviewer{Policy: p}
 	r.reviewExposure()
 	r.reviewToolIDs()
@@ -30,7 +33,12 @@ func (p *Policy) Warnings() []Warning {
 	r.reviewConfinement()
 	r.reviewIdleSettings()
 	r.reviewSandboxPaths()
-	return p.origin().describe(r.findings)
+	r.reviewToolchains()
+	warnings := p.origin().describe(r.findings)
+	if p.Ceiling != nil {
+		warnings = append(warnings, p.Ceiling.warnings...)
+	}
+	return warnings
 }
 
 func (r *reviewer) hardened() bool { return r.Process.RequiredConfinement == governance.Hardened }
@@ -61,12 +69,7 @@ func (r *reviewer) reviewExposure() {
 			}
 		}
 	}
-	k := key(nearest.Gate)
-	if rest, ok := strings.CutPrefix(nearest.Gate, "profile."); ok {
-		dot := strings.LastIndexByte(rest, '.')
-		k = key("profile").named(rest[:dot]).dot(rest[dot+1:])
-	}
-	r.add(k, "No process tool is exposed", "Under this policy no program can run (%s: %s). A process tool such as %q needs its exact ID "+
+	r.add(r.keyOf(nearest.Gate), "No process tool is exposed", "Under this policy no program can run (%s: %s). A process tool such as %q needs its exact ID "+
 		"in tools.allow and in a profile's allow, and an executable block to run.", nearest.Gate, nearest.Reason, governance.ToolRun)
 }
 

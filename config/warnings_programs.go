@@ -12,11 +12,12 @@ import (
 )
 
 func (r *reviewer) reviewExecutables() {
-	programs, labels := r.workspace(), map[string]string{}
+	programs, labels, origin := r.workspace(), map[string]string{}, r.origin()
 	for i, entry := range r.Executables {
 		k := key("executable").at(i)
 		r.addRuleProblems(k, governance.CheckExecutable(entry), true)
-		if !usable(entry) {
+		// A pack names programs that many machines lack.
+		if !usable(entry) || entry.IsAny() || origin.isFromPack(k) {
 			continue
 		}
 		file, err := programs.File(entry)

@@ -19,7 +19,19 @@ type Executable struct {
 	Rules []Rule
 	// Access is what the program gets when it is a whole call.
 	Access Access `json:",omitzero"`
+	// ProjectChooses says that the name means the file that the call's PATH gives,
+	// which the project can choose, as by a virtual environment.
+	ProjectChooses bool `json:",omitempty"`
 }
+
+// AnyProgram is the label of the entry for every program that has none of its own.
+const AnyProgram = "*"
+
+// CeilingGate starts the Gate of a step that the machine's ceiling took.
+const CeilingGate = "ceiling."
+
+// IsAny reports whether this is the entry for every other program.
+func (e Executable) IsAny() bool { return e.Label == AnyProgram }
 
 // Name returns the bare name by which a request can mean this entry.
 func (e Executable) Name() string { return filepath.Base(e.Label) }

@@ -14,6 +14,11 @@ const (
 	Deny  Decision = "deny"
 )
 
+// IsStricterThan reports whether d holds a call back more than other does.
+func (d Decision) IsStricterThan(other Decision) bool {
+	return d != other && d != Allow && other != Deny
+}
+
 // Step is one gate or rule that a decision passed through.
 type Step struct {
 	// Gate names a setting or rule as the policy spells it, such as

@@ -69,15 +69,37 @@ func (j *Judge) Command(entry int, dir string, arguments []string) Verdict {
 func (j *Judge) Program(use Use) Verdict {
 	p := j.programs[use.Entry]
 	l := &line{words: literals(use.Arguments), dir: use.Dir, files: j.files}
-	v := p.judge(l)
-	if v.Decision == Deny {
-		return v
-	}
 	name := filepath.Base(cmp.Or(use.File, p.Path, p.Label))
+	v := p.judge(l)
 	if h, hinders := hurdleOf(use, name, l, v); hinders {
 		v.Hurdles = []Hurdle{h}
 	}
+	// A file that has no entry of its own still meets those that it has the name of.
+	if p.IsAny() {
+		for _, entry := range j.namesakes(name, use.File, use.Dir) {
+			other := j.programs[entry].judge(l)
+			if other.Decision != Allow && !v.Decision.IsStricterThan(other.Decision) {
+				v = other.Hindered()
+			}
+		}
+	}
+	if v.Decision == Deny {
+		return v
+	}
 	return j.within(v, programName(name), l)
+}
+
+// namesakes returns the entries that go by a program's name, or by that of the file that it links to.
+func (j *Judge) namesakes(name, file, dir string) []int {
+	entries := j.named[programName(name)]
+	if file == "" {
+		return entries
+	}
+	target, _ := j.files.Within(dir, file)
+	if programName(target) == programName(name) {
+		return entries
+	}
+	return slices.Concat(entries, j.named[programName(target)])
 }
 
 // program is a compiled Executable.
@@ -200,6 +222,10 @@ func (p *program) judge(l *line) Verdict {
 		step.Detail = "only some uses of " + p.Name() + " run unasked, and no rule allows this one"
 	}
 	switch {
+	case p.IsAny() && step.Decision == Ask:
+		step.Detail = "the policy asks before any program that it does not name"
+	case p.IsAny():
+		step.Detail = "the decision for a program that the policy does not name is " + string(step.Decision)
 	case len(p.Rules) == 0 && step.Decision == Ask:
 		step.Detail = "the policy asks before every use of " + p.Name()
 	case len(p.Rules) == 0:

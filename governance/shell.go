@@ -266,7 +266,7 @@ func (s *script) use(u Use) {
 		u.Dir = s.start
 	}
 	key := strings.Join(append([]string{u.File, u.Dir}, u.Arguments...), "\x00")
-	if !s.used[key] && (u.File != "" || len(u.Arguments) > 0) {
+	if !s.used[key] && (u.File != "" || len(u.Arguments) > 0 || u.Entry >= 0) {
 		s.used[key] = true
 		s.uses = append(s.uses, u)
 	}

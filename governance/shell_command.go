@@ -126,14 +126,16 @@ func (s *script) program(name string, l *line, r redirected) {
 			s.hinder(h)
 		}
 		s.noteAsk(found, name, l, own)
-	} else {
+	}
+	if found.Entry < 0 || s.programs[found.Entry].IsAny() {
 		// A builtin or another file of the same name does what its entry denies.
-		for _, entry := range s.named[programName(name)] {
+		for _, entry := range s.namesakes(name, found.File, l.dir) {
 			v := s.programs[entry].judge(l)
-			if v.Decision == Deny || slices.Contains(harmless, name) {
+			counts := slices.Contains(harmless, name) || (v.Decision == Ask && found.Entry >= 0)
+			if v.Decision == Deny || counts {
 				s.record(v)
 			}
-			if h, hinders := hurdleOf(Use{Entry: entry}, name, l, v); hinders && slices.Contains(harmless, name) {
+			if h, hinders := hurdleOf(Use{Entry: entry}, name, l, v); hinders && counts {
 				s.hinder(Hurdle{Entry: entry, IfUntrusted: h.IfUntrusted})
 			}
 			s.noteAsk(Use{Entry: entry}, name, l, v)

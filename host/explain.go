@@ -25,6 +25,8 @@ type Explanation struct {
 	// Note says where the answer would differ for a model.
 	Note  string            `json:"note,omitempty"`
 	Trace []governance.Step `json:"trace"`
+	// Sources has, for each gate in Trace that a file sets, its place as FILE:LINE.
+	Sources map[string]string `json:"sources,omitempty"`
 }
 
 // Explain decides a request as Run would, but asks, audits and runs nothing.
@@ -52,7 +54,7 @@ func (h *Host) explain(ctx context.Context, r Request) Explanation {
 	line := h.pipeline.Filter.Line
 	explanation := Explanation{
 		Decision: p.Verdict.Decision, Gate: p.Verdict.Gate, Rule: p.Verdict.Rule, Reason: line(p.Verdict.Reason),
-		MatchTarget: p.MatchTarget, Executable: line(p.Target.Executable),
+		MatchTarget: p.MatchTarget, Executable: line(p.Target.Executable), Sources: map[string]string{},
 	}
 	if p.Refusal != nil {
 		explanation.Error = &evidence.Error{Code: p.Refusal.Code, Message: line(p.Refusal.String())}
@@ -62,6 +64,9 @@ func (h *Host) explain(ctx context.Context, r Request) Explanation {
 	for _, step := range p.Verdict.Trace {
 		step.Detail = line(step.Detail)
 		explanation.Trace = append(explanation.Trace, step)
+		if place := h.policy.Where(step.Gate); place != "" {
+			explanation.Sources[step.Gate] = line(place)
+		}
 	}
 	return explanation
 }

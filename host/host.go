@@ -102,7 +102,7 @@ func Open(policy *config.Policy, options Options) (*Host, error) {
 
 // assemble joins a host's parts, and writes nothing. For preview, see node.Options.
 func assemble(policy *config.Policy, options Options, preview bool) (*Host, error) {
-	policy, err := policy.Validate()
+	policy, err := policy.InForce()
 	if err != nil {
 		return nil, err
 	}

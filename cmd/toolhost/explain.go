@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -65,6 +66,15 @@ func describeExplanation(e host.Explanation) string {
 		steps = append(steps, []string{"", string(step.Decision), step.Gate, step.Detail})
 	}
 	text := fmt.Sprintf("%s: %s [%s]\n\n%s", e.Decision, e.Reason, e.Gate, table(steps))
+	var places []string
+	for _, step := range e.Trace {
+		if place := e.Sources[step.Gate]; place != "" && (step.Gate == e.Gate || strings.Contains(step.Gate, "executable.")) && !slices.Contains(places, place) {
+			places = append(places, place)
+		}
+	}
+	if len(places) > 0 {
+		text += "\ndecided at " + strings.Join(places, ", ") + "\n"
+	}
 	if e.MatchTarget != "" {
 		text += fmt.Sprintf("\nexecutable:   %s\nmatch target: %s\n", e.Executable, e.MatchTarget)
 	}

@@ -53,7 +53,7 @@ func (c *cli) root() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		c.initCommand(), c.trustCommand(), c.checkCommand(), c.runCommand(), c.shellCommand(), c.explainCommand(),
+		c.initCommand(), c.trustCommand(), c.checkCommand(), c.packsCommand(), c.runCommand(), c.shellCommand(), c.explainCommand(),
 		c.toolsCommand(), c.callCommand(), c.statusCommand(), c.approvalsCommand(), c.auditCommand(),
 		c.evidenceCommand(), c.redactCommand(), c.jobsCommand(), c.changesCommand(), c.undoCommand(),
 		c.serveCommand(), c.connectCommand(), c.skillCommand(), c.versionCommand(),

@@ -35,7 +35,17 @@ func (c *cli) check() error {
 	if _, err := host.Preview(context.Background(), policy, host.Options{Profile: c.profile}, host.Request{}); err != nil {
 		return err
 	}
-	warnings := append([]config.Warning{}, policy.Warnings()...)
+	inForce, err := policy.InForce()
+	if err != nil {
+		return err
+	}
+	if ceiling := inForce.Ceiling; ceiling != nil && ceiling.Broken != "" {
+		return fmt.Errorf("the machine's ceiling, %s, does not load, so nothing runs until its owner mends it:\n\n%s", ceiling.Files[0], ceiling.Broken)
+	}
+	if obeyed {
+		c.noteHeldEdits(policy)
+	}
+	warnings := append([]config.Warning{}, inForce.Warnings()...)
 	for i, warning := range warnings {
 		warnings[i].Summary, warnings[i].Detail = c.sanitize(warning.Summary), c.sanitize(warning.Detail)
 		if !c.json {
@@ -57,7 +67,7 @@ func (c *cli) check() error {
 func (c *cli) initCommand() *cobra.Command {
 	var baseline, downloads bool
 	cmd := &cobra.Command{
-		Use: "init", Short: "Write a starter policy for this project and machine", Args: cobra.NoArgs,
+		Use: "init", Short: "Write a starter policy for this project", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			path, err := filepath.Abs(cmp.Or(config.Named(c.config), filepath.Join(c.dir, config.FileName)))
 			if err != nil {
@@ -73,7 +83,11 @@ func (c *cli) initCommand() *cobra.Command {
 			if err := writeNew(path, text); err != nil {
 				return err
 			}
-			if err := trustText(text, path); err != nil {
+			links, err := trustText(text, path)
+			if len(links) > 0 {
+				notes = append(notes, "Programs can also read what the project's links lead to: "+strings.Join(links, ", "))
+			}
+			if err != nil {
 				return fmt.Errorf("%s was written, but could not be trusted: %w", path, err)
 			}
 			return c.report(nil, fmt.Sprintf("Wrote %s.\n%s\n\n%s", path, strings.Join(notes, "\n"), c.nextSteps(path)))
@@ -113,12 +127,17 @@ func (c *cli) starterPolicy(path string, baseline, downloads bool) (text string,
 	return text, append([]string{"The sandbox does not work here, so this is the baseline policy: " + err.Error()}, notes...)
 }
 
-func trustText(text, path string) error {
+// trustText returns the paths outside the root that the project's links may now be followed to.
+func trustText(text, path string) (links []string, err error) {
 	policy, err := config.Parse([]byte(text), path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return policy.Trust(false)
+	review, err := policy.Review()
+	if err != nil {
+		return nil, err
+	}
+	return review.Links, policy.Trust(false)
 }
 
 func writeNew(path, text string) error {

@@ -1,21 +1,24 @@
-// Package starter writes the policy that toolhost init offers, from what it
-// finds in a project and on the machine. It runs nothing from the project.
+// Package starter writes the policy that toolhost init offers. It names nothing of
+// the machine, since the packs find that when the policy is used. It runs nothing.
 package starter
 
 import (
-	"embed"
+	_ "embed"
 	"fmt"
+	"os"
 	"path/filepath"
-	"runtime"
+	"slices"
 	"strings"
 	"text/template"
 	"unicode"
 
-	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/internal/registries"
+	"github.com/toolhost/toolhost/internal/workspace"
 )
 
-//go:embed *.tmpl
-var files embed.FS
+//go:embed starter.tmpl
+var form string
 
 // Kind is a kind of starter policy.
 type Kind int
@@ -30,60 +33,79 @@ const (
 	Downloads
 )
 
+// plan is what the form is filled from.
+type plan struct {
+	Sandbox bool
+	// Root starts at the policy's folder, and Workdir leads back there unless that is the root.
+	Root, Workdir string
+	Hosts         []string
+}
+
 // Write returns a policy for the project in dir, and lines to tell its user.
 func Write(dir string, kind Kind) (text string, notes []string) {
-	m := survey(dir)
-	if kind != Baseline {
-		p := planSandbox(m, kind == Downloads)
-		return render("sandbox.tmpl", p, m.home), p.notes
+	dir, _ = filepath.Abs(dir)
+	dir, _ = workspace.Resolve(dir, dir)
+	home, _ := os.UserHomeDir()
+	p := plan{Sandbox: kind != Baseline, Root: "."}
+	if top := repositoryAround(dir, home); top != dir {
+		up, _ := filepath.Rel(dir, top)
+		down, _ := filepath.Rel(top, dir)
+		p.Root, p.Workdir = filepath.ToSlash(up), filepath.ToSlash(down)
+		notes = append(notes, fmt.Sprintf("The root is the whole repository, %s, so that git and shared dependencies work. Programs start in this folder.", top))
 	}
-	p := planBaseline(m, runtime.GOOS == "windows")
-	return render("baseline.tmpl", p, m.home), p.notes
+	if kind == Downloads {
+		p.Hosts = registryHosts(dir, home)
+	}
+
+	var filled strings.Builder
+	// A checkout on Windows may have changed the form's line ends.
+	parsed := template.Must(template.New("").Funcs(template.FuncMap{"quote": quote}).Parse(strings.ReplaceAll(form, "\r\n", "\n")))
+	if err := parsed.Execute(&filled, p); err != nil {
+		panic(err) // Only a fault in the form can cause this.
+	}
+	return filled.String(), append(p.notes(), notes...)
 }
 
-// plan is what a template is filled from.
-type plan struct {
-	Readers  []reader
-	GitRules []governance.Rule
-	// Versions are the words that make a program print its version, by program.
-	Versions map[string][]string
-	// Programs get a one-line entry each.
-	Programs []string
-	// Venv is the project's own Python, relative to the policy.
-	Venv string
-	Git  bool
-	// GitAsks, if set, says why even reading the repository asks.
-	GitAsks     string
-	Windows     bool
-	Shell       string
-	SearchFirst []string
-	Read        []string
-	Environment map[string]string
-	// Hosts are the package registries in reach.
-	Hosts []string
-
-	notes []string
+func (p plan) notes() []string {
+	const confined = "Programs run in a sandbox and need no approval. They can change this project, but cannot see the rest of your home folder."
+	switch {
+	case !p.Sandbox:
+		return []string{
+			"Looking around the project needs no approval. Programs that write, build or test ask first, since they run unconfined, as you.",
+			"A redirect into a file under the root asks when a model writes it, but not in your own toolhost shell command.",
+		}
+	case len(p.Hosts) > 0:
+		return []string{confined, "Programs can download from " + strings.Join(p.Hosts, ", ") + ". Any other host needs your approval."}
+	}
+	return []string{confined, "Programs reach no host until you approve it. `toolhost init --downloads` lists your package registries instead."}
 }
 
-func render(name string, p *plan, home string) string {
-	functions := template.FuncMap{"quote": quote, "list": list, "assign": assign}
-	var text strings.Builder
-	templates := template.Must(template.New("").Funcs(functions).ParseFS(files, "*.tmpl"))
-	if err := templates.ExecuteTemplate(&text, name, p); err != nil {
-		panic(err) // Only a fault in a template can cause this.
+// repositoryAround returns the top of the checkout that dir lies in, or else dir.
+// A repository of the whole home, as some keep for their settings, is no project.
+func repositoryAround(dir, home string) string {
+	home, _ = workspace.Resolve(home, home)
+	for top := dir; filepath.Dir(top) != top && !workspace.Under(top, home); top = filepath.Dir(top) {
+		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
+			return top
+		}
 	}
-	// A checkout on Windows may have changed the templates' line ends.
-	return portable(strings.ReplaceAll(text.String(), "\r\n", "\n"), home)
+	return dir
 }
 
-// portable writes ${home} for the home at the start of each path, so that a
-// teammate who takes the policy gets their own.
-func portable(policy, home string) string {
-	if filepath.Dir(home) == home || home == "" {
-		return policy
+// registryHosts lists the hosts that the user's package managers are set to.
+func registryHosts(dir, home string) (hosts []string) {
+	user := registries.User{Home: home, Getenv: os.Getenv, Read: func(path string) []byte {
+		content, _ := os.ReadFile(path)
+		return content
+	}}
+	path := config.HostPath(dir)
+	for program, read := range map[string]func() registries.Settings{"npm": user.Npm, "go": user.Go, "python3": user.Pip, "cargo": user.Cargo, "mvn": user.Maven} {
+		if _, err := workspace.Search(path, program); err == nil {
+			hosts = append(hosts, read().Hosts()...)
+		}
 	}
-	prefix := strings.TrimSuffix(quote(home + "/")[1:], `"`)
-	return strings.NewReplacer(`"`+prefix, `"${home}/`, "="+prefix, "=${home}/").Replace(policy)
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
 }
 
 // quote returns an HCL string that means exactly text.
@@ -101,32 +123,4 @@ func quote(text string) string {
 		}
 	}
 	return `"` + out.String() + `"`
-}
-
-// list returns an HCL list for an attribute at the given indent, wrapped if long.
-func list(indent int, items []string) string {
-	const width = 76
-	var lines []string
-	for _, item := range items {
-		item = quote(item) + ","
-		if last := len(lines) - 1; last >= 0 && len(lines[last])+len(item) < width {
-			lines[last] += " " + item
-		} else {
-			lines = append(lines, item)
-		}
-	}
-	if len(lines) <= 1 {
-		return "[" + strings.TrimSuffix(strings.Join(lines, ""), ",") + "]"
-	}
-	margin := "\n" + strings.Repeat(" ", indent)
-	return "[" + margin + "  " + strings.Join(lines, margin+"  ") + margin + "]"
-}
-
-// assign returns one line of values, aligned with the others.
-func assign(values map[string]string, key string) string {
-	width := 0
-	for other := range values {
-		width = max(width, len(other))
-	}
-	return fmt.Sprintf("%-*s = %s", width, key, quote(values[key]))
 }

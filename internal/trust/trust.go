@@ -43,6 +43,21 @@ type Guard struct {
 	Dir    string `json:"dir"`
 }
 
+// Choices are what a user has decided for a policy on this machine alone.
+type Choices struct {
+	File string `json:"file"`
+	// Baseline says that its programs run without the sandbox that it asks for.
+	Baseline bool `json:"baseline,omitempty"`
+	// Links are the paths outside the root that the project's links may be followed to.
+	Links []string `json:"links,omitempty"`
+}
+
+// LoadChoices returns the zero Choices if none were made for file.
+func LoadChoices(file string) (Choices, error) { return load[Choices](file, "choices") }
+
+// SaveChoices records c.
+func SaveChoices(c Choices) error { return save(c.File, "choices", c) }
+
 // LoadGuard returns the zero Guard if file has never been guarded.
 func LoadGuard(file string) (Guard, error) { return load[Guard](file, "guarded") }
 
@@ -66,7 +81,7 @@ func SaveLocation(l Location) error {
 	return save(l.File, "obeyed", l)
 }
 
-func load[T Versions | Location | Guard](file, kind string) (T, error) {
+func load[T Versions | Location | Guard | Choices](file, kind string) (T, error) {
 	var none T
 	path, err := recordPath(file, kind)
 	if err != nil {
@@ -79,7 +94,7 @@ func load[T Versions | Location | Guard](file, kind string) (T, error) {
 	return record, err
 }
 
-func save[T Versions | Location | Guard](file, kind string, record T) error {
+func save[T Versions | Location | Guard | Choices](file, kind string, record T) error {
 	path, err := recordPath(file, kind)
 	if err != nil {
 		return err

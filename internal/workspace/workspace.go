@@ -21,6 +21,8 @@ var ErrNotListed = errors.New("not on the allowlist")
 // ErrNotInstalled says that an entry's file is missing.
 var ErrNotInstalled = errors.New("not installed")
 
+var errNotOnPath = fmt.Errorf("%w: none of the search paths has it", ErrNotInstalled)
+
 // Workspace is a root and an allowlist. It looks at the disk on every
 // question, since files change between calls.
 type Workspace struct {
@@ -30,13 +32,21 @@ type Workspace struct {
 	own         []string
 	// byStem narrows down the entries that a name could mean.
 	byStem map[string][]int
+	// anyEntry is the entry for every other program, or -1.
+	anyEntry int
+	// path is the call's PATH, for the programs that the project may choose.
+	path []string
 }
 
 // New returns the workspace at root, which must be free of links. own are the
 // host's own files and folders; an empty one is ignored.
 func New(root string, searchPaths []string, entries []governance.Executable, own ...string) *Workspace {
-	w := &Workspace{root, searchPaths, entries, own, map[string][]int{}}
+	w := &Workspace{root, searchPaths, entries, own, map[string][]int{}, -1, searchPaths}
 	for i, entry := range entries {
+		if entry.IsAny() {
+			w.anyEntry = i
+			continue
+		}
 		label, file := stem(entry.Label), stem(entry.Path)
 		w.byStem[label] = append(w.byStem[label], i)
 		if entry.Path != "" && file != label {
@@ -44,6 +54,13 @@ func New(root string, searchPaths []string, entries []governance.Executable, own
 		}
 	}
 	return w
+}
+
+// Along returns the workspace as a call sees it that has a PATH.
+func (w *Workspace) Along(path []string) *Workspace {
+	along := *w
+	along.path = path
+	return &along
 }
 
 // stem is what all spellings of a program's name share, on any platform.
@@ -100,6 +117,22 @@ func (w *Workspace) Workdir(dir string) (string, error) {
 // Program finds the entry that a request's name means from dir. It returns the
 // entry's index and its file. With ErrNotInstalled the index is still valid.
 func (w *Workspace) Program(dir, name string) (index int, file string, err error) {
+	index, file, err = w.listed(dir, name)
+	if index >= 0 || w.anyEntry < 0 {
+		return index, file, err
+	}
+	if isBare(name) {
+		file, err = searchFrom(dir, w.path, name)
+		return w.anyEntry, file, err
+	}
+	if file, err = normalize(dir, name); err == nil && !w.Exists(file) {
+		err = ErrNotInstalled
+	}
+	return w.anyEntry, file, err
+}
+
+// listed is Program for the entries that name their program.
+func (w *Workspace) listed(dir, name string) (index int, file string, err error) {
 	if isBare(name) {
 		for _, i := range w.byStem[stem(name)] {
 			if entry := w.entries[i]; sameName(entry.Name(), name) {
@@ -129,8 +162,7 @@ func (w *Workspace) Program(dir, name string) (index int, file string, err error
 }
 
 // Lookup finds the file that a shell in dir, with path as its PATH, runs for
-// name, and the entry that allows that file. They are "" and -1 where there is
-// none.
+// name, and the entry for that file. They are "" and -1 where there is none.
 func (w *Workspace) Lookup(dir, name string, path []string) (entry int, file string) {
 	var err error
 	if isBare(name) {
@@ -139,9 +171,11 @@ func (w *Workspace) Lookup(dir, name string, path []string) (entry int, file str
 		file, err = normalize(dir, name)
 	}
 	if err != nil {
-		return -1, ""
+		return w.anyEntry, ""
 	}
-	entry, _, _ = w.Program(dir, file)
+	if entry, _, _ = w.Along(path).listed(dir, file); entry < 0 {
+		entry = w.anyEntry
+	}
 	return entry, file
 }
 
@@ -159,7 +193,7 @@ func searchFrom(dir string, path []string, name string) (string, error) {
 			return normalize(folder, file)
 		}
 	}
-	return "", ErrNotInstalled
+	return "", errNotOnPath
 }
 
 // File returns the one file that entry allows.
@@ -167,6 +201,9 @@ func (w *Workspace) File(entry governance.Executable) (string, error) {
 	path := entry.Path
 	if path == "" {
 		path = entry.Label
+	}
+	if isBare(path) && entry.ProjectChooses {
+		return searchFrom(w.root, w.path, path)
 	}
 	if isBare(path) {
 		return Search(w.searchPaths, path)
@@ -188,7 +225,7 @@ func Search(dirs []string, name string) (string, error) {
 			return normalize(dir, file)
 		}
 	}
-	return "", fmt.Errorf("%w: none of the search paths has it", ErrNotInstalled)
+	return "", errNotOnPath
 }
 
 // normalize resolves a path's folders and keeps its last name as written, so

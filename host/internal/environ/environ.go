@@ -155,6 +155,8 @@ func (e *Environment) Judged(overrides map[string]string) map[string]string {
 type Call struct {
 	Overrides map[string]string
 	ForShell  bool
+	// Path, if set, takes the place of the search paths.
+	Path []string
 	// HasHosts says that it was given a host, and FreshHome a home of its own.
 	HasHosts, FreshHome bool
 }
@@ -173,6 +175,9 @@ func (e *Environment) Build(backend sdk.Description, call Call) (list, path []st
 		maps.Copy(all, e.passedWithHome())
 	}
 	maps.Copy(all, e.under)
+	if call.Path != nil {
+		all.set("PATH", SearchPath(call.Path))
+	}
 	if call.ForShell {
 		maps.DeleteFunc(all, func(key, _ string) bool { return steersShell(key) })
 	}

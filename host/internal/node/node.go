@@ -19,6 +19,7 @@ import (
 	"github.com/toolhost/toolhost/host/internal/launcher"
 	"github.com/toolhost/toolhost/host/internal/mask"
 	"github.com/toolhost/toolhost/internal/reexec"
+	"github.com/toolhost/toolhost/internal/toolchain"
 	"github.com/toolhost/toolhost/internal/workspace"
 	"github.com/toolhost/toolhost/sdk"
 )
@@ -45,6 +46,10 @@ type Options struct {
 type Node struct {
 	Workspace   *workspace.Workspace
 	Environment *environ.Environment
+	// Versions puts the project's choice of programs on a call's PATH.
+	Versions *toolchain.Chooser
+	// Preview is as in Options.
+	Preview bool
 	// Recorder records and guards its files.
 	Recorder *changes.Recorder
 	// Binary can play every role of package reexec. It may be empty.
@@ -54,7 +59,8 @@ type Node struct {
 	// shell is the same pool as argv, unless the backend is local_spawn.
 	argv, shell *launcher.Pool
 	required    governance.Confinement
-	preview     bool
+	ceiling     *config.Ceiling
+	fromFile    bool
 	madeFolders sync.Once
 }
 
@@ -66,14 +72,17 @@ func Local(policy *config.Policy, options Options) (*Node, error) {
 	}
 	process, record := policy.Process, newRecord(policy)
 	n := &Node{
-		Workspace:   workspace.New(process.Root, process.SearchPaths, policy.Executables, policy.File, policy.StateDir),
+		Workspace:   workspace.New(process.Root, process.SearchPaths, policy.Executables, append(policy.Files(), policy.StateDir)...),
+		Versions:    toolchain.NewChooser(policy.Machine()),
+		Preview:     options.Preview,
 		Environment: environ.New(policy),
 		Recorder:    changes.New(record.Setup),
 		Binary:      options.Binary,
 		argv:        newPool(policy, process.Backend, options),
 		policy:      policy,
 		required:    process.RequiredConfinement,
-		preview:     options.Preview,
+		ceiling:     policy.Ceiling,
+		fromFile:    policy.IsOnDisk(),
 	}
 	if record.Guarded {
 		record.applyTo(&n.argv.Backend.Setup, policy)
@@ -146,7 +155,7 @@ func (n *Node) Pool(tool string) *launcher.Pool {
 
 // Git returns a git that the host may run to look at the sandbox's repositories, or "".
 func (n *Node) Git() string {
-	if n.preview || n.Binary == "" {
+	if n.Preview || n.Binary == "" {
 		return ""
 	}
 	return n.Recorder.Setup().Git

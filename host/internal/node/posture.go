@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/launcher"
 	"github.com/toolhost/toolhost/sdk"
@@ -25,7 +26,7 @@ type Posture struct {
 // not start the two local backends, of which nothing is expected.
 func (n *Node) Posture(ctx context.Context, tool string) Posture {
 	pool := n.Pool(tool)
-	if !pool.Backend.Unconfined && !n.preview {
+	if !pool.Backend.Unconfined && !n.Preview {
 		return n.ask(ctx, pool)
 	}
 	assumed := Posture{Confinement: governance.Baseline}
@@ -57,7 +58,25 @@ func (n *Node) ask(ctx context.Context, pool *launcher.Pool) Posture {
 	return p
 }
 
+// baselineAdvice is the one step by which a user does without the sandbox.
+const baselineAdvice = "; to run programs unconfined on this machine, where all but looking around asks first, a person can run `toolhost trust --baseline`"
+
 func (n *Node) unfit(backend launcher.Backend, p Posture) string {
+	if n.ceiling != nil && n.ceiling.Broken != "" {
+		return fmt.Sprintf("the machine's ceiling, %s, does not load, so nothing runs; `toolhost check` says why", n.ceiling.Files[0])
+	}
+	reason := n.shortfall(backend, p)
+	switch {
+	case reason == "":
+	case n.ceiling != nil && n.ceiling.Confines:
+		reason += "; the machine's ceiling, " + n.ceiling.Files[0] + ", needs a sandbox"
+	case backend.Name == config.LinuxSandbox && n.fromFile && (p.Unavailable != "" || p.Failure != nil):
+		reason += baselineAdvice
+	}
+	return reason
+}
+
+func (n *Node) shortfall(backend launcher.Backend, p Posture) string {
 	var lacks []sdk.Capability
 	if p.Failure == nil && !backend.Unconfined {
 		lacks = p.Lacks(backend.Setup)

@@ -56,7 +56,7 @@ func newRecord(policy *config.Policy) (r record) {
 
 func (r *record) addGuards(policy *config.Policy) {
 	home, _ := os.UserHomeDir()
-	r.Guards = guard.Settings{Guard: policy.Guards.Add, Unguard: policy.Guards.Remove, Policy: policy.File, Home: home, UserConfigs: userConfigs(home)}
+	r.Guards = guard.Settings{Guard: policy.Guards.Add, Unguard: policy.Guards.Remove, Policies: policy.Files(), Home: home, UserConfigs: userConfigs(home)}
 	for _, dir := range writableRepositories(policy) {
 		if r.Disk.PathOf(dir) == "" {
 			r.Disk = append(r.Disk, tree.Top{Label: url.PathEscape(dir), Dir: dir, GuardsOnly: true})
@@ -89,7 +89,7 @@ func (r *record) addGuards(policy *config.Policy) {
 func (r record) applyTo(setup *sdk.Setup, policy *config.Policy) {
 	box := &setup.Sandbox
 	guarded := func(name string) bool {
-		return (name == policy.File && r.Disk.PathOf(name) != "") || slices.Contains(policy.Sandbox.Protect, name)
+		return (slices.Contains(policy.Files(), name) && r.Disk.PathOf(name) != "") || slices.Contains(policy.Sandbox.Protect, name)
 	}
 	box.Protect = append(slices.DeleteFunc(box.Protect, guarded), r.Protected...)
 	box.Write = given(box.Write, []string{r.gitDir})

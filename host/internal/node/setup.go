@@ -16,7 +16,7 @@ import (
 // newSetup adds to the policy's sandbox what every sandbox must show, protect and hide.
 func newSetup(policy *config.Policy, name string, options Options) sdk.Setup {
 	box := policy.Sandbox
-	protect := slices.Concat(box.Protect, options.binaries(), []string{policy.File})
+	protect := slices.Concat(box.Protect, options.binaries(), policy.Files())
 	for _, label := range slices.Sorted(maps.Keys(policy.Backends)) {
 		protect = append(protect, policy.Backends[label].Path)
 	}

@@ -4,8 +4,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/toolhost/toolhost/config"
-	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/repository"
 )
 
@@ -14,30 +12,6 @@ const maxNamedPaths = 64
 
 func isGit(file string) bool {
 	return strings.TrimSuffix(strings.ToLower(filepath.Base(file)), ".exe") == "git"
-}
-
-// judgeRepositories makes a call ask if it runs git unconfined, by an allow rule, in
-// a repository that names a program. A rule vouches for git, and not for that program.
-func (pl *Planner) judgeRepositories(p *Plan, rules governance.Verdict) governance.Verdict {
-	confined := p.Confinement == governance.Hardened || pl.policy.Process.Backend == config.LinuxSandbox
-	if rules.Decision != governance.Allow || pl.isFreeShell(p) || confined {
-		return rules
-	}
-	for _, use := range p.Uses {
-		if use.Entry < 0 || !isGit(use.File) {
-			continue
-		}
-		entry := pl.policy.Executables[use.Entry]
-		// This comes before the check of the pin, and must not run a git that fails it.
-		if entry.Decision == "" || entry.Decision == governance.Allow || pl.checkFiles(p) != nil {
-			continue
-		}
-		if hazard := pl.repositories.Hazard(use.File, use.Dir, use.Arguments); hazard != "" {
-			rules.Rule = ""
-			return rules.Then(governance.Step{Gate: "executable." + entry.Name(), Decision: governance.Ask, Detail: hazard})
-		}
-	}
-	return rules
 }
 
 // places returns where the call works, and the paths that its arguments might name.

@@ -93,19 +93,28 @@ func (pl *Planner) termsToday(p *Plan, job *store.Job) (_ store.Terms, found boo
 	}
 	index := slices.IndexFunc(pl.policy.Executables, func(e governance.Executable) bool { return e.Label == job.Entry })
 	if index < 0 {
+		index = slices.IndexFunc(pl.policy.Executables, governance.Executable.IsAny)
+	}
+	if index < 0 {
 		p.deny(&Refusal{evidence.CodeExecutableNotAllowed, "executable", "the job's program is no longer on the allowlist"})
 		return store.Terms{}, false
 	}
 	entry := pl.policy.Executables[index]
 	file, _ := pl.node.Workspace.File(entry)
-	started := pl.judge.Command(index, job.Workdir, unquoted(job.Start.Arguments))
-	return pl.terms(entry, file), started.Decision != governance.Deny || pl.decide(p, started)
+	if entry.IsAny() || entry.ProjectChooses {
+		file = unquoted([]string{job.Start.Executable})[0]
+	}
+	use := governance.Use{Entry: index, File: file, Dir: job.Workdir, Arguments: unquoted(job.Start.Arguments)}
+	started := pl.ceiling.program(pl.judge.Program(use), use)
+	terms := pl.terms(entry, file)
+	terms.Trusted = terms.Trusted && started.Decision == governance.Allow
+	return terms, started.Decision != governance.Deny || pl.decide(p, started)
 }
 
 // judgeAgain returns what the rules alone say of a job's shell text.
 func (pl *Planner) judgeAgain(command, dir string, path []string) governance.Verdict {
 	verdict, _, _ := pl.judge.Shell(command, dir, path, nil) // Text past the limits is not allowed.
-	return verdict
+	return pl.ceiling.command(verdict, command, dir, path, nil)
 }
 
 // terms says who may write unasked to a job of entry, whose program is file. Rules

@@ -95,6 +95,7 @@ type Planner struct {
 	policy   *config.Policy
 	exposure governance.Exposure
 	judge    *governance.Judge
+	ceiling  *ceiling
 	node     *node.Node
 	archive  *archive.Archive
 	filter   *mask.Filter
@@ -110,7 +111,7 @@ func NewPlanner(policy *config.Policy, profile string, local *node.Node, stored 
 ) *Planner {
 	return &Planner{
 		policy: policy, exposure: Exposure(policy, profile), node: local, archive: stored, filter: filter, kept: kept,
-		judge: governance.NewJudge(policy.Executables, policy.Shell, policy.Environment.Overrides, local.Workspace),
+		judge: governance.NewJudge(policy.Executables, policy.Shell, policy.Environment.Overrides, local.Workspace), ceiling: newCeiling(policy),
 	}
 }
 

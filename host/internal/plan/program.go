@@ -48,7 +48,9 @@ type Run struct {
 	Logins gitlogin.Need
 	// IfFailed are notes for a program that fails, and IfLeftovers is one for a
 	// program that leaves processes running.
-	IfFailed    []string
+	IfFailed []string
+	// Notes are for the result in any case.
+	Notes       []string
 	IfLeftovers string
 }
 
@@ -91,12 +93,13 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		return
 	}
 
-	call := environ.Call{Overrides: p.Target.Overrides, ForShell: p.isShell()}
+	chosen := pl.choosePath(p)
+	call := environ.Call{Overrides: p.Target.Overrides, ForShell: p.isShell(), Path: chosen.Folders}
 	environment, path := pl.node.Environment.Build(backend.Description, call)
 	if call.ForShell {
 		pl.judgeCommand(p, path)
 	} else {
-		pl.judgeArgv(p)
+		pl.judgeArgv(p, chosen.Folders)
 	}
 	if p.Refusal != nil {
 		return
@@ -122,7 +125,11 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 	p.bind()
 	access := pl.policyAccess().With(p.Given).With(p.Target.Access)
 	call.HasHosts, call.FreshHome = len(access.Hosts) > 0, files.FreshHome
-	if call.HasHosts || call.FreshHome {
+	// What is trusted with more, or only to look, must start none of the project's programs.
+	if call.FreshHome || pl.onlyLooks(p) {
+		call.Path = chosen.Outside
+	}
+	if call.HasHosts || call.FreshHome || len(call.Path) != len(chosen.Folders) {
 		environment, _ = pl.node.Environment.Build(backend.Description, call)
 	}
 
@@ -133,7 +140,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		Environment: environment, Timeout: limits.Timeout, ProcessTree: pl.policy.Process.UseProcessTree, Files: files,
 	}}
 	run.Access, run.DenyHosts = access, pl.policy.Network.DenyHosts
-	run.Logins, run.IfLeftovers = logins, leftoverNote(p)
+	run.Logins, run.IfLeftovers, run.Notes = logins, leftoverNote(p), missingVersions(p, chosen)
 	if whole == nil {
 		run.IfFailed = pl.partNotes(p)
 	}
@@ -199,8 +206,9 @@ func (pl *Planner) place(p *Plan) *Refusal {
 	return nil
 }
 
-func (pl *Planner) judgeArgv(p *Plan) {
-	index, file, err := pl.node.Workspace.Program(p.Dir, p.Target.Executable)
+// judgeArgv judges a program with its arguments. path has the project's choice of programs.
+func (pl *Planner) judgeArgv(p *Plan, path []string) {
+	index, file, err := pl.node.Workspace.Along(path).Program(p.Dir, p.Target.Executable)
 	if errors.Is(err, workspace.ErrNotListed) {
 		p.deny(&Refusal{evidence.CodeExecutableNotAllowed, "executable", pl.filter.Redactor().Quote(p.Target.Executable) + " is not on the allowlist"})
 		return
@@ -208,11 +216,17 @@ func (pl *Planner) judgeArgv(p *Plan) {
 	p.Target.Executable = cmp.Or(file, p.Target.Executable)
 	p.bind()
 	p.Uses = []governance.Use{{Entry: index, File: file, Dir: p.Dir, Arguments: p.Target.Arguments}}
-	verdict := pl.judge.Program(p.Uses[0])
-	if pl.decide(p, pl.judgeRepositories(p, verdict)) && err != nil {
+	use := p.Uses[0]
+	use.File = p.Target.Executable // A program that is missing is still judged by its name.
+	verdict := pl.ceiling.program(pl.judge.Program(use), use)
+	if pl.decide(p, pl.doubt(p, verdict)) && err != nil {
 		// The policy's decision stands, so that explain works where a program is missing.
 		label := pl.policy.Executables[index].Label
-		p.Refusal = &Refusal{evidence.CodeLaunchFailed, "executable." + label, fmt.Sprintf("%s is %v", label, err)}
+		name := label
+		if label == governance.AnyProgram {
+			name = pl.filter.Redactor().Quote(p.Target.Executable)
+		}
+		p.Refusal = &Refusal{evidence.CodeLaunchFailed, "executable." + label, fmt.Sprintf("%s is %v", name, err)}
 	}
 }
 
@@ -221,13 +235,15 @@ func (pl *Planner) judgeCommand(p *Plan, path []string) {
 	shell, err := pl.node.Workspace.File(governance.Executable{Label: pl.policy.Shell.Executable})
 	p.Target.Executable = shell
 	p.bind()
-	verdict, uses, tooComplex := pl.judge.Shell(p.Command, p.Dir, path, pl.node.Environment.Judged(p.Target.Overrides))
+	variables := pl.node.Environment.Judged(p.Target.Overrides)
+	verdict, uses, tooComplex := pl.judge.Shell(p.Command, p.Dir, path, variables)
 	if tooComplex != nil {
 		p.deny(&Refusal{evidence.CodeLimitExceeded, "shell", tooComplex.Error()})
 		return
 	}
 	p.Uses = uses
-	if pl.decide(p, pl.judgeRepositories(p, verdict)) && err != nil {
+	verdict = pl.ceiling.command(verdict, p.Command, p.Dir, path, variables)
+	if pl.decide(p, pl.doubt(p, verdict)) && err != nil {
 		p.Refusal = &Refusal{evidence.CodeLaunchFailed, "shell.executable", "the shell is " + err.Error()}
 	}
 }
@@ -247,16 +263,21 @@ func (p *Plan) bind() {
 // could give it access. path is the shell's PATH.
 func (pl *Planner) wholeProgram(p *Plan, path []string) *governance.Use {
 	mayGet := func(use governance.Use) bool {
-		return use.Entry >= 0 && (isGit(use.File) || pl.policy.Executables[use.Entry].GivesAccess())
+		if use.Entry < 0 {
+			return false
+		}
+		// Any file could be named git.
+		entry := pl.policy.Executables[use.Entry]
+		return !entry.IsAny() && (isGit(use.File) || entry.GivesAccess())
 	}
-	if !slices.ContainsFunc(p.Uses, mayGet) {
+	if pl.node.Preview || !slices.ContainsFunc(p.Uses, mayGet) {
 		return nil
 	}
 	if !p.isShell() {
 		return &p.Uses[0]
 	}
 	use, ok := pl.judge.Whole(p.Command, p.Dir, path, pl.node.Environment.Judged(p.Target.Overrides))
-	if !ok {
+	if !ok || !mayGet(use) {
 		return nil
 	}
 	return &use
@@ -275,6 +296,9 @@ func (pl *Planner) checkFiles(p *Plan) *Refusal {
 			continue
 		}
 		entry := pl.policy.Executables[use.Entry]
+		if entry.IsAny() && p.Confinement == governance.Hardened {
+			continue // No record is within its reach.
+		}
 		if workspace.IsToolhost(use.File, pl.node.Binary) {
 			return &Refusal{evidence.CodeExecutableNotAllowed, "executable." + entry.Label, "the toolhost binary cannot be allowlisted"}
 		}

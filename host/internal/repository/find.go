@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/toolhost/toolhost/internal/workspace"
 )
 
 // maxFileBytes bounds a file that is read whole.
@@ -133,4 +135,16 @@ func read(path string, limit int64) []byte {
 
 func lazyRegexp(expression string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
+
+// StartsAbove reports whether git, run in dir with arguments, would work in a
+// repository that starts above root.
+func StartsAbove(root, dir string, arguments []string) bool {
+	start, _ := Start(dir, arguments)
+	for at := start; filepath.Dir(at) != at; at = filepath.Dir(at) {
+		if exists(filepath.Join(at, ".git")) {
+			return !workspace.Under(root, at)
+		}
+	}
+	return false
 }

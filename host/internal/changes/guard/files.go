@@ -92,7 +92,9 @@ func (f Files) gitDirOf(checkout string, at func(string) tree.Version) (own, com
 // and the policy.
 func (f Files) Reached(settings Settings) []tree.Path {
 	r := reach{Files: f, home: settings.Home, found: map[string]bool{}}
-	r.add("", settings.Policy)
+	for _, file := range settings.Policies {
+		r.add("", file)
+	}
 	user := r.readConfigs(settings.UserConfigs)
 	checkouts, links := f.survey()
 	for _, checkout := range checkouts {

@@ -24,8 +24,8 @@ type Settings struct {
 	// Guard and Unguard are the policy's patterns.
 	Guard   []string `json:"guard,omitempty"`
 	Unguard []string `json:"unguard,omitempty"`
-	// Policy is the absolute name of the policy's file.
-	Policy string `json:"policy,omitempty"`
+	// Policies are the absolute names of the policy's files.
+	Policies []string `json:"policies,omitempty"`
 	// Home is the user's, and UserConfigs their git configuration files and the system's.
 	Home        string   `json:"home,omitempty"`
 	UserConfigs []string `json:"user_configs,omitempty"`

@@ -1,0 +1,93 @@
+package config
+
+// This file has what a policy takes from the machine and the user that run it.
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/toolhost/toolhost/internal/trust"
+	"github.com/toolhost/toolhost/internal/workspace"
+)
+
+// InForce returns a validated copy of the policy as it holds on this machine: with
+// what its toolchains have here, and lowered to the machine's ceiling. host.Open
+// calls it. For the result, it returns the same again.
+func (p *Policy) InForce() (*Policy, error) { return p.under(CeilingFile()) }
+
+func (p *Policy) under(ceilingFile string) (*Policy, error) {
+	c, err := p.Validate()
+	if err != nil || c.inForce == c.checked {
+		return c, err
+	}
+	unchanged := c.checked == c.loaded.Digest
+	c.showToolchains()
+	c.showLinks()
+	c.Ceiling = nil
+	if ceiling := loadCeiling(ceilingFile, c); ceiling != nil {
+		ceiling.lower(c)
+	}
+	c.checked = c.Digest()
+	c.inForce = c.checked
+	if unchanged {
+		c.loaded.Digest = c.checked
+	}
+	return c, nil
+}
+
+// showLinks adds to a sandbox the ways by which the user comes to the project, and
+// where its links led when the user first trusted it.
+func (p *Policy) showLinks() {
+	if p.Process.Backend != LinuxSandbox || p.source == nil {
+		return
+	}
+	named, _ := filepath.Abs(p.source.files[0].name)
+	for _, start := range []string{os.Getenv("PWD"), filepath.Dir(named)} {
+		if alias := p.aliasOfRoot(start); alias != "" && !slices.Contains(p.Sandbox.Read, alias) {
+			p.Sandbox.Read = append(p.Sandbox.Read, alias)
+		}
+	}
+	machine := p.Machine()
+	for _, target := range p.source.choices.Links {
+		if machine.MayShow(target) && !p.Sandbox.Hides(target) {
+			p.Sandbox.Read = append(p.Sandbox.Read, target)
+		}
+	}
+}
+
+// aliasOfRoot returns the start of a path, if that is another name for the root.
+func (p *Policy) aliasOfRoot(path string) string {
+	if !filepath.IsAbs(path) || workspace.Under(p.Process.Root, path) {
+		return ""
+	}
+	for path = filepath.Clean(path); filepath.Dir(path) != path; path = filepath.Dir(path) {
+		if realPath(path) == p.Process.Root {
+			return path
+		}
+	}
+	return ""
+}
+
+// newLinks returns where the project's links lead out of it, if it has never been
+// trusted or obeyed. Later links may be a sandboxed program's.
+func (p *Policy) newLinks(versions trust.Versions) []string {
+	if p.Process.Backend != LinuxSandbox || len(versions.SHA256) > 0 {
+		return nil
+	}
+	if obeyed, _ := trust.LoadLocation(p.File); obeyed.File != "" {
+		return nil
+	}
+	return p.Machine().ProjectLinks()
+}
+
+// ChooseBaseline records whether this user, on this machine, does without the sandbox
+// that the policy's file asks for. It takes effect when the file is next loaded.
+func (p *Policy) ChooseBaseline(baseline bool) error {
+	if !p.IsOnDisk() {
+		return errNoText
+	}
+	choices, _ := trust.LoadChoices(p.File)
+	choices.File, choices.Baseline = p.File, baseline
+	return trust.SaveChoices(choices)
+}

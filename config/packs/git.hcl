@@ -1,0 +1,113 @@
+# Git. Pushing asks. Without a sandbox, so does all but reading the repository.
+
+hardened {
+  guidance = "Git: commit, branch and merge freely. Run git push alone, as the whole call: it asks a person, and then has their login."
+
+  executable "git" {
+    decision        = "allow"
+    allow_untrusted = true
+    flags           = ["-C PATH", "-c VALUE", "--no-pager"]
+
+    rule "push" {
+      decision    = "ask"
+      subcommands = ["push"]
+      reason      = "Pushing publishes commits. Run git push alone, as the whole call."
+      match       = ["git push", "git -C . push origin main"]
+      not_match   = ["git commit -m push"]
+    }
+  }
+}
+
+baseline {
+  guidance = "Git: status, log, show, diff, blame and grep are free. All else asks a person."
+
+  # These keep git from writing, or running a repository's programs, while it reads.
+  environment {
+    base = {
+      GIT_OPTIONAL_LOCKS = "0"
+      GIT_CONFIG_COUNT   = "2"
+      GIT_CONFIG_KEY_0   = "core.fsmonitor"
+      GIT_CONFIG_VALUE_0 = ""
+      GIT_CONFIG_KEY_1   = "safe.bareRepository"
+      GIT_CONFIG_VALUE_1 = "explicit"
+    }
+  }
+
+  # Subcommands share a rule only if they share a parser: -n is a count to log and a switch to blame.
+  executable "git" {
+    decision = "ask"
+    flags    = ["-C PATH", "--no-pager"]
+
+    rule "history" {
+      decision        = "allow"
+      allow_untrusted = true
+      subcommands     = ["log", "show", "diff", "stash list"]
+      operands        = "paths"
+      match           = ["git log --oneline -n 5"]
+      not_match       = ["git log --output=x"]
+
+      flags = [
+        "-s", "-p", "-w", "-n VALUE", "-NUMBER", "-U=VALUE", "-S VALUE", "-G VALUE",
+        "--oneline", "--graph", "--decorate", "--all", "--follow", "--reverse",
+        "--no-merges", "--stat", "--numstat", "--shortstat", "--check",
+        "--name-only", "--name-status", "--cached", "--staged", "--no-color",
+        "--format=VALUE", "--pretty=VALUE", "--date=VALUE", "--max-count VALUE",
+        "--since VALUE", "--until VALUE", "--author VALUE", "--grep VALUE",
+      ]
+    }
+
+    rule "status" {
+      decision        = "allow"
+      allow_untrusted = true
+      subcommands     = ["status"]
+      operands        = "paths"
+
+      flags = [
+        "-s", "-b", "-u", "-u=VALUE", "--short", "--branch", "--porcelain",
+        "--porcelain=VALUE", "--untracked-files=VALUE",
+      ]
+    }
+
+    rule "blame" {
+      decision        = "allow"
+      allow_untrusted = true
+      subcommands     = ["blame"]
+      operands        = "paths"
+      flags           = ["-n", "-s", "-w", "-L VALUE", "--porcelain"]
+    }
+
+    rule "grep" {
+      decision        = "allow"
+      allow_untrusted = true
+      subcommands     = ["grep"]
+      operands        = "pattern_then_paths"
+
+      flags = [
+        "-n", "-i", "-l", "-c", "-v", "-w", "-o", "-q", "-F", "-H", "-P",
+        "-e VALUE", "-A VALUE", "-B VALUE", "-C VALUE", "--ignore-case",
+        "--line-number", "--color=VALUE", "-E", "-I",
+      ]
+    }
+
+    rule "names" {
+      decision        = "allow"
+      allow_untrusted = true
+      subcommands     = ["ls-files", "ls-tree", "merge-base", "rev-parse"]
+      operands        = "paths"
+
+      flags = [
+        "-r", "--cached", "--others", "--modified", "--exclude-standard",
+        "--name-only", "--is-ancestor", "--short", "--verify", "--abbrev-ref",
+        "--show-toplevel",
+      ]
+    }
+
+    rule "list" {
+      decision        = "allow"
+      allow_untrusted = true
+      subcommands     = ["branch", "tag", "remote", "--version"]
+      operands        = "none"
+      flags           = ["-a", "-r", "-v", "--list", "--show-current"]
+    }
+  }
+}

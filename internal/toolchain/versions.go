@@ -1,0 +1,266 @@
+package toolchain
+
+// This file puts the versions that a project asks for on a call's PATH.
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/toolhost/toolhost/internal/paths"
+)
+
+const (
+	maxVersionFileBytes = 64 << 10
+	maxTools            = 64
+)
+
+// sameTool has the tools that version managers know by two names.
+var sameTool = map[string]string{"nodejs": "node", "node": "nodejs", "golang": "go", "go": "golang"}
+
+// plainName matches the tools and versions that may be part of a path or of a note.
+var plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.+*/:@-]{0,63}$`) })
+
+// Path is the PATH of a call.
+type Path struct {
+	// Folders has all of it, and Outside all but the project's own folders.
+	Folders, Outside []string
+	// Missing has a note for each program whose version is not installed.
+	Missing map[string]string
+}
+
+// Chooser works out the PATH of calls. It is safe for concurrent use.
+type Chooser struct {
+	Machine
+	// managers are the version managers that this machine has.
+	managers func() []Toolchain
+}
+
+// NewChooser returns a chooser, which looks at the machine when it is first used.
+func NewChooser(m Machine) *Chooser {
+	return &Chooser{m, sync.OnceValue(func() []Toolchain {
+		return slices.DeleteFunc(slices.Clone(m.Toolchains), func(t Toolchain) bool {
+			return !slices.ContainsFunc(t.Versions, func(pattern string) bool {
+				start := min(strings.Index(pattern+"TOOL", "TOOL"), strings.Index(pattern+"VERSION", "VERSION"))
+				return exists(m.expand(t, pattern[:strings.LastIndex(pattern[:start], "/")+1]))
+			})
+		})
+	})}
+}
+
+// A wish is one tool's version, as a file asks for it.
+type wish struct{ tool, version, file string }
+
+// Path returns the PATH of a call in dir, which is free of links.
+func (c *Chooser) Path(dir string) Path {
+	p := Path{Outside: slices.Clone(c.SearchPaths), Missing: map[string]string{}}
+	var chosen []string
+	for _, w := range c.projectWishes(dir) {
+		folders := c.installed(w, c.managers())
+		chosen = append(chosen, folders...)
+		if folders == nil {
+			c.noteMissing(p.Missing, w)
+		}
+	}
+	for _, t := range c.managers() {
+		if at := slices.Index(p.Outside, c.expand(t, t.Shims)); at >= 0 {
+			p.Outside = slices.Insert(p.Outside, at, c.usersVersions(t)...)
+		}
+	}
+	p.Outside = append(chosen, p.Outside...)
+	p.Folders = append(c.projectFolders(dir), p.Outside...)
+	return p
+}
+
+// projectFolders returns, for each toolchain, the nearest of its folders in the project.
+func (c *Chooser) projectFolders(dir string) (folders []string) {
+	for _, t := range c.Toolchains {
+		var candidates []string
+		for _, path := range t.ProjectPaths {
+			if folder := c.expand(t, path); paths.Under(c.Root, folder) {
+				candidates = append(candidates, folder)
+			}
+		}
+		for at := dir; len(t.ProjectPaths) > 0 && paths.Under(c.Root, at); at = filepath.Dir(at) {
+			for _, path := range t.ProjectPaths {
+				candidates = append(candidates, filepath.Join(at, path))
+			}
+			if at == c.Root {
+				break
+			}
+		}
+		if i := slices.IndexFunc(candidates, exists); i >= 0 && !strings.ContainsRune(candidates[i], filepath.ListSeparator) {
+			folders = append(folders, candidates[i])
+		}
+	}
+	return folders
+}
+
+// projectWishes reads the version files in dir and above it. For each tool the nearest holds.
+func (c *Chooser) projectWishes(dir string) (wishes []wish) {
+	for ; len(c.managers()) > 0 && dir != c.Home && filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
+		for _, t := range c.managers() {
+			for _, name := range t.VersionFiles {
+				if filepath.IsLocal(name) && name[0] != '$' && name[0] != '~' {
+					wishes = addWishes(wishes, c.read(t, filepath.Join(dir, name)))
+				}
+			}
+		}
+	}
+	return wishes
+}
+
+// usersVersions returns the folders that a manager's shims would run outside any project.
+func (c *Chooser) usersVersions(t Toolchain) (folders []string) {
+	var wishes []wish
+	for _, name := range t.VersionFiles {
+		if file := c.expand(t, name); filepath.IsAbs(file) {
+			wishes = addWishes(wishes, c.read(t, file))
+		}
+	}
+	for _, w := range wishes {
+		folders = append(folders, c.installed(w, []Toolchain{t})...)
+	}
+	return folders
+}
+
+func addWishes(wishes, more []wish) []wish {
+	for _, w := range more {
+		known := slices.ContainsFunc(wishes, func(other wish) bool { return other.tool == w.tool || other.tool == sameTool[w.tool] })
+		if !known && len(wishes) < maxTools && plainName().MatchString(w.tool) && plainName().MatchString(w.version) {
+			wishes = append(wishes, w)
+		}
+	}
+	return wishes
+}
+
+// read follows no link in the project, where it could lead to any of the user's files.
+func (c *Chooser) read(t Toolchain, file string) (wishes []wish) {
+	stat := os.Stat
+	if paths.Under(c.Root, file) {
+		stat = os.Lstat
+	}
+	info, err := stat(file)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > maxVersionFileBytes {
+		return nil
+	}
+	content, _ := os.ReadFile(file)
+	for _, w := range parseVersions(string(content), filepath.Ext(file) == ".toml", t.Tool) {
+		variable := strings.ReplaceAll(t.VersionVariable, "TOOL", strings.ToUpper(w.tool))
+		override, _, _ := strings.Cut(c.Getenv(variable), ":")
+		wishes = append(wishes, wish{w.tool, cmp.Or(override, w.version), filepath.Base(file)})
+	}
+	return wishes
+}
+
+// parseVersions reads mise's TOML, or lines of a tool and its versions, or with a
+// tool given, lines of versions. The first version of each tool is the one in use.
+func parseVersions(text string, isTOML bool, tool string) (wishes []wish) {
+	text = strings.TrimPrefix(text, "\ufeff")
+	if isTOML {
+		var file struct{ Tools map[string]tomlVersion }
+		_ = toml.Unmarshal([]byte(text), &file) // Its manager reports what is wrong with it.
+		for _, name := range slices.Sorted(maps.Keys(file.Tools)) {
+			wishes = append(wishes, wish{tool: name, version: string(file.Tools[name])})
+		}
+		return wishes
+	}
+	for line := range strings.Lines(text) {
+		line, _, _ = strings.Cut(line, "#")
+		if words := strings.Fields(tool + " " + line); len(words) >= 2 {
+			wishes = append(wishes, wish{tool: words[0], version: words[1]})
+		}
+	}
+	return wishes
+}
+
+// tomlVersion is a version, a list of them, or a table with one.
+type tomlVersion string
+
+// UnmarshalTOML is for the TOML library, which gives its values no other type.
+func (v *tomlVersion) UnmarshalTOML(value any) error {
+	switch value := value.(type) {
+	case string:
+		*v = tomlVersion(value)
+	case []any:
+		if len(value) > 0 {
+			return v.UnmarshalTOML(value[0])
+		}
+	case map[string]any:
+		return v.UnmarshalTOML(value["version"])
+	}
+	return nil
+}
+
+// installed returns the folders of programs of the best version for a wish.
+func (c *Chooser) installed(w wish, managers []Toolchain) (folders []string) {
+	for _, t := range managers {
+		for _, tool := range []string{w.tool, sameTool[w.tool]} {
+			if tool == "" || (t.Tool != "" && t.Tool != tool) {
+				continue
+			}
+			for _, pattern := range t.Versions {
+				before, after, _ := strings.Cut(strings.ReplaceAll(pattern, "TOOL", strings.NewReplacer(":", "-", "/", "-").Replace(tool)), "VERSION")
+				versions := c.expand(t, before)
+				version := bestVersion(versions, w.version)
+				if folder := filepath.Join(versions, version, after); version != "" && exists(folder) {
+					folders = append(folders, folder)
+				}
+			}
+			if folders != nil {
+				return folders
+			}
+		}
+	}
+	return nil
+}
+
+// bestVersion returns the name in a folder that is the version wanted, or else the
+// highest that starts with it, or "".
+func bestVersion(folder, wanted string) (best string) {
+	entries, _ := os.ReadDir(folder)
+	wanted = strings.TrimSuffix(strings.TrimPrefix(wanted, "v"), ".x")
+	for _, entry := range entries {
+		version := strings.TrimPrefix(entry.Name(), "v")
+		if version == wanted {
+			return entry.Name()
+		}
+		fits := strings.HasPrefix(version, wanted+".") || wanted == "latest" || wanted == "node" || wanted == "stable"
+		if fits && (best == "" || slices.Compare(numbers(version), numbers(best)) > 0) {
+			best = entry.Name()
+		}
+	}
+	return best
+}
+
+func numbers(version string) (parts []int) {
+	for digits := range strings.FieldsFuncSeq(version, func(r rune) bool { return r < '0' || r > '9' }) {
+		n, _ := strconv.Atoi(digits)
+		parts = append(parts, n)
+	}
+	return parts
+}
+
+func (c *Chooser) noteMissing(notes map[string]string, w wish) {
+	if w.version == "system" {
+		return
+	}
+	programs := []string{w.tool}
+	for _, t := range c.Toolchains {
+		if t.Name == w.tool || t.Name == sameTool[w.tool] {
+			programs = append(programs, t.Programs...)
+		}
+	}
+	for _, name := range programs {
+		notes[name] = fmt.Sprintf("The project's %s asks for %s %q, which no version manager here has by that name, so the usual one was used. A person can install it.", w.file, w.tool, w.version)
+	}
+}
