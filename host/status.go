@@ -28,6 +28,11 @@ type Status struct {
 	// Writable lists what programs can change, besides a home and a temporary
 	// folder of their own. It is empty unless the file system is confined.
 	Writable []string `json:"process_writable_paths,omitempty"`
+	// Readable lists what they can also read, besides the system's folders and the search
+	// paths. Protected cannot be changed, and Hidden not seen. They too are empty then.
+	Readable  []string `json:"process_readable_paths,omitempty"`
+	Protected []string `json:"process_protected_paths,omitempty"`
+	Hidden    []string `json:"process_hidden_paths,omitempty"`
 	// Access has the hosts and ports of every call, and Kept what was approved for
 	// always. OwnAccess describes what single programs and rules get.
 	Access    governance.Access `json:"access,omitzero"`
@@ -38,6 +43,10 @@ type Status struct {
 	// kernel leaves open, and what the backend says of its own limits.
 	Notes        []string `json:"process_enforcement_notes,omitempty"`
 	PolicySHA256 string   `json:"policy_sha256"`
+	// PolicyFiles, Packs and CeilingFiles are what the policy came from.
+	PolicyFiles  []string `json:"policy_files,omitempty"`
+	Packs        []string `json:"packs,omitempty"`
+	CeilingFiles []string `json:"ceiling_files,omitempty"`
 	// Changes says what is recorded and guarded.
 	Changes change.Status `json:"changes"`
 }
@@ -47,6 +56,12 @@ func (h *Host) Status(ctx context.Context) Status {
 	ctx, leave := h.pipeline.Enter(ctx)
 	defer leave()
 	process, line := h.policy.Process, h.pipeline.Filter.Line
+	lines := func(texts []string) (safe []string) {
+		for _, text := range texts {
+			safe = append(safe, line(text))
+		}
+		return safe
+	}
 	backend := h.node.Confirm(ctx)
 	reason := backend.Unfit
 	if backend.Failure != nil {
@@ -61,20 +76,20 @@ func (h *Host) Status(ctx context.Context) Status {
 	kept, _ := consent.NewKept(h.policy).Access() // Each call reports an error.
 	status.Access, status.Kept = h.policy.Network.Access().Quoted(line), kept.Quoted(line)
 	status.DenyHosts = slices.Clone(h.policy.Network.DenyHosts)
-	for _, own := range h.policy.OwnAccess() {
-		status.OwnAccess = append(status.OwnAccess, line(own))
-	}
+	status.OwnAccess = lines(h.policy.OwnAccess())
 	if !process.UseProcessTree {
 		status.Enforcement.ProcessTreeCleanup = governance.NotEnforced
 	}
 	if status.Enforcement.Filesystem == governance.Enforced {
-		for _, path := range slices.Concat([]string{process.Root}, h.policy.Sandbox.Entries(config.WriteList)) {
-			status.Writable = append(status.Writable, line(path))
-		}
+		entries := func(list config.PathList) []string { return lines(h.policy.Sandbox.Entries(list)) }
+		status.Writable = append([]string{line(process.Root)}, entries(config.WriteList)...)
+		status.Readable, status.Protected, status.Hidden = entries(config.ReadList), entries(config.ProtectList), entries(config.HideList)
 	}
-	for _, note := range slices.Concat(backend.Findings, backend.Notes[:min(len(backend.Notes), maxBackendNotes)]) {
-		status.Notes = append(status.Notes, line(note))
+	status.PolicyFiles, status.Packs = lines(h.policy.Files()), slices.Clone(h.policy.Packs)
+	if h.policy.Ceiling != nil {
+		status.CeilingFiles = lines(h.policy.Ceiling.Files)
 	}
+	status.Notes = lines(slices.Concat(backend.Findings, backend.Notes[:min(len(backend.Notes), maxBackendNotes)]))
 	return status
 }
 

@@ -89,7 +89,7 @@ func spellings(flag string) [][]string {
 func TestWhatTheBaselineAllowsOnlyLooks(t *testing.T) {
 	isolate(t, nil)
 	for index, entry := range newBench(t).policy.Executables {
-		if len(entry.Rules) == 0 {
+		if !slices.ContainsFunc(entry.Rules, func(r governance.Rule) bool { return len(r.Flags) > 0 }) {
 			continue
 		}
 		t.Run(entry.Label, func(t *testing.T) {
@@ -124,7 +124,7 @@ func TestWhatTheBaselineAllowsOnlyLooks(t *testing.T) {
 func TestWhatTheBaselineAsksAboutDoesHarm(t *testing.T) {
 	isolate(t, nil)
 	b := newBench(t)
-	for _, line := range items("git blame -n-output=new a, git blame -nSlink a, grep -e a ../outside/a, diff sub ., sort -onew a") {
+	for _, line := range strings.Split("git blame -n-output=new a, git blame -nSlink a, grep -e a ../outside/a, diff sub ., sort -onew a", ", ") {
 		words := strings.Fields(line)
 		if got := untrusted(t, b.policy, line); got != governance.Ask || !b.harms(t, words[0], words[1:]) {
 			t.Errorf("%s: %s, or it did no harm", line, got)

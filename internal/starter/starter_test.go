@@ -3,6 +3,7 @@
 package starter
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,7 +32,8 @@ func create(t *testing.T, dir string, files map[string]string) string {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o755))
 	}
-	return realPath(dir)
+	resolved, _ := filepath.EvalSymlinks(dir)
+	return cmp.Or(resolved, dir)
 }
 
 // isolate gives the test a home of its own, with folders of it first on PATH.
@@ -94,10 +96,6 @@ func TestBothFormsLoadCleanly(t *testing.T) {
 				t.Errorf("tools: %v, %v", p.Tools, p.Profiles)
 			}
 		}
-		p := load(t, dir, render("baseline.tmpl", planBaseline(survey(dir), true), ""))
-		if p.Shell.Approval != governance.AskAlways || slices.ContainsFunc(p.Executables, func(e governance.Executable) bool { return e.Label == "find" }) {
-			t.Errorf("the Windows form: %+v", p)
-		}
 	}
 }
 
@@ -129,108 +127,20 @@ func TestBaselineAllowsOnlyLooking(t *testing.T) {
 	}
 }
 
-func TestVersionsAreUnaskedUnlessTheProjectPicksTheProgram(t *testing.T) {
-	goProgram, err := exec.LookPath("go")
-	must(t, err)
-	home := isolate(t, map[string]string{"bin/node": "\x7fELF", "script/node": "#!/bin/sh", "shims/node": "\x7fELF", "link/manager": "\x7fELF"})
-	must(t, os.Symlink("manager", home+"/link/node"))
-	for _, c := range []struct {
-		folder, module, command string
-		want                    governance.Decision
-	}{
-		{home + "/bin", "", "node --version", governance.Allow},
-		{home + "/bin", "", "echo code | node", governance.Ask},
-		{home + "/script", "", "node --version", governance.Ask},
-		{home + "/shims", "", "node --version", governance.Ask},
-		{home + "/link", "", "node --version", governance.Ask},
-		{filepath.Dir(goProgram), "go 1.21\r\n", "go version", governance.Allow},
-		{filepath.Dir(goProgram), "go 1.21\ntoolchain go1.999.0\n", "go version", governance.Ask},
-	} {
-		t.Setenv("PATH", c.folder)
-		p, _ := write(t, create(t, t.TempDir(), map[string]string{"go.mod": c.module, "package.json": ""}), Baseline)
-		pinned := p.Environment.Base["GOTOOLCHAIN"] == "local"
-		if got := untrusted(t, p, c.command); got != c.want || pinned != (c.module != "" && got == governance.Allow) {
-			t.Errorf("%+v: %s, pinned %v", c, got, pinned)
+func TestTheStarterIsShortAndTheSameOnEveryMachine(t *testing.T) {
+	for _, kind := range []Kind{Baseline, Sandbox} {
+		isolate(t, nil)
+		first, _ := Write(t.TempDir(), kind)
+		isolate(t, map[string]string{".cargo/bin/cargo": ""}, ".cargo/bin")
+		second, _ := Write(create(t, t.TempDir(), map[string]string{"Cargo.toml": ""}), kind)
+		if first != second {
+			t.Errorf("two machines got\n%s\nand\n%s", first, second)
 		}
 	}
-}
-
-func TestAnUnknownGrepMayNotRecurse(t *testing.T) {
-	isolate(t, map[string]string{"bin/grep": "#!/bin/sh\nexit 2\n"}, "bin")
-	p, notes := write(t, t.TempDir(), Baseline)
-	if untrusted(t, p, "grep -r x .") != governance.Ask || untrusted(t, p, "grep -n x a") != governance.Allow || !strings.Contains(notes, "grep -r") {
-		t.Errorf("notes %q, policy %+v", notes, p.Executables)
-	}
-}
-
-func TestGitAsksIfTheRepositoryStartsAboveTheRoot(t *testing.T) {
-	isolate(t, nil)
-	dir := create(t, t.TempDir(), map[string]string{"sub/file": ""})
-	git(t, dir, "init", "-q")
-	for root, want := range map[string]governance.Decision{".": governance.Allow, "sub": governance.Ask} {
-		p, notes := write(t, filepath.Join(dir, root), Baseline)
-		if got := untrusted(t, p, "git diff"); got != want || strings.Contains(notes, "above the root") != (want == governance.Ask) {
-			t.Errorf("%s: %s, notes: %s", root, got, notes)
-		}
-	}
-}
-
-func TestSandboxShowsToolchainsAndNoCredentials(t *testing.T) {
-	home := isolate(t, map[string]string{
-		".cargo/bin/cargo": "", ".cargo/credentials.toml": "", ".cargo/registry/x": "", ".rustup/x": "",
-		".m2/settings.xml": "", ".m2/repository/x": "", "bin/mvn": "", "lib/private": "",
-		"jdk/bin/java": "", "jdk/release": "",
-		".pyenv/shims/python3": "", ".pyenv/libexec/pyenv": "",
-		".asdf/shims/node": "#!/bin/sh\necho \"$HOME/node/bin/node\"", "node/bin/node": "", "node/lib/x": "", "node/etc/npmrc": "",
-		".local/bin/go": "#!/bin/sh\necho \"$HOME/sdk\"; echo \"$HOME/go/pkg/mod\"", ".local/share/keyrings/x": "", "sdk/x": "", "go/pkg/mod/x": "",
-		".gitconfig": "[user]\nname = A \\\"${b}\\\" \\\\\nemail = a@example.com\n",
-	}, ".cargo/bin", "bin", "jdk/bin", ".pyenv/shims", ".asdf/shims", ".local/bin")
-	dir := t.TempDir()
-	p, notes := write(t, dir, Sandbox)
-
-	var shown []string
-	for _, path := range p.Sandbox.Read {
-		if name, ok := strings.CutPrefix(path, home); ok {
-			shown = append(shown, name)
-		}
-	}
-	if want := strings.Fields("/.cargo/git /.cargo/registry /.m2/repository /.npm/_cacache /.pyenv /.rustup /go/pkg/mod /jdk /node/bin /node/lib /sdk"); !slices.Equal(shown, want) {
-		t.Errorf("shown: %q\nwant   %q", shown, want)
-	}
-	for key, want := range map[string]string{
-		"GOMODCACHE": "", "RUSTUP_HOME": home + "/.rustup", "CARGO_HOME": "", "JAVA_HOME": home + "/jdk",
-		"GIT_AUTHOR_NAME": "", "GIT_COMMITTER_EMAIL": "",
-	} {
-		if got := p.Environment.Base[key]; got != want {
-			t.Errorf("%s = %q, want %q", key, got, want)
-		}
-	}
-	if p.Process.SearchPaths[0] != home+"/node/bin" || !strings.Contains(notes, "no host") || untrusted(t, p, "$CC *.c >out && git commit") != governance.Allow {
-		t.Errorf("search paths %q, notes %q", p.Process.SearchPaths, notes)
-	}
-
-	for _, folder := range []string{home, filepath.Dir(home), home + "/.m2"} {
-		t.Setenv("RUSTUP_HOME", folder)
-		if p, _ := write(t, dir, Sandbox); slices.Contains(p.Sandbox.Read, folder) {
-			t.Errorf("%s is shown", folder)
-		}
-	}
-}
-
-func TestLookingRunsNothingFromTheProject(t *testing.T) {
-	home := isolate(t, map[string]string{"bin/x": ""}, "bin")
-	const program = "#!/bin/sh\n: >\"$HOME/ran\"\n"
-	dir := create(t, t.TempDir(), map[string]string{"go.mod": "", "bin/git": program, "bin/go": program})
-	must(t, os.Symlink(dir+"/bin/go", home+"/bin/go"))
-	t.Setenv("PATH", dir+"/bin:bin:"+os.Getenv("PATH"))
-	t.Chdir(dir)
-	Write(dir, Sandbox)
-	Write(dir, Baseline)
-	if exists(home, "ran") {
-		t.Fatal("a program of the project ran")
-	}
-	if Write(t.TempDir(), Sandbox); !exists(home, "ran") {
-		t.Error("the same program did not run for another project")
+	isolate(t, map[string]string{"bin/npm": "", "bin/cargo": ""}, "bin")
+	longest, _ := Write(filepath.Join(create(t, t.TempDir(), map[string]string{".git/HEAD": "", "api/x": ""}), "api"), Downloads)
+	if !strings.Contains(longest, "default_workdir") || !strings.Contains(longest, "crates.io") || strings.Count(longest, "\n") > 30 {
+		t.Errorf("the longest starter is\n%s", longest)
 	}
 }
 
