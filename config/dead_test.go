@@ -26,7 +26,7 @@ func TestWhatCannotMeanWhatItSeemsToIsRefused(t *testing.T) {
 	for want, texts := range map[string][]string{
 		"put what follows it in a rule": {denied("git commit"), denied("git "), denied("git\tcommit"), denied("git\u200b"), denied("git:commit"), denied("Bash(git)"),
 			denied(dir + "/bin/git commit"), denied(dir + "/bin/git -C /x"), denied("/gone/git commit"), `executable "g" { path = "git commit" }`},
-		"by its full name":     {denied("cur*"), denied("*"), denied("python?"), denied("curl|wget"), denied("curl,wget"), denied("^rm$"), denied("/opt/*/x")},
+		"by its full name":     {denied("cur*"), denied("python?"), denied("curl|wget"), denied("curl,wget"), denied("^rm$"), denied("/opt/*/x")},
 		"only a name for path": {`executable "git commit" { path = "git" }`, `executable "g*" { path = "git" }`},
 		"deny none":            {denied(dir + "/bin")},
 

@@ -143,3 +143,31 @@ func (p *Policy) Outdated() bool {
 	now, err := Load(p.File)
 	return err != nil || now.loaded.SHA256 != p.loaded.SHA256
 }
+
+// Reload loads the policy's file again. Even if the file was named, a changed version
+// must have been trusted; otherwise the error is an *UntrustedError.
+func (p *Policy) Reload() (*Policy, error) {
+	if !p.IsOnDisk() {
+		return nil, errNoText
+	}
+	now, err := Load(p.source.files[0].name)
+	if err != nil {
+		return nil, err
+	}
+	if now.loaded.SHA256 != p.loaded.SHA256 {
+		if err := now.checkTrust(); err != nil {
+			return nil, err
+		}
+	}
+	_ = trust.SaveLocation(now.location()) // as in FindFrom
+	return now, nil
+}
+
+// Inputs returns the files whose change could change what Reload and InForce give.
+func (p *Policy) Inputs() []string {
+	files := append(p.Files(), trust.Records(p.File)...)
+	if p.Ceiling != nil {
+		return append(files, p.Ceiling.Files...)
+	}
+	return append(files, CeilingFile())
+}

@@ -53,14 +53,17 @@ type Result struct {
 // Call serves a model's tool call.
 func (s *Session) Call(ctx context.Context, call Call) Result {
 	caller := plan.Caller{Model: true, Provenance: call.Provenance, Metadata: call.Metadata, Stdout: call.Stdout, Stderr: call.Stderr}
-	outcome := s.do(ctx, caller, s.host.tools.Decode(call.Name, call.Arguments, call.Invalid))
+	caller.Session = s.name
+	now, done := s.host.use()
+	defer done()
+	outcome := now.pipeline.Do(ctx, caller, now.tools.Decode(call.Name, call.Arguments, call.Invalid))
 	switch {
 	case outcome.Text != nil:
 		return textResult(*outcome.Text, outcome.Trusted)
 	case outcome.Jobs != nil:
 		return listResult(outcome.Jobs)
 	}
-	result := s.host.pipeline.Filter.Sanitizer().ForModel(outcome.Evidence)
+	result := now.pipeline.Filter.Sanitizer().ForModel(outcome.Evidence)
 	data := evidence.Marshal(result)
 	return Result{Text: evidence.Text(result), JSON: data, IsError: outcome.Failed, Evidence: &result}
 }

@@ -27,18 +27,24 @@ func (h *Host) Changes() Changes { return Changes{h} }
 
 // List returns up to limit operations that changed something, the latest first.
 func (c Changes) List(ctx context.Context, limit int) ([]change.Operation, error) {
-	return c.host.history.List(ctx, limit)
+	s, done := c.host.use()
+	defer done()
+	return s.history.List(ctx, limit)
 }
 
 // Get returns one operation with its files, and with their diffs if asked.
 func (c Changes) Get(ctx context.Context, id string, withDiffs bool) (change.Operation, error) {
-	return c.host.history.Get(ctx, id, withDiffs)
+	s, done := c.host.use()
+	defer done()
+	return s.history.Get(ctx, id, withDiffs)
 }
 
 // Undo takes operations back. It is audited, and can itself be undone. If files
 // have changed since, it changes nothing and fails with change.ErrConflict.
 func (c Changes) Undo(ctx context.Context, request change.UndoRequest) (change.Undone, error) {
-	ctx, leave := c.host.pipeline.Enter(ctx)
+	s, done := c.host.use()
+	defer done()
+	ctx, leave := s.pipeline.Enter(ctx)
 	defer leave()
 	// A mistyped ID must not pass for a moment to go back to.
 	if _, _, err := c.host.Evidence(request.ID); request.Since && err != nil {
@@ -46,7 +52,7 @@ func (c Changes) Undo(ctx context.Context, request change.UndoRequest) (change.U
 			return change.Undone{}, err
 		}
 	}
-	return c.host.history.Undo(ctx, request)
+	return s.history.Undo(ctx, request)
 }
 
 // Write gives files their contents for a person, so that the guards do not take them for
@@ -61,9 +67,11 @@ func (c Changes) Write(ctx context.Context, reason string, files map[string][]by
 // Checkpoint brings the record up to date, as every call does first. Use it to get
 // the first one, which copies the project, out of the way.
 func (c Changes) Checkpoint(ctx context.Context) error {
-	ctx, leave := c.host.pipeline.Enter(ctx)
+	s, done := c.host.use()
+	defer done()
+	ctx, leave := s.pipeline.Enter(ctx)
 	defer leave()
-	return c.host.node.Recorder.Checkpoint(ctx)
+	return s.node.Recorder.Checkpoint(ctx)
 }
 
 // vetPolicy fails if the policy's file was read in the moment between a sandboxed

@@ -32,39 +32,41 @@ type Explanation struct {
 // Explain decides a request as Run would, but asks, audits and runs nothing.
 // It takes no account of approvals already given.
 func (s *Session) Explain(ctx context.Context, r Request) Explanation {
-	s.host.pipeline.Filter.Refresh()
-	return s.host.explain(ctx, r)
+	now, done := s.host.use()
+	defer done()
+	now.pipeline.Filter.Refresh()
+	return now.explain(ctx, r)
 }
 
 // Preview is Explain for a policy that nobody has trusted. It starts no plugin and
 // writes nothing, so it takes the backend to give the confinement that is required.
 func Preview(ctx context.Context, policy *config.Policy, options Options, r Request) (Explanation, error) {
-	h, err := assemble(policy, options, true)
+	s, err := assemble(policy, options, true)
 	if err != nil {
 		return Explanation{}, err
 	}
-	defer h.Close()
-	return h.explain(ctx, r), nil
+	defer s.close()
+	return s.explain(ctx, r), nil
 }
 
-func (h *Host) explain(ctx context.Context, r Request) Explanation {
-	ctx, leave := h.pipeline.Enter(ctx)
+func (s *snapshot) explain(ctx context.Context, r Request) Explanation {
+	ctx, leave := s.pipeline.Enter(ctx)
 	defer leave()
-	p := h.pipeline.Planner.Plan(ctx, "", plan.Caller{Provenance: r.Provenance}, r.program(r.tool()))
-	line := h.pipeline.Filter.Line
+	p := s.pipeline.Planner.Plan(ctx, "", plan.Caller{Provenance: r.Provenance}, r.program(r.tool()))
+	line := s.pipeline.Filter.Line
 	explanation := Explanation{
 		Decision: p.Verdict.Decision, Gate: p.Verdict.Gate, Rule: p.Verdict.Rule, Reason: line(p.Verdict.Reason),
 		MatchTarget: p.MatchTarget, Executable: line(p.Target.Executable), Sources: map[string]string{},
 	}
 	if p.Refusal != nil {
 		explanation.Error = &evidence.Error{Code: p.Refusal.Code, Message: line(p.Refusal.String())}
-	} else if r.tool() == governance.ToolShell && !h.policy.Shell.ExposeTool {
+	} else if r.tool() == governance.ToolShell && !s.policy.Shell.ExposeTool {
 		explanation.Note = "a model would be refused: shell.expose_tool is off"
 	}
 	for _, step := range p.Verdict.Trace {
 		step.Detail = line(step.Detail)
 		explanation.Trace = append(explanation.Trace, step)
-		if place := h.policy.Where(step.Gate); place != "" {
+		if place := s.policy.Where(step.Gate); place != "" {
 			explanation.Sources[step.Gate] = line(place)
 		}
 	}

@@ -15,32 +15,14 @@
 package host
 
 import (
-	"cmp"
-	"context"
-	"fmt"
-	"maps"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
+	"errors"
+	"sync"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/host/approval"
 	"github.com/toolhost/toolhost/host/audit"
-	"github.com/toolhost/toolhost/host/internal/archive"
-	"github.com/toolhost/toolhost/host/internal/consent"
-	"github.com/toolhost/toolhost/host/internal/history"
-	"github.com/toolhost/toolhost/host/internal/jobs"
-	"github.com/toolhost/toolhost/host/internal/journal"
-	"github.com/toolhost/toolhost/host/internal/mask"
-	"github.com/toolhost/toolhost/host/internal/node"
-	"github.com/toolhost/toolhost/host/internal/pipeline"
-	"github.com/toolhost/toolhost/host/internal/plan"
-	"github.com/toolhost/toolhost/host/internal/store"
-	"github.com/toolhost/toolhost/host/internal/toolset"
-	"github.com/toolhost/toolhost/internal/workspace"
 	"github.com/toolhost/toolhost/redaction"
 )
 
@@ -59,6 +41,9 @@ type Options struct {
 	Tools []Tool
 	// Logger gets the plugins' logs and the host's warnings, sanitized.
 	Logger hclog.Logger
+	// Reload has the host take up a changed version of the policy's files, once the
+	// user has trusted it. Changes that were made to the policy in code are then lost.
+	Reload bool
 	// Progress is told how the checkpoint before a call is getting on, from several goroutines.
 	Progress func(Progress)
 
@@ -77,89 +62,53 @@ type Host struct {
 	// Call, NewTurn, Explain, Start, Output, Jobs, Input and Stop.
 	*Session
 
-	policy   *config.Policy
-	tools    toolset.Set
-	node     *node.Node
-	pipeline *pipeline.Pipeline
-	history  *history.History
+	options Options
+	// watch is nil unless Options.Reload is set.
+	watch *watch
+
+	mu      sync.Mutex // guards all below
+	current *snapshot
+	// retired are earlier snapshots that calls may still be using.
+	retired  []*snapshot
+	revision int
+	closed   bool
 }
 
 // Open validates policy and returns a host for it. The host has its own copy,
 // and starts no process before it needs one.
 func Open(policy *config.Policy, options Options) (*Host, error) {
-	h, err := assemble(policy, options, false)
+	if options.Reload && !policy.IsOnDisk() {
+		return nil, errors.New("Options.Reload needs a policy that was loaded from a file")
+	}
+	first, err := openSnapshot(policy, options)
 	if err != nil {
 		return nil, err
 	}
-	if err := vetPolicy(h.policy, h.node.Recorder.Setup()); err != nil {
-		return nil, err
-	}
-	h.pipeline.Archive.Jobs.Settle()
-	_ = h.node.Recorder.Settle(context.Background()) // If this fails, so does the next call.
-	keepOutOfGit(h.policy)
-	return h, nil
-}
-
-// assemble joins a host's parts, and writes nothing. For preview, see node.Options.
-func assemble(policy *config.Policy, options Options, preview bool) (*Host, error) {
-	policy, err := policy.InForce()
-	if err != nil {
-		return nil, err
-	}
-	profile := cmp.Or(options.Profile, config.DefaultProfile)
-	if _, ok := policy.Profiles[profile]; !ok {
-		return nil, fmt.Errorf("the policy has no profile %q; it has: %s", profile, strings.Join(slices.Sorted(maps.Keys(policy.Profiles)), ", "))
-	}
-	filter, err := mask.New(maskSettings(policy, profile, options.Secrets))
-	if err != nil {
-		return nil, err
-	}
-	tools, err := register(toolset.New(policy, filter), options.Tools)
-	if err != nil {
-		return nil, err
-	}
-	logger := cmp.Or(options.Logger, hclog.NewNullLogger())
-	local, err := node.Local(policy, node.Options{Binary: options.Binary, Plugins: options.Plugins, Filter: filter, Logger: logger, Preview: preview})
-	if err != nil {
-		return nil, err
-	}
-
-	limits := policy.Limits
-	events := journal.New(options.Audit, policy.StateDir, policy.SHA256())
-	stored := &archive.Archive{
-		Jobs:   jobs.Jobs{Store: store.New(policy.StateDir, limits.StoredOutputBytes, limits.RetentionBytes), Journal: events, Count: limits.JobCount},
-		Filter: filter, Limits: limits, Discard: policy.SharedState, Logger: logger,
-	}
-	if options.Progress != nil {
-		local.Recorder.Progress = func(files, bytes int64, done bool) { options.Progress(Progress{files, bytes, done}) }
-	}
-	h := &Host{policy: policy, tools: tools, node: local, history: &history.History{Recorder: local.Recorder, Journal: events, Filter: filter}}
+	h := &Host{options: options, current: first}
 	h.Session = &Session{host: h}
-	h.pipeline = pipeline.New(pipeline.Stages{
-		Planner: plan.NewPlanner(policy, profile, local, stored, filter, consent.NewKept(policy).Access),
-		Consent: consent.NewDesk(policy, options.Approver, local.Workspace, h.history),
-		Node:    local, Journal: events, Archive: stored, Filter: filter, Limits: limits, Logger: logger,
-	})
+	if options.Reload {
+		h.watch, h.revision = &watch{inputs: first.policy.Inputs()}, 1
+	}
 	return h, nil
 }
 
-// keepOutOfGit makes a state folder under the root ignore itself. A folder that
-// exists already may hold the user's own files, and is left alone.
-func keepOutOfGit(policy *config.Policy) {
-	dir, err := workspace.Resolve(policy.Process.Root, policy.StateDir)
-	if err != nil || policy.SharedState || !workspace.Under(policy.Process.Root, dir) {
-		return
-	}
-	// Whatever fails here fails again, and is reported, when the state is written.
-	if os.MkdirAll(filepath.Dir(dir), 0o700) == nil && os.Mkdir(dir, 0o700) == nil {
-		_ = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
-	}
+// use returns the snapshot of the policy in force, which stays open until done is called.
+func (h *Host) use() (s *snapshot, done func()) {
+	h.reload()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.current.users.Add(1)
+	return h.current, h.current.users.Done
 }
 
 // Close cancels the calls in progress, waits for them, and ends the plugin
 // processes. Jobs run on.
 func (h *Host) Close() {
-	h.pipeline.Close()
-	h.node.Close()
-	h.pipeline.Journal.Close()
+	h.mu.Lock()
+	h.closed = true
+	all := append([]*snapshot{h.current}, h.retired...)
+	h.mu.Unlock()
+	for _, s := range all {
+		s.close()
+	}
 }

@@ -39,7 +39,9 @@ func (o Operator) Stop(ctx context.Context, id string) (evidence.Envelope, error
 // Evidence replays an operation's stored result, whichever profile or session made
 // it, with its forensic record if it has one. It is for operators: models have Output.
 func (h *Host) Evidence(id string) (evidence.Envelope, *evidence.Forensic, error) {
-	return h.pipeline.Archive.Replay(id)
+	s, done := h.use()
+	defer done()
+	return s.pipeline.Archive.Replay(id)
 }
 
 // RunningJob is one of this user's running jobs, under any policy. Root and

@@ -71,6 +71,8 @@ func maskSettings(policy *config.Policy, profile string, more []redaction.Secret
 
 // Sanitize masks secrets in text, and makes it safe for a terminal or a model.
 func (h *Host) Sanitize(text string) string {
-	h.pipeline.Filter.Refresh()
-	return h.pipeline.Filter.Text(text)
+	s, done := h.use()
+	defer done()
+	s.pipeline.Filter.Refresh()
+	return s.pipeline.Filter.Text(text)
 }

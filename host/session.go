@@ -31,6 +31,8 @@ func (h *Host) SessionFor(name string) (*Session, error) {
 }
 
 func (s *Session) do(ctx context.Context, caller plan.Caller, request plan.Request) pipeline.Outcome {
+	now, done := s.host.use()
+	defer done()
 	caller.Session = s.name
-	return s.host.pipeline.Do(ctx, caller, request)
+	return now.pipeline.Do(ctx, caller, request)
 }

@@ -53,41 +53,43 @@ type Status struct {
 
 // Status starts the backend if need be, and reports what the host confirmed of it.
 func (h *Host) Status(ctx context.Context) Status {
-	ctx, leave := h.pipeline.Enter(ctx)
+	s, done := h.use()
+	defer done()
+	ctx, leave := s.pipeline.Enter(ctx)
 	defer leave()
-	process, line := h.policy.Process, h.pipeline.Filter.Line
+	process, line := s.policy.Process, s.pipeline.Filter.Line
 	lines := func(texts []string) (safe []string) {
 		for _, text := range texts {
 			safe = append(safe, line(text))
 		}
 		return safe
 	}
-	backend := h.node.Confirm(ctx)
+	backend := s.node.Confirm(ctx)
 	reason := backend.Unfit
 	if backend.Failure != nil {
 		reason = backend.Failure.Error()
 	}
 	status := Status{
-		HardeningProfile: h.policy.HardeningProfile, Backend: process.Backend,
+		HardeningProfile: s.policy.HardeningProfile, Backend: process.Backend,
 		Applied: backend.Confinement, Available: reason == "", Required: process.RequiredConfinement,
-		UnavailableReason: line(reason), Enforcement: backend.Confirmed, PolicySHA256: h.policy.SHA256(),
-		Changes: h.history.Status(ctx),
+		UnavailableReason: line(reason), Enforcement: backend.Confirmed, PolicySHA256: s.policy.SHA256(),
+		Changes: s.history.Status(ctx),
 	}
-	kept, _ := consent.NewKept(h.policy).Access() // Each call reports an error.
-	status.Access, status.Kept = h.policy.Network.Access().Quoted(line), kept.Quoted(line)
-	status.DenyHosts = slices.Clone(h.policy.Network.DenyHosts)
-	status.OwnAccess = lines(h.policy.OwnAccess())
+	kept, _ := consent.NewKept(s.policy).Access() // Each call reports an error.
+	status.Access, status.Kept = s.policy.Network.Access().Quoted(line), kept.Quoted(line)
+	status.DenyHosts = slices.Clone(s.policy.Network.DenyHosts)
+	status.OwnAccess = lines(s.policy.OwnAccess())
 	if !process.UseProcessTree {
 		status.Enforcement.ProcessTreeCleanup = governance.NotEnforced
 	}
 	if status.Enforcement.Filesystem == governance.Enforced {
-		entries := func(list config.PathList) []string { return lines(h.policy.Sandbox.Entries(list)) }
+		entries := func(list config.PathList) []string { return lines(s.policy.Sandbox.Entries(list)) }
 		status.Writable = append([]string{line(process.Root)}, entries(config.WriteList)...)
 		status.Readable, status.Protected, status.Hidden = entries(config.ReadList), entries(config.ProtectList), entries(config.HideList)
 	}
-	status.PolicyFiles, status.Packs = lines(h.policy.Files()), slices.Clone(h.policy.Packs)
-	if h.policy.Ceiling != nil {
-		status.CeilingFiles = lines(h.policy.Ceiling.Files)
+	status.PolicyFiles, status.Packs = lines(s.policy.Files()), slices.Clone(s.policy.Packs)
+	if s.policy.Ceiling != nil {
+		status.CeilingFiles = lines(s.policy.Ceiling.Files)
 	}
 	status.Notes = lines(slices.Concat(backend.Findings, backend.Notes[:min(len(backend.Notes), maxBackendNotes)]))
 	return status

@@ -59,13 +59,15 @@ type ToolInfo struct {
 
 // Tools returns every tool. Offer a model only those that are Exposed.
 func (h *Host) Tools(ctx context.Context) []ToolInfo {
-	ctx, leave := h.pipeline.Enter(ctx)
+	s, done := h.use()
+	defer done()
+	ctx, leave := s.pipeline.Enter(ctx)
 	defer leave()
-	filter := h.pipeline.Filter
+	filter := s.pipeline.Filter
 	var infos []ToolInfo
 	exposed := toolset.Exposed{}
-	for _, t := range h.tools {
-		verdict := h.pipeline.Planner.Offer(ctx, t.Tool)
+	for _, t := range s.tools {
+		verdict := s.pipeline.Planner.Offer(ctx, t.Tool)
 		if verdict.Gate == governance.GateMatchTarget {
 			verdict.Reason += ": " + t.TargetErr.Error()
 		}
@@ -77,7 +79,7 @@ func (h *Host) Tools(ctx context.Context) []ToolInfo {
 			ReadOnly: readOnly, Idempotent: contained, OpenWorld: !contained,
 		})
 	}
-	for i, t := range h.tools {
+	for i, t := range s.tools {
 		description, schema := t.Define(exposed)
 		infos[i].Description, infos[i].InputSchema = filter.Text(description), schema
 	}

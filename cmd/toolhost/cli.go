@@ -29,6 +29,8 @@ type cli struct {
 	logLevel string
 	json     bool
 	policy   *config.Policy
+	// serving says that the host stays up, and so takes up a changed policy.
+	serving bool
 	// filter masks text. It is made when first needed, and is the host's once there is one.
 	filter func(string) string
 }
@@ -44,7 +46,7 @@ func (c *cli) withHost(approver approval.Approver, work func(context.Context, *h
 	if err := c.load(); err != nil {
 		return err
 	}
-	h, err := host.Open(c.policy, host.Options{Profile: c.profile, Approver: approver, Logger: c.logger(), Progress: checkpointProgress()})
+	h, err := host.Open(c.policy, host.Options{Profile: c.profile, Approver: approver, Logger: c.logger(), Progress: checkpointProgress(), Reload: c.serving})
 	if err != nil {
 		return err
 	}

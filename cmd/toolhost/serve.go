@@ -34,6 +34,7 @@ func (c *cli) serveCommand() *cobra.Command {
 			if patience <= 0 {
 				return errors.New("--patience must be a time such as 2m")
 			}
+			c.serving = true
 			// With no approver of its own, the host leaves its questions to the client.
 			return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
 				options := mcpserver.Options{Version: buildVersion(), Structured: structured, Patience: patience, Logger: c.logger()}

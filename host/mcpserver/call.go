@@ -56,7 +56,7 @@ func (s *server) answer(ctx context.Context, request *mcp.CallToolRequest) respo
 	for mayAsk && isPending(result) && canElicit(request) {
 		record, err := s.host.Approvals().Get(result.Evidence.ApprovalID)
 		// A registered tool's output can imitate a pending result, with any ID.
-		if err != nil || record.Tool != s.exposed[request.Params.Name] {
+		if err != nil || record.Tool != s.listed.id(request.Params.Name) {
 			break
 		}
 		asked := question{pending: *result.Evidence, target: record.MatchTarget, session: record.Session, expires: record.Expires}

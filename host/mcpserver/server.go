@@ -60,10 +60,9 @@ type server struct {
 	logger   hclog.Logger
 	// structured is Options.Structured.
 	structured bool
-	// exposed has the listed tools' IDs, by name.
-	exposed   map[string]string
+	listed listed
 	questions questions
-	retries   retries
+	retries retries
 	// serving cancels every request when it ends.
 	serving context.Context
 }
@@ -71,7 +70,7 @@ type server struct {
 func newServer(ctx context.Context, h *host.Host, options Options) *server {
 	s := &server{
 		host: h, session: cmp.Or(options.Session, h.Session), logger: cmp.Or(options.Logger, hclog.NewNullLogger()),
-		exposed: map[string]string{}, serving: ctx, structured: options.Structured,
+		serving: ctx, structured: options.Structured,
 		retries: retries{patience: cmp.Or(options.Patience, DefaultPatience)},
 	}
 	status := h.Status(ctx)
@@ -79,32 +78,20 @@ func newServer(ctx context.Context, h *host.Host, options Options) *server {
 		&mcp.Implementation{Name: cmp.Or(options.Name, "toolhost"), Version: cmp.Or(options.Version, "unknown")},
 		&mcp.ServerOptions{
 			Instructions: strings.TrimSpace(options.Instructions + "\n\n" + status.Prompt()),
-			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+			Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: h.Revision() > 0}},
 			SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 		})
-	for _, tool := range h.Tools(ctx) {
-		if !tool.Exposed {
-			continue
-		}
-		s.exposed[tool.Name] = tool.ID
-		// The generic mcp.AddTool would refuse bad arguments unaudited, and echo them unmasked.
-		s.protocol.AddTool(define(tool), s.call)
+	s.listTools()
+	if h.Revision() > 0 {
+		go s.followPolicy()
 	}
 	if !status.Available {
 		s.logger.Warn("no program can be run", "reason", status.UnavailableReason)
-	} else if len(s.exposed) == 0 {
+	} else if s.listed.isEmpty() {
 		s.logger.Warn("the policy exposes no tool; `toolhost tools` says why")
 	}
 	s.protocol.AddReceivingMiddleware(s.intercept)
 	return s
-}
-
-func define(tool host.ToolInfo) *mcp.Tool {
-	hints := &mcp.ToolAnnotations{ReadOnlyHint: tool.ReadOnly, IdempotentHint: tool.Idempotent, OpenWorldHint: &tool.OpenWorld}
-	if !tool.ReadOnly {
-		hints.DestructiveHint = new(true)
-	}
-	return &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema, Annotations: hints}
 }
 
 // intercept ends requests with the server, survives their panics, and has the
@@ -119,7 +106,10 @@ func (s *server) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 		}()
 		ctx, release := endingWith(ctx, s.serving)
 		defer release()
-		if call, ok := request.(*mcp.CallToolRequest); ok && s.exposed[call.Params.Name] == "" {
+		if strings.HasPrefix(method, "tools/") {
+			s.listTools()
+		}
+		if call, ok := request.(*mcp.CallToolRequest); ok && s.listed.id(call.Params.Name) == "" {
 			return s.callUnlisted(ctx, call)
 		}
 		return next(ctx, method, request)

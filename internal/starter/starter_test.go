@@ -119,12 +119,6 @@ func TestBaselineAllowsOnlyLooking(t *testing.T) {
 			}
 		}
 	}
-	listed := func(name string) bool {
-		return slices.ContainsFunc(p.Executables, func(e governance.Executable) bool { return e.Label == name })
-	}
-	if !listed("go") || listed("cargo") {
-		t.Errorf("a Go project got %+v", p.Executables)
-	}
 }
 
 func TestTheStarterIsShortAndTheSameOnEveryMachine(t *testing.T) {

@@ -58,6 +58,16 @@ func LoadChoices(file string) (Choices, error) { return load[Choices](file, "cho
 // SaveChoices records c.
 func SaveChoices(c Choices) error { return save(c.File, "choices", c) }
 
+// Records returns where the user's decisions on a policy's file are kept.
+func Records(file string) (paths []string) {
+	for _, kind := range []string{"trusted", "choices"} {
+		if path, err := recordPath(file, kind); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
 // LoadGuard returns the zero Guard if file has never been guarded.
 func LoadGuard(file string) (Guard, error) { return load[Guard](file, "guarded") }
 

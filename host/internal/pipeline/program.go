@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/toolhost/toolhost/host/audit"
@@ -45,7 +44,7 @@ func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, open
 	if err != nil {
 		result = changes.NotRun(ctx, p.Envelope(), err)
 	}
-	result.Notes = slices.Concat(result.Notes, action.Notes, pl.Planner.Hindrances(p, action, result))
+	result.Notes = append(result.Notes, pl.Planner.Hindrances(p, action, result)...)
 	return ended(pl.finish(p, opening, result, op.Output.Close))
 }
 
@@ -70,7 +69,7 @@ func (pl *Pipeline) start(ctx context.Context, p *plan.Plan, action plan.Start, 
 		return ended(pl.finish(p, opening, changes.NotRun(ctx, p.Envelope(), err), func(*store.Record) {}))
 	}
 	running := p.Envelope()
-	running.TerminationReason, running.Notes = evidence.Running, action.Notes
+	running.TerminationReason = evidence.Running
 	record := pl.Archive.Record(p.Owner, pl.Filter.Envelope(running))
 	record.Job = &store.Job{
 		Start: opening, Entry: action.Entry, Workdir: pl.Filter.Text(p.Dir), Terms: action.Terms,

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolhost/toolhost/config"
@@ -72,6 +73,8 @@ type Plan struct {
 	Dir  string
 	// Subject is set if the call acts on an earlier operation.
 	Subject *store.Record
+	// Notes are for the result, whatever becomes of the call.
+	Notes []string
 	// ApprovalID is for the pipeline to fill in.
 	ApprovalID string
 }
@@ -86,7 +89,7 @@ func (p *Plan) Envelope() evidence.Envelope {
 	return evidence.Envelope{
 		OperationID: p.ID, Tool: p.Target.Tool, Executable: p.Target.Executable, Shell: p.isShell(),
 		Backend:    evidence.Backend{Name: p.Target.Backend, Confinement: string(p.Confinement)},
-		ApprovalID: p.ApprovalID, Metadata: p.Metadata,
+		ApprovalID: p.ApprovalID, Metadata: p.Metadata, Notes: slices.Clone(p.Notes),
 	}
 }
 
@@ -103,6 +106,7 @@ type Planner struct {
 	kept func() (governance.Access, error)
 
 	repositories repository.Inspector
+	newer        atomic.Pointer[Newer]
 }
 
 // NewPlanner returns a planner. The policy must be valid, and have the profile.
@@ -126,6 +130,7 @@ func (pl *Planner) Plan(ctx context.Context, id string, caller Caller, request R
 		p.Owner.Session = fmt.Sprintf("%x", sha256.Sum256([]byte(caller.Session)))
 	}
 	request.resolve(ctx, pl, p)
+	pl.heedNewer(ctx, p, request)
 	return p
 }
 

@@ -48,9 +48,7 @@ type Run struct {
 	Logins gitlogin.Need
 	// IfFailed are notes for a program that fails, and IfLeftovers is one for a
 	// program that leaves processes running.
-	IfFailed []string
-	// Notes are for the result in any case.
-	Notes       []string
+	IfFailed    []string
 	IfLeftovers string
 }
 
@@ -140,7 +138,8 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		Environment: environment, Timeout: limits.Timeout, ProcessTree: pl.policy.Process.UseProcessTree, Files: files,
 	}}
 	run.Access, run.DenyHosts = access, pl.policy.Network.DenyHosts
-	run.Logins, run.IfLeftovers, run.Notes = logins, leftoverNote(p), missingVersions(p, chosen)
+	run.Logins, run.IfLeftovers = logins, leftoverNote(p)
+	p.Notes = missingVersions(p, chosen)
 	if whole == nil {
 		run.IfFailed = pl.partNotes(p)
 	}

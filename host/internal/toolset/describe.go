@@ -74,10 +74,17 @@ const (
 
 // describePrograms names the programs by what a model's call of them comes to.
 func describePrograms(policy *config.Policy) string {
-	names := map[string][]string{}
+	names, others := map[string][]string{}, ""
 	for _, entry := range policy.Executables {
 		group, name := classify(entry, policy.Approval.UntrustedRequiresApproval)
-		names[group] = append(names[group], name)
+		if entry.IsAny() {
+			others = group
+		} else {
+			names[group] = append(names[group], name)
+		}
+	}
+	if others != "" {
+		names[others] = []string{"any program that is not named here"}
 	}
 	var sentences []string
 	for _, group := range []string{allowed, dependent, asking} {
