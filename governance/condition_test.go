@@ -164,5 +164,7 @@ func FuzzConditions(f *testing.F) {
 	f.Add("G*", "-aXGET Go")
 	f.Add("a/*", "a/b --method=a/c")
 	p := newProject(f)
-	f.Fuzz(func(t *testing.T, pattern, line string) { checkConditionsAgree(t, p, pattern, strings.Split(line, " ")) })
+	f.Fuzz(func(t *testing.T, pattern, line string) {
+		checkConditionsAgree(t, p, pattern, strings.Split(line, " "))
+	})
 }

@@ -59,9 +59,11 @@ func (c Changes) Undo(ctx context.Context, request change.UndoRequest) (change.U
 // a running program's work. The names are absolute and free of links. A file or an empty
 // folder whose content is nil is deleted.
 func (c Changes) Write(ctx context.Context, reason string, files map[string][]byte) error {
-	ctx, leave := c.host.pipeline.Enter(ctx)
+	s, done := c.host.use()
+	defer done()
+	ctx, leave := s.pipeline.Enter(ctx)
 	defer leave()
-	return c.host.node.Recorder.Write(ctx, store.NewID(), c.host.Sanitize(reason), files)
+	return s.node.Recorder.Write(ctx, store.NewID(), c.host.Sanitize(reason), files)
 }
 
 // Checkpoint brings the record up to date, as every call does first. Use it to get

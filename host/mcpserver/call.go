@@ -29,7 +29,7 @@ func (s *server) call(ctx context.Context, request *mcp.CallToolRequest) (*mcp.C
 	defer reportProgress(ctx, request)()
 	run := func(ctx context.Context) response { return s.answer(ctx, request) }
 	var answered response
-	if id := s.exposed[request.Params.Name]; id == governance.ToolOutput || id == governance.ToolList {
+	if id := s.listed.id(request.Params.Name); id == governance.ToolOutput || id == governance.ToolList {
 		answered = run(ctx) // Reading twice does no harm.
 	} else {
 		answered = s.retries.serve(ctx, fingerprint(request), request.Params.RequestState == "", run)

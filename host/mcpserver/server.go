@@ -60,9 +60,9 @@ type server struct {
 	logger   hclog.Logger
 	// structured is Options.Structured.
 	structured bool
-	listed listed
-	questions questions
-	retries retries
+	listed     listed
+	questions  questions
+	retries    retries
 	// serving cancels every request when it ends.
 	serving context.Context
 }
