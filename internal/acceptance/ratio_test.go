@@ -5,11 +5,13 @@ package acceptance
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -168,6 +170,23 @@ func BenchmarkRatioBusySandboxToBubblewrap(b *testing.B) {
 func BenchmarkRatioColdSandboxToBubblewrap(b *testing.B) {
 	p := starterProject(b)
 	contest{rounds: 10, calls: 10, target: 5}.run(b, withPipes(b, func() *exec.Cmd { return p.command("run", "--", "true") }), p.bubblewrap())
+}
+
+// The other policy has what the packs find written out, so both sandboxes show the same.
+func BenchmarkRatioStarterToWrittenOut(b *testing.B) {
+	p := starterProject(b)
+	loaded, err := config.Load(p.file)
+	must(b, err)
+	inForce, err := loaded.InForce()
+	must(b, err)
+	shown, _ := json.Marshal(inForce.Sandbox.Read)
+	plain := project{b, p.root, filepath.Join(p.root, "plain.hcl")}
+	text := regexp.MustCompile(`(?m)^use .*`).ReplaceAllString(read(b, p.file), "")
+	must(b, os.WriteFile(plain.file, fmt.Appendf(nil, "%s\nsandbox { read = %s }\n", text, shown), 0o644))
+	times := contest{rounds: 30, calls: 10}.medians(p.oneShot(), plain.oneShot())
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric((times[0]-times[1]).Seconds()*1e3, "ms-added")
+	b.ReportMetric(2, "at-most")
 }
 
 func BenchmarkRatioRunToRedact(b *testing.B) {
