@@ -64,10 +64,13 @@ const (
 	Untrusted Provenance = "untrusted"
 )
 
+// GateProvenance decides a call that would run unasked for a trusted driver.
+const GateProvenance = "provenance"
+
 // Driven applies provenance to the verdict on an executable process tool.
 // untrustedAsks is the policy's untrusted_shell_requires_approval.
 func (v Verdict) Driven(by Provenance, untrustedAsks bool) Verdict {
-	step := Step{Gate: "provenance", Decision: Allow}
+	step := Step{Gate: GateProvenance, Decision: Allow}
 	switch {
 	case v.Decision != Allow || by == Trusted:
 		return v
@@ -76,7 +79,7 @@ func (v Verdict) Driven(by Provenance, untrustedAsks bool) Verdict {
 	case !untrustedAsks:
 		step.Detail = "the driver is untrusted, which this policy accepts"
 	default:
-		return v.Then(Step{"provenance", Ask, "untrusted content drives this call"})
+		return v.Then(Step{GateProvenance, Ask, "untrusted content drives this call"})
 	}
 	v.Trace = append(v.Trace[:len(v.Trace):len(v.Trace)], step)
 	return v

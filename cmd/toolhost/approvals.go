@@ -16,13 +16,15 @@ import (
 
 func (c *cli) approvalsCommand() *cobra.Command {
 	var period time.Duration
-	var always bool
-	approve := c.answerCommand("approve", "Approve a pending call, once or for a while, or its access for always", "approved", func(a *host.Approvals, id string) error {
-		return a.Answer(id, approval.Answer{Approved: true, For: period, Always: always, By: userAt("command line")})
+	var always, session bool
+	approve := c.answerCommand("approve", "Approve a pending call, once or for a while, its commands for the session, or its access for always", "approved", func(a *host.Approvals, id string) error {
+		return a.Answer(id, approval.Answer{Approved: true, For: period, Commands: session, Always: always, By: userAt("command line")})
 	})
 	approve.Flags().DurationVar(&period, "for", 0, "let the same call run unasked for this long, such as 1h")
 	approve.Flags().BoolVar(&always, "always", false, "also keep the access that it asks for, for all later calls of this project")
+	approve.Flags().BoolVar(&session, "session", false, "allow its program and subcommand with any arguments, for 8 hours or as --for says")
 	approve.MarkFlagsMutuallyExclusive("for", "always")
+	approve.MarkFlagsMutuallyExclusive("session", "always")
 	approve.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("for") && period <= 0 {
 			return errors.New("--for must be positive; leave it out to approve once")
@@ -55,12 +57,23 @@ func (c *cli) listApprovals(_ context.Context, h *host.Host) error {
 			parts = append(parts, fmt.Sprintf("%s  always, until it is revoked\n  %-12s%s\n", record.ID, "access", record.Access))
 			continue
 		}
-		parts = append(parts, fmt.Sprintf("%s  %s until %s\n%s", record.ID, record.State, record.Expires.Local().Format(time.DateTime), record.Request))
+		parts = append(parts, fmt.Sprintf("%s  %s until %s\n%s%s", record.ID, record.State, record.Expires.Local().Format(time.DateTime), record.Request, commandsLine(record)))
 	}
 	if len(parts) == 0 {
 		parts = []string{"There are no pending approvals and no standing grants.\n"}
 	}
 	return c.reportQuoted(records, strings.Join(parts, "\n"))
+}
+
+// commandsLine says which commands a record allows, or an answer to it could.
+func commandsLine(record approval.Record) string {
+	switch {
+	case len(record.Commands) == 0:
+		return ""
+	case record.State == approval.Pending:
+		return "  With --session, approving it allows " + record.Allows() + ".\n"
+	}
+	return "  It allows " + record.Allows() + ".\n"
 }
 
 func (c *cli) answerCommand(verb, short, done string, act func(a *host.Approvals, id string) error) *cobra.Command {
@@ -75,10 +88,11 @@ func (c *cli) answerCommand(verb, short, done string, act func(a *host.Approvals
 				if err != nil {
 					return fmt.Errorf("%s %s: %w (state folder %s)", verb, args[0], err, c.policy.StateDir)
 				}
+				now, _ := h.Approvals().Get(record.ID) // It may be gone, and then allows no commands.
 				return c.reportQuoted(struct {
 					ID      string `json:"id"`
 					Outcome string `json:"outcome"`
-				}{record.ID, done}, fmt.Sprintf("%s is %s:\n%s", record.ID, done, record.Request))
+				}{record.ID, done}, fmt.Sprintf("%s is %s:\n%s%s", record.ID, done, record.Request, commandsLine(now)))
 			})
 		},
 	})

@@ -66,6 +66,9 @@ func (t terminal) Approve(ctx context.Context, request approval.Request) (approv
 	if hasAccess {
 		choices = "[h] for an hour, [a] always give this project that access"
 	}
+	if len(request.Commands) > 0 {
+		choices += fmt.Sprintf(", [s] allow %s for the session (%.0f hours)", request.Allows(), approval.SessionSpan.Hours())
+	}
 	for lines := bufio.NewReader(t.keyboard); ; {
 		fmt.Fprintf(os.Stderr, "Run it? [y] once, %s, [N] no: ", choices)
 		line, err := lines.ReadString('\n')
@@ -86,6 +89,11 @@ func (t terminal) Approve(ctx context.Context, request approval.Request) (approv
 			}
 		case "h", "hour":
 			answer.Approved, answer.For = true, aWhile
+		case "s", "session":
+			if len(request.Commands) == 0 {
+				continue
+			}
+			answer.Approved, answer.Commands = true, true
 		case "", "n", "no":
 		default:
 			continue

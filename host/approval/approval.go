@@ -4,8 +4,6 @@ package approval
 
 import (
 	"context"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/toolhost/toolhost/governance"
@@ -23,14 +21,20 @@ type Func func(context.Context, Request) (Answer, error)
 // Approve calls f.
 func (f Func) Approve(ctx context.Context, request Request) (Answer, error) { return f(ctx, request) }
 
+// SessionSpan is how long allowed commands stay so. A session has no end that every host sees.
+const SessionSpan = 8 * time.Hour
+
 // Answer is the reply to a Request. The zero value refuses.
 type Answer struct {
 	Approved bool
 	// For, if positive, makes a standing grant: the same call runs unasked for
 	// that long. Otherwise it runs once.
 	For time.Duration
+	// Commands allows the request's Commands, with any arguments, for the rest of its
+	// session: for SessionSpan, unless For says otherwise. It needs a request that has some.
+	Commands bool
 	// Always also keeps the request's Access for all later calls of the project, until it
-	// is revoked. It needs a request that has some, and does not go with For.
+	// is revoked. It needs a request that has some, and does not go with For or Commands.
 	Always bool
 	// By says who answered, for the audit log.
 	By string
@@ -69,48 +73,13 @@ type Request struct {
 	Given  governance.Access `json:"given_access,omitzero"`
 	// Logins say what this call alone may do in the user's name, such as push to a remote.
 	Logins []string `json:"logins,omitempty"`
+	// Commands are the programs and subcommands, such as "npm test", that an answer may
+	// allow. In a standing grant, they are those that it allows.
+	Commands []string `json:"commands,omitempty"`
 
 	// Diff is set if this is no call, but a change to guarded files that was held.
 	// Job and Command then say what was running. Approving it applies the change.
 	Diff string `json:"diff,omitempty"`
-}
-
-// String lays the request out for a person, one labelled line for each part.
-func (r Request) String() string {
-	var text strings.Builder
-	part := func(label, value string) {
-		if value != "" {
-			fmt.Fprintf(&text, "  %-12s%s\n", label, value)
-		}
-	}
-	if r.Diff != "" {
-		part("why", r.Reason)
-		part("during", r.Job+"  "+r.Command)
-		return text.String() + "  " + strings.ReplaceAll(strings.TrimSuffix(r.Diff, "\n"), "\n", "\n  ") + "\n"
-	}
-	part("tool", fmt.Sprintf("%s (profile %s, %s driver)", r.Tool, r.Profile, r.Provenance))
-	part("session", r.Session)
-	part("why", r.Reason+" ["+r.Gate+"]")
-	if r.Backend != "" {
-		part("backend", fmt.Sprintf("%s (%s confinement)", r.Backend, r.Confinement))
-	}
-	part("job", r.Job)
-	part("workdir", r.Workdir)
-	part("timeout", r.Timeout)
-	part("asks for", r.Access.String())
-	part("also has", r.Given.String())
-	for _, login := range r.Logins {
-		part("may", login)
-	}
-	part("environment", strings.Join(r.Overrides, " "))
-	part("stdin", r.Stdin)
-	if r.ClosesStdin {
-		part("then", "stdin is closed")
-	}
-	part("program", r.Executable)
-	part("arguments", strings.Join(r.Arguments, " "))
-	part("command", r.Command)
-	return text.String()
 }
 
 // State is where an approval stands.

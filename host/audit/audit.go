@@ -63,6 +63,8 @@ type Event struct {
 	Until time.Time `json:"until,omitzero"`
 	// Always says that an answer keeps the Access for later calls.
 	Always bool `json:"always,omitempty"`
+	// Commands are those that a standing grant allows with any arguments.
+	Commands []string `json:"commands,omitempty"`
 
 	Backend    string   `json:"backend,omitempty"`
 	Executable string   `json:"executable,omitempty"`

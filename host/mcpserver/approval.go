@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	formKey   = "approval"
-	forAnHour = "for an hour"
-	always    = "always"
+	formKey    = "approval"
+	forAnHour  = "for an hour"
+	always     = "always"
+	forSession = "for the session"
 	// formSchema has only what the first revision with elicitation allows. Its gaps
 	// are for a further duration, and the words on that.
 	formSchema = `{"type": "object", "required": ["approve"], "properties": {
@@ -40,6 +41,9 @@ func form(request approval.Request) *mcp.ElicitParams {
 	schema := fmt.Sprintf(formSchema, "", "")
 	if !request.Access.IsZero() {
 		schema = fmt.Sprintf(formSchema, `, "`+always+`"`, " With always, all later calls of this project have the access that it asks for.")
+	} else if len(request.Commands) > 0 {
+		words, _ := json.Marshal(fmt.Sprintf(` "%s" allows %s, for %.0f hours.`, forSession, request.Allows(), approval.SessionSpan.Hours()))
+		schema = fmt.Sprintf(formSchema, `, "`+forSession+`"`, words[1:len(words)-1])
 	}
 	return &mcp.ElicitParams{
 		Mode: "form", Message: "This call needs your approval (" + request.ID + "):\n" + request.String(),
@@ -82,6 +86,7 @@ func readReply(reply *mcp.ElicitResult) (answer approval.Answer, answered bool) 
 	if answer.Approved && reply.Content["duration"] == forAnHour {
 		answer.For = time.Hour
 	}
+	answer.Commands = answer.Approved && reply.Content["duration"] == forSession
 	answer.Always = answer.Approved && reply.Content["duration"] == always
 	return answer, answered
 }
@@ -128,8 +133,7 @@ func (s *server) decline(ctx context.Context, request *mcp.CallToolRequest, aske
 			}
 		}
 	}
-	// Access that has been kept since the question was put would let the call through.
-	if asked.forAccess && slices.ContainsFunc(records, func(record approval.Record) bool { return record.State == approval.Always }) {
+	if slices.ContainsFunc(records, asked.mightBeSettledBy) {
 		mightRun = true
 		if s.state(asked.pending.ApprovalID) == approval.Denied {
 			revoke(asked.pending.ApprovalID) // No call will come to take the denial.

@@ -60,7 +60,7 @@ func (s *server) answer(ctx context.Context, request *mcp.CallToolRequest) respo
 			break
 		}
 		asked := question{pending: *result.Evidence, target: record.MatchTarget, session: record.Session, expires: record.Expires}
-		asked.forAccess = record.Gate == governance.GateAccess
+		asked.forAccess, asked.commands = record.Gate == governance.GateAccess, record.Commands
 		if isStateless(request) {
 			return response{form: &mcp.CallToolResult{
 				Content:       []mcp.Content{},

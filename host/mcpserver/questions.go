@@ -12,6 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolhost/toolhost/host/approval"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
@@ -26,6 +27,15 @@ type question struct {
 	expires time.Time
 	// forAccess says that only the access that it asks for keeps the call from running.
 	forAccess bool
+	// commands are those that an answer may allow.
+	commands []string
+}
+
+// mightBeSettledBy reports whether an answer to another question, given since this one
+// was put, might let the call through.
+func (q question) mightBeSettledBy(other approval.Record) bool {
+	isAsked := func(command string) bool { return slices.Contains(q.commands, command) }
+	return q.forAccess && other.State == approval.Always || other.State == approval.Granted && slices.ContainsFunc(other.Commands, isAsked)
 }
 
 // questions are those that a client answers by making its call again. The

@@ -56,6 +56,23 @@ func TestMCPAnswers(t *testing.T) {
 	})
 }
 
+func TestMCPAllowsACommandForTheSession(t *testing.T) {
+	eachMCP(t, func(t *testing.T, transport, version string) {
+		p := newMCPProject(t)
+		c := p.connect(transport, version, canElicit)
+		asked := 0
+		c.answer = func(string) object {
+			asked++
+			return object{"action": "accept", "content": object{"approve": true, "duration": "for the session"}}
+		}
+		c.expect(mcpRun("touch", "one"), "exited")
+		c.expect(mcpRun("touch", "two"), "exited")
+		mcpEqual(t, "questions for one command", asked, 1)
+		c.expect(mcpRun("cat", "two"), "exited")
+		mcpEqual(t, "questions for two", asked, 2)
+	})
+}
+
 func TestMCPChangesWhileAsking(t *testing.T) {
 	eachMCP(t, func(t *testing.T, transport, version string) {
 		p := newMCPProject(t)

@@ -123,9 +123,11 @@ func (d *Desk) Wait(ctx context.Context, id string) error {
 // Answer answers a pending approval.
 func (d *Desk) Answer(id string, answer approval.Answer) error {
 	by, always := cmp.Or(answer.By, "approver"), answer.Approved && answer.Always
-	held := d.held(id)
+	held, byCommand := d.held(id), answer.Approved && answer.Commands
 	switch {
-	case always && answer.For > 0:
+	case byCommand && held != nil:
+		return errNoCommands
+	case always && (answer.For > 0 || byCommand):
 		return errTwoSpans
 	case always && held != nil:
 		return errNoAccess
@@ -142,6 +144,10 @@ func (d *Desk) Answer(id string, answer approval.Answer) error {
 		if e.State != approval.Pending {
 			return errAnswered
 		}
+		if byCommand && len(e.Scope.Commands) == 0 {
+			return errNoCommands
+		}
+		e.narrow(byCommand)
 		if always {
 			return d.keep(e, by)
 		}
@@ -151,6 +157,8 @@ func (d *Desk) Answer(id string, answer approval.Answer) error {
 			kind, e.State = audit.ApprovalDenied, approval.Denied
 		case answer.For > 0:
 			e.State, lasts = approval.Granted, answer.For
+		case byCommand:
+			e.State, lasts = approval.Granted, approval.SessionSpan
 		default:
 			e.State = approval.Approved
 		}
@@ -198,7 +206,7 @@ func (d *Desk) record(kind audit.Kind, e entry, by string) error {
 	}
 	event.Always = e.State == approval.Always
 	if e.State == approval.Granted {
-		event.Until = e.Expires
+		event.Until, event.Commands = e.Expires, e.Kept.Commands
 	}
 	if err := d.journal.Record(event); err != nil {
 		return fmt.Errorf("%w: %w", errUnaudited, err)

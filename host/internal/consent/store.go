@@ -34,6 +34,8 @@ type entry struct {
 	Kept approval.Request `json:"kept"`
 	// Key is a digest of the match target, the policy, the profile and any session.
 	Key string `json:"key"`
+	// Scope is what it covers as a standing grant. That does not depend on the whole policy.
+	Scope scope `json:"scope,omitzero"`
 	// Files is a digest of the files that the call named when it asked.
 	Files string `json:"files"`
 	// MaxTimeout is the time limit that the approver saw.
@@ -83,7 +85,7 @@ func (s store) get(id string) (entry, error) {
 // soonest to expire first.
 func (s store) find(key string) ([]entry, error) { return s.read(key, ".json") }
 
-func (s store) read(prefix, suffix string) (entries []entry, _ error) {
+func (s store) read(prefix, suffix string) (entries []entry, damage error) {
 	files, err := os.ReadDir(s.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -96,11 +98,11 @@ func (s store) read(prefix, suffix string) (entries []entry, _ error) {
 		if err == nil {
 			entries = append(entries, e)
 		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+			damage = err
 		}
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return a.Expires.Compare(b.Expires) })
-	return entries, nil
+	return entries, damage
 }
 
 // makeRoom fails unless there is room for one more entry. Expired entries stay

@@ -2,9 +2,7 @@ package consent
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -28,6 +26,10 @@ type Ticket struct {
 // the ticket must go to Redeem or Drop. With a refusal it still names the approval.
 func (d *Desk) Obtain(ctx context.Context, p *plan.Plan) (Ticket, *plan.Refusal) {
 	question := d.question(p)
+	if grant, ok := d.grantFor(question); ok {
+		return Ticket{ID: grant.ID}, nil
+	}
+	question.Files = d.fingerprint(p)
 	var e entry
 	asked := false
 	err := d.store.change(func() (err error) {
@@ -60,7 +62,8 @@ func (d *Desk) Redeem(ticket Ticket, p *plan.Plan) (bool, *plan.Refusal) {
 		return true, nil
 	}
 	if e, err := d.store.get(ticket.ID); err == nil && e.State == approval.Granted {
-		return !e.expired(), nil
+		_, covered := d.grantFor(d.question(p))
+		return covered, nil
 	}
 	files := d.fingerprint(p)
 	var used entry
@@ -90,17 +93,13 @@ func (d *Desk) Drop(ticket Ticket) {
 	})
 }
 
-// question returns the entry that would ask about a plan.
+// question returns the entry that would ask about a plan, but for its Files.
 func (d *Desk) question(p *plan.Plan) entry {
-	binding := []string{p.MatchTarget, d.policyDigest, p.Owner.Profile}
-	if p.Owner.Session != "" {
-		binding = append(binding, p.Owner.Session)
-	}
 	e := entry{
 		Record: approval.Record{Request: p.ForApprover(d.filter), State: approval.Pending},
 		Kept:   p.ForRecord(d.filter),
-		Key:    fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", binding))),
-		Files:  d.fingerprint(p), MaxTimeout: p.Timeout, Held: d.approver != nil, Asked: p.Target.Access,
+		Key:    ownedBy(p, p.MatchTarget, d.policyDigest), Scope: scopeOf(p),
+		MaxTimeout: p.Timeout, Held: d.approver != nil, Asked: p.Target.Access,
 	}
 	e.ID = newID()
 	e.Kept.ID, e.Expires = e.ID, time.Now().Add(d.timeout).UTC()
@@ -121,19 +120,21 @@ func (d *Desk) post(question entry) error {
 // claim returns the stored entry that settles a question, or the zero entry if it
 // must be asked. The store must be locked.
 //
-// A standing grant settles it. Failing that, the oldest entry for the same files
-// does: an approval lets the call go on, a denial or an expiry is reported once,
-// and a question that is still open is reported as pending.
+// The oldest entry for the same files does: an approval lets the call go on, a denial
+// or an expiry is reported once, and a question that is still open is reported as pending.
 func (d *Desk) claim(question entry) (entry, error) {
 	entries, err := d.store.find(question.Key)
+	if err != nil {
+		return entry{}, err
+	}
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.MaxTimeout < question.MaxTimeout })
 	for _, e := range entries {
-		if e.State == approval.Granted && !e.expired() {
-			return e, nil
-		}
-	}
-	for _, e := range entries {
 		switch {
+		case e.State == approval.Granted && !e.expired():
+			// It has been given just now, or is for commands that no longer cover the call.
+			if grant, ok := d.grantFor(question); ok {
+				return grant, nil
+			}
 		case e.Held && e.State != approval.Granted && !d.abandoned(e):
 			// Another call is waiting on it.
 		case e.State == approval.Granted, e.Files != question.Files, e.expired() && d.approver != nil:

@@ -65,6 +65,12 @@ func (p *Plan) describe(filter *mask.Filter, quote func(string) string, quoteArg
 	for _, login := range p.Target.Logins {
 		r.Logins = append(r.Logins, filter.Line(quote(login)))
 	}
+	for _, command := range p.Standing.Commands {
+		text := strings.Join(quoteArguments("", command.Words), " ")
+		if !slices.Contains(r.Commands, text) {
+			r.Commands = append(r.Commands, text)
+		}
+	}
 	if p.Target.Stdin != nil {
 		r.Stdin = quote(string(p.Target.Stdin))
 	}

@@ -34,11 +34,13 @@ func (pl *Planner) onlyLooks(p *Plan) bool {
 
 // doubt returns the rules' verdict, or an ask if some program is not what its rule presumes.
 func (pl *Planner) doubt(p *Plan, rules governance.Verdict) governance.Verdict {
-	if rules.Decision != governance.Allow || !pl.restsOnRules(p) {
+	// What asks now might run unasked once an approver has allowed its commands.
+	canBeAllowed := slices.ContainsFunc(rules.Hurdles, func(h governance.Hurdle) bool { return h.Command != nil })
+	if rules.Decision != governance.Allow && !canBeAllowed || !pl.restsOnRules(p) {
 		return rules
 	}
 	for _, use := range p.Uses {
-		if use.Entry < 0 || use.File == "" || pl.allowsAnything(use) {
+		if use.Entry < 0 || use.File == "" || pl.allowsAnything(use) || isAskedAbout(use, rules) {
 			continue
 		}
 		if hazard := pl.hazard(p, use); hazard != "" {
@@ -47,6 +49,17 @@ func (pl *Planner) doubt(p *Plan, rules governance.Verdict) governance.Verdict {
 		}
 	}
 	return rules
+}
+
+// isAskedAbout reports whether use is a command that no rule vouches for, so that a person has to.
+func isAskedAbout(use governance.Use, rules governance.Verdict) bool {
+	return slices.ContainsFunc(rules.Hurdles, func(h governance.Hurdle) bool {
+		if h.IfUntrusted || h.Command == nil || h.File != use.File {
+			return false
+		}
+		subcommand := h.Command[1:]
+		return slices.Equal(subcommand, use.Arguments[:min(len(subcommand), len(use.Arguments))])
+	})
 }
 
 func (pl *Planner) hazard(p *Plan, use governance.Use) string {

@@ -72,8 +72,9 @@ func (pl *Planner) grant(p *Plan, whole *governance.Use) (files sdk.Files, refus
 	return files, nil
 }
 
-// ask makes a call that would run unasked need approval.
+// ask makes a call that would run unasked need approval, which no allowed command stands in for.
 func (p *Plan) ask(gate, why string) {
+	p.Verdict = p.Verdict.Hindered()
 	if p.Verdict.Decision == governance.Allow {
 		p.Verdict = p.Verdict.Then(governance.Step{Gate: gate, Decision: governance.Ask, Detail: why})
 		p.Verdict.Rule = ""

@@ -71,6 +71,8 @@ type Plan struct {
 	// Dir is where other names in the call start.
 	Uses []governance.Use
 	Dir  string
+	// Standing is set if the call asks.
+	Standing Standing
 	// Subject is set if the call acts on an earlier operation.
 	Subject *store.Record
 	// Notes are for the result, whatever becomes of the call.
@@ -131,6 +133,9 @@ func (pl *Planner) Plan(ctx context.Context, id string, caller Caller, request R
 	}
 	request.resolve(ctx, pl, p)
 	pl.heedNewer(ctx, p, request)
+	if p.Refusal == nil && p.Verdict.Decision == governance.Ask {
+		p.Standing = pl.standing(p)
+	}
 	return p
 }
 
