@@ -88,8 +88,11 @@ func (r *report) checkRule(e Executable, rule Rule) {
 	r.checkSubcommands(e, rule)
 	r.checkConditions(e, rule)
 	if !rule.Operands.ArePaths() && !slices.Contains([]Operands{"", AnyOperands, NoOperands}, rule.Operands) {
-		r.fail("operands", -1, fmt.Sprintf("Invalid operands %q", rule.Operands), `Use "any", "none", "paths", "files" or "pattern_then_paths". `+
+		r.fail("operands", -1, fmt.Sprintf("Invalid operands %q", rule.Operands), `Use "any", "none", "paths", "files", "pattern_then_paths" or "script_then_paths". `+
 			"Patterns go in operand_patterns; to keep programs from certain files, list those in sandbox.hide or sandbox.protect.")
+	}
+	if rule.Operands == ScriptOperands && !restricts {
+		r.checkScriptRule(e, rule)
 	}
 	if rule.MaxOperands != nil && *rule.MaxOperands < 0 {
 		r.fail("max_operands", -1, "Invalid max_operands", "Use zero or more, or leave it out for no limit.")

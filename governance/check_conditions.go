@@ -3,16 +3,19 @@ package governance
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 // otherPattern is a regular expression, or a glob with more than *. The ? of a URL's query is neither.
-var otherPattern = regexp.MustCompile(`^[!^]|\$$|[|\[\]()]|\{.*,.*\}|\?($|[^\w*]|\w*($|[^\w=]))|\.\+|\\\.`)
+var otherPattern = lazyRegexp(`^[!^]|\$$|[|\[\]()]|\{.*,.*\}|\?($|[^\w*]|\w*($|[^\w=]))|\.\+|\\\.`)
 
 // checkConditions checks what a rule asks of options' values and of operands.
 func (r *report) checkConditions(e Executable, rule Rule) {
+	r.checkOperandPatterns(rule)
+	if len(rule.RequiredFlags)+len(rule.FlagValues)+len(rule.UnlessFlags) == 0 {
+		return
+	}
 	allows := rule.Decision == Allow
 	listed := rule.Flags
 	if allows {
@@ -40,7 +43,6 @@ func (r *report) checkConditions(e Executable, rule Rule) {
 		r.checkNames("unless_flags", -1, key, nil)
 		r.checkPatterns("unless_flags", rule.UnlessFlags[key])
 	}
-	r.checkOperandPatterns(rule)
 }
 
 func (r *report) checkFlagValues(rule Rule, options options) {
@@ -101,7 +103,7 @@ func (r *report) checkPatterns(attribute string, patterns []string) {
 		switch {
 		case hasOddCharacter(pattern):
 			detail = oddCharacter
-		case otherPattern.MatchString(pattern), strings.Contains(pattern, ", "):
+		case otherPattern().MatchString(pattern), strings.Contains(pattern, ", "):
 			detail = `In a pattern, * stands for any text and nothing else is special. List each alternative by itself, as in ["dev", "test-*"]. ` +
 				"For an exception, add a deny or ask rule."
 		case strings.Contains(pattern, ",") && isPattern(pattern):

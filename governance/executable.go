@@ -78,11 +78,13 @@ const (
 	FileOperands Operands = "files"
 	// SearchOperands are grep's: a pattern, unless an option gives one, then paths.
 	SearchOperands Operands = "pattern_then_paths"
+	// ScriptOperands are those of sed, awk or jq: a script that only prints, then paths.
+	ScriptOperands Operands = "script_then_paths"
 )
 
 // ArePaths reports whether operands of this kind are held under the root.
 func (o Operands) ArePaths() bool {
-	return o == PathOperands || o == FileOperands || o == SearchOperands
+	return o == PathOperands || o == FileOperands || o == SearchOperands || o == ScriptOperands
 }
 
 // Shell is the policy for command text.

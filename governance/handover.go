@@ -4,7 +4,6 @@ package governance
 // uv run CMD, git rebase -x CMD or git -c alias.x=CMD, so that denies and asks reach them.
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -128,7 +127,7 @@ func commandsAmong(words []word) (found []handover, last int) {
 
 func isAssignment(text string) bool {
 	name, _, assigns := strings.Cut(text, "=")
-	return assigns && variableName.MatchString(name)
+	return assigns && variableName().MatchString(name)
 }
 
 // texts returns the values of the options that are written among words.
@@ -149,10 +148,10 @@ func (t textOptions) texts(words []word) (found []handover) {
 var (
 	gitValuedOptions = strings.Fields(`-c -C --config-env --git-dir --work-tree --namespace --attr-source --super-prefix`)
 	// namesProgram fits the keys of git's settings whose value is a command.
-	namesProgram = regexp.MustCompile(`^pager\.|\.(pager|editor|\w*command|cmd|fsmonitor|external|textconv|helper|program|driver|` +
+	namesProgram = lazyRegexp(`^pager\.|\.(pager|editor|\w*command|cmd|fsmonitor|external|textconv|helper|program|driver|` +
 		`clean|smudge|process|askpass|gitproxy|uploadpack|receivepack)$`)
 	// renamesCommands fits the keys that can give any word the meaning of any subcommand.
-	renamesCommands = regexp.MustCompile(`^(include\.|includeif\.|help\.autocorrect)`)
+	renamesCommands = lazyRegexp(`^(include\.|includeif\.|help\.autocorrect)`)
 	gitQuotes       = strings.NewReplacer(`"`, "", `'`, "", `\`, "")
 )
 
@@ -198,13 +197,13 @@ func gitSetting(setting word, arguments []word) []handover {
 	key = strings.ToLower(key)
 	text, forShell := strings.CutPrefix(value, "!")
 	switch {
-	case setting.open && (!whole || isAlias(key)), renamesCommands.MatchString(key):
+	case setting.open && (!whole || isAlias(key)), renamesCommands().MatchString(key):
 		return []handover{asText(anyWords)}
 	case isAlias(key) && !forShell:
 		return []handover{{words: slices.Concat(literals(strings.Fields("git "+gitQuotes.Replace(value))), arguments)}}
 	case isAlias(key) && len(arguments) > 0:
 		return []handover{asText(word{text: text + ` "$@"`})}
-	case isAlias(key), namesProgram.MatchString(key):
+	case isAlias(key), namesProgram().MatchString(key):
 		return []handover{asText(word{text: text, open: setting.open})}
 	}
 	return nil
@@ -219,6 +218,7 @@ func (s *script) handOver(commands []handover, r redirected) {
 	defer func() { s.indirect--; s.leave() }()
 	// What another process does cannot move the shell.
 	moves := s.moves
+	r.writes = false // That was judged with the program itself.
 	for _, command := range commands {
 		if command.isText {
 			s.nested(command.words, syntax.LangBash, lost)

@@ -4,7 +4,6 @@ package governance
 // calls too, by allowing a program and its subcommand.
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -62,7 +61,7 @@ func hurdleOf(use Use, name string, l *line, v Verdict) (h Hurdle, hinders bool)
 
 var (
 	// plainWord might be a subcommand, a target or the name of a script.
-	plainWord = regexp.MustCompile(`^[A-Za-z:][\w:-]{0,63}$`)
+	plainWord = lazyRegexp(`^[A-Za-z:][\w:-]{0,63}$`)
 	// openEnded are the subcommands that run what follows, or set up what other ones run.
 	openEnded = strings.Fields(`alias attach bisect cmd command config debug difftool dlx eval exec explore extension filter-branch
 		for-each-repo hook mergetool node repl run sh shell ssh submodule tool workspace workspaces x`)
@@ -103,7 +102,7 @@ func commandOf(name string, words []word) []string {
 		return nil
 	case kind == "uv" && len(words) > 0 && words[0].text == "pip":
 		count = 2
-	case !hasSubcommands && len(words) > 0 && plainWord.MatchString(words[0].text):
+	case !hasSubcommands && len(words) > 0 && plainWord().MatchString(words[0].text):
 		count = 1
 	}
 	// In an unknown program, any word might be a subcommand.
@@ -125,7 +124,7 @@ func isKnownTool(name string) bool {
 // throughRunner is commandOf for a program that runs inner, which is the end of its words.
 func throughRunner(name string, words, inner []word) []string {
 	before := len(words) - len(inner)
-	if before < 0 || before > 1 || !plainWord.MatchString(inner[0].text) || len(runners[inner[0].text]) > 0 {
+	if before < 0 || before > 1 || !plainWord().MatchString(inner[0].text) || len(runners[inner[0].text]) > 0 {
 		return nil
 	}
 	own := []string{name}
@@ -145,7 +144,7 @@ func withWords(name string, words []word, count int) []string {
 	}
 	command := []string{name}
 	for _, w := range words[:count] {
-		if !plainWord.MatchString(w.text) {
+		if !plainWord().MatchString(w.text) {
 			return nil
 		}
 		command = append(command, w.text)

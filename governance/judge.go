@@ -115,7 +115,9 @@ type program struct {
 	anyOrder bool
 	// permutes and namesResources say that it is among permutingPrograms and resourcePrograms.
 	permutes, namesResources bool
-	isGit                    bool
+	// onlyPrints tests the program's scripts. It is nil if they cannot be read.
+	onlyPrints func(script string) bool
+	isGit      bool
 }
 
 // node holds the rules for one subcommand. The root's are for any.
@@ -155,6 +157,7 @@ func compile(e Executable) *program {
 	p := &program{Executable: e, gate: "executable." + e.Name(), leading: compileOptions(e.Flags, words)}
 	p.style, p.bareOptions, p.anyOrder = dashStyleOf(e), e.isAmong(bareOptionPrograms), e.isAmong(operandPrograms)
 	p.permutes, p.namesResources, p.isGit = e.isAmong(permutingPrograms), e.isAmong(resourcePrograms), e.isAmong([]string{"git"})
+	p.onlyPrints = onlyPrints(programName(cmp.Or(e.Path, e.Label)))
 	for i := range e.Rules {
 		r := &rule{Rule: &e.Rules[i], index: i, options: compileOptions(e.Rules[i].Flags, p.leading.words), maxOperands: math.MaxInt}
 		r.values, r.unless = compileConditions(r.FlagValues), compileConditions(r.UnlessFlags)

@@ -22,6 +22,8 @@ type line struct {
 	words []word
 	dir   string
 	files Files
+	// globs is nil if no allow rule may accept one.
+	globs *globber
 	// places remembers answers, since many rules may ask about one path.
 	places map[[2]string]place
 }
@@ -68,7 +70,9 @@ type scan struct {
 	optionPaths, paths []string
 	// noPattern says that even a search's first operand might be a path.
 	noPattern bool
-	program   *program
+	// startsWithGlob says that the first operand is one.
+	startsWithGlob bool
+	program        *program
 	// seen are the options so far, and late says that an operand has come.
 	seen []sighting
 	late bool
@@ -84,8 +88,9 @@ func (p *program) permission(l *line) (allowed *rule, nearest miss) {
 	if len(p.Rules) == 0 {
 		return nil, miss{}
 	}
-	if slices.ContainsFunc(l.words, isOpen) {
-		return nil, miss{problem: "an argument is not literal"}
+	l, unknown := l.expanded()
+	if l == nil {
+		return nil, unknown
 	}
 	start := scan{line: l, program: p}
 	for start.at < len(l.words) && isOption(l.words[start.at].text) {
@@ -196,6 +201,13 @@ func (r *rule) understand(s scan) miss {
 			}
 		case isOption(text) && passesOn:
 			return s.miss(`%s might be read as an option even after "--"`, optionName(text))
+		case s.words[s.at].open:
+			s.startsWithGlob = s.startsWithGlob || len(operands) == 0
+			operands = append(append(operands, text), s.words[s.at].glob.matches...)
+			if !r.Operands.ArePaths() || len(operands) > r.maxOperands {
+				return s.miss("it takes no glob such as %s", text)
+			}
+			s.at++
 		case len(operands) == r.maxOperands:
 			return s.miss("the operand %s is one too many", text)
 		default:
@@ -203,15 +215,26 @@ func (r *rule) understand(s scan) miss {
 			s.at++
 		}
 	}
+	return r.checkOperands(&s, operands)
+}
+
+// checkOperands checks all that a rule has read of a line.
+func (r *rule) checkOperands(s *scan, operands []string) (m miss) {
 	if r.Operands == SearchOperands && !s.noPattern && len(operands) > 0 {
 		operands = operands[1:]
+	}
+	if r.Operands == ScriptOperands {
+		operands, m = s.checkScripts(operands)
+	}
+	if m.problem != "" {
+		return m
 	}
 	for _, operand := range operands {
 		if len(r.OperandPatterns) > 0 && !surelyFits(r.OperandPatterns, operand) {
 			return s.miss("it does not accept the operand %s", operand)
 		}
 	}
-	if m := r.checkOptions(&s); m.problem != "" {
+	if m := r.checkOptions(s); m.problem != "" {
 		return m
 	}
 	if r.Operands.ArePaths() {
@@ -272,6 +295,9 @@ func (s *scan) take(r reading) miss {
 	if r.pending {
 		if s.at+1 == len(s.words) {
 			return s.miss("the option %s lacks its value", r.option.name)
+		}
+		if s.words[s.at+1].open {
+			return s.miss("the value of %s is a glob; put it in quotes", r.option.name)
 		}
 		// If the program takes the value as optional, this is another option.
 		if r.value = s.words[s.at+1].text; isOption(r.value) && !isNumber(r.value[1:]) {

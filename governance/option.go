@@ -168,6 +168,8 @@ type word struct {
 	open bool
 	// many says that it stands for any number of such arguments.
 	many bool
+	// glob is set if only wildcards keep it from being literal.
+	glob *glob
 }
 
 var anyWords = word{open: true, many: true}

@@ -4,9 +4,16 @@ package governance
 // An allow rule needs a word that surely fits, and a deny rule one that might.
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
+
+// lazyRegexp compiles an expression when it is first needed, which for most calls is never.
+func lazyRegexp(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
 
 func isPattern(text string) bool { return strings.Contains(text, "*") }
 

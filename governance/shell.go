@@ -36,6 +36,7 @@ func (j *Judge) Shell(command, dir string, path []string, overrides map[string]s
 		return Verdict{}, nil, errTooLong
 	}
 	s := j.newScript(dir, path)
+	s.globs = j.newGlobber()
 	name := programName(j.shell.Executable)
 	languages, exact := dialects(name)
 	if !exact {
@@ -68,6 +69,7 @@ func (j *Judge) Shell(command, dir string, path []string, overrides map[string]s
 		}
 	}
 	s.checkValues()
+	s.checkGlobs()
 	for _, use := range s.uses {
 		if s.written[use.File] {
 			s.ask("a redirect rewrites the program " + show(use.File))
@@ -128,6 +130,9 @@ type script struct {
 	written map[string]bool
 	uses    []Use
 	values  values
+	globs   *globber
+	// mightWrite says that a program runs for which no allow rule vouches.
+	mightWrite bool
 
 	denied, asked Verdict
 	// askedByEntry is the first ask that an entry spells out. It holds even under AskNever.

@@ -86,7 +86,7 @@ func (s *script) builtinOperands(name string, options builtinOptions, words []wo
 		if strings.ContainsAny(strings.TrimSuffix(first.text, attached), options.hiding) {
 			s.cannotSee("with these options, " + name + " runs a command or changes what a name runs")
 		}
-		value := word{attached, first.open, first.many}
+		value := word{text: attached, open: first.open, many: first.many}
 		if pending && !first.open && len(words) > 0 {
 			value, words = words[0], words[1:]
 		}

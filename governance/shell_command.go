@@ -34,9 +34,6 @@ func (s *script) call(call *syntax.CallExpr, r redirected, in dirs) outcome {
 		s.shellUses(nil, r, in)
 		return stay(in)
 	}
-	if slices.ContainsFunc(words[1:], isOpen) {
-		s.ask("an argument of " + show(words[0].text) + " is not literal: it holds a variable, substitution, glob, braces or tilde")
-	}
 	out := s.command(words, r, in)
 	// The parser takes the options of bash's time, but for one -p, for a command.
 	if isOption(words[0].text) {
@@ -74,7 +71,11 @@ func (s *script) command(words []word, r redirected, in dirs) outcome {
 		return stay(in)
 	}
 	for _, dir := range in {
-		s.program(name, &line{words: arguments, dir: s.physical(dir), files: s.files}, r)
+		l := &line{words: arguments, dir: s.physical(dir), files: s.files}
+		if s.indirect == 0 {
+			l.globs = s.globs
+		}
+		s.program(name, l, r)
 	}
 	s.builtin(name, arguments)
 	switch {
@@ -121,6 +122,10 @@ func (s *script) program(name string, l *line, r redirected) {
 	var own Verdict
 	if found.Entry >= 0 {
 		own = s.programs[found.Entry].judge(l)
+	}
+	s.checkWords(name, l, own)
+	s.mightWrite = s.mightWrite || !builtin && !own.isByAllowRule()
+	if found.Entry >= 0 {
 		s.record(own)
 		if h, hinders := hurdleOf(found, filepath.Base(name), l, own); hinders {
 			s.hinder(h)
@@ -135,8 +140,8 @@ func (s *script) program(name string, l *line, r redirected) {
 			if v.Decision == Deny || counts {
 				s.record(v)
 			}
-			if h, hinders := hurdleOf(Use{Entry: entry}, name, l, v); hinders && counts {
-				s.hinder(Hurdle{Entry: entry, IfUntrusted: h.IfUntrusted})
+			if counts {
+				s.hinderBy(entry, v)
 			}
 			s.noteAsk(Use{Entry: entry}, name, l, v)
 		}
@@ -146,15 +151,33 @@ func (s *script) program(name string, l *line, r redirected) {
 		s.needTrust()
 	}
 	switch {
-	case found.Entry >= 0 || slices.Contains(harmless, name):
+	case found.Entry >= 0 || slices.Contains(harmless, name) || onlyStops(name, l.words):
 	case builtin:
-		s.ask(show(name) + " is built into the shell, so no rule covers it")
+		if !s.judgeAsProgram(name, l) {
+			s.ask(show(name) + " is built into the shell, so no rule covers it")
+		}
 	default:
 		s.noteQuestion("what the shell would run for " + show(name) + " is not on the allowlist")
 		h, _ := hurdleOf(found, filepath.Base(name), l, Verdict{Decision: Ask, singledOut: found.File == ""})
 		s.hinder(h)
 	}
 }
+
+// checkWords asks about arguments that are not literal, but for globs that an allow rule has checked.
+func (s *script) checkWords(name string, l *line, own Verdict) {
+	isUnknown := func(w word) bool { return w.open && w.glob == nil }
+	switch {
+	case !slices.ContainsFunc(l.words, isOpen):
+	case own.isByAllowRule() && l.globs != nil:
+		l.globs.used = true
+	case own.Decision == Ask && l.globs != nil && !slices.ContainsFunc(l.words, isUnknown):
+		s.hinder(fixedHurdle) // Its verdict says why.
+	default:
+		s.ask("an argument of " + show(name) + " is not literal: it holds a variable, substitution, glob, braces or tilde")
+	}
+}
+
+func (v Verdict) isByAllowRule() bool { return v.Decision == Allow && v.Rule != "" }
 
 // noteAsk keeps an entry's verdict if it asks for what the text spells out, and
 // not just for what an expansion might become.
@@ -229,7 +252,7 @@ func withPlaceholders(words []word, mark string) []word {
 	words = slices.Clone(words)
 	for i, w := range words {
 		if before, _, ok := strings.Cut(w.text, mark); ok && !isOption(w.text) && !strings.Contains(w.text, " ") {
-			words[i] = word{before, true, w.many}
+			words[i] = word{text: before, open: true, many: w.many}
 		}
 	}
 	return words

@@ -153,7 +153,7 @@ func expand(w *syntax.Word) []word {
 	u := unquote(w)
 	result := word{text: string(u.text), open: u.expands}
 	if at := bytes.IndexAny(u.bare, "*?[{"); at >= 0 && (u.expands || globOrBraces.Match(u.bare[at:])) {
-		result = word{string(u.text[:at]), true, true}
+		result = word{text: string(u.text[:at]), open: true, many: true, glob: newGlob(u)}
 	}
 	if at := bytes.IndexByte(u.bare, '~'); at >= 0 && tilde.Match(u.bare) {
 		result.text, result.open = result.text[:min(at, len(result.text))], true
@@ -162,7 +162,7 @@ func expand(w *syntax.Word) []word {
 		}
 	}
 	if u.splits {
-		return []word{{result.text, true, true}, anyWords}
+		return []word{{text: result.text, open: true, many: true}, anyWords}
 	}
 	return []word{result}
 }

@@ -100,7 +100,7 @@ func (s *script) wrapped(program string, words []word) []word {
 			break
 		}
 		name, attached, pending := w.option(option.text)
-		value := word{attached, option.open, option.many}
+		value := word{text: attached, open: option.open, many: option.many}
 		if option.open && attached == "" && !strings.Contains(option.text, "=") {
 			unsure()
 		} else if pending && len(words) > 0 {

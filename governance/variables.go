@@ -3,7 +3,6 @@ package governance
 // This file says what the variables that a call sets can do to its programs.
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -31,9 +30,9 @@ var (
 		RUSTC RUSTC_* RUSTDOC *RUSTFLAGS RUSTDOCFLAGS RUSTUP_* CARGO_HOME CARGO_ALIAS_* CARGO_BUILD_RUST* CARGO_TARGET_*_RUNNER CARGO_TARGET_*_LINKER
 		KUBECONFIG AWS_CONFIG_FILE DOCKER_CONFIG TF_CLI_* RSYNC_RSH RIPGREP_CONFIG_PATH GREP_OPTIONS TAR_OPTIONS ZIPOPT`)
 
-	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	variableName = lazyRegexp(`^[A-Za-z_]\w*$`)
 	// inertSetting is a variable with a value that changes only how output looks.
-	inertSetting = regexp.MustCompile(`^(?:(?:LANG|LC_[A-Z]+)=(?:C|POSIX|\w+\.(?i:utf-?8))` +
+	inertSetting = lazyRegexp(`^(?:(?:LANG|LC_[A-Z]+)=(?:C|POSIX|\w+\.(?i:utf-?8))` +
 		`|TZ=\w[\w+-]*(?:/[\w+-]+)*|(?:CI|NO_COLOR|FORCE_COLOR|CLICOLOR|COLUMNS|LINES)=\w*|(?:GIT_)?PAGER=cat|TERM=dumb)$`)
 )
 
@@ -58,9 +57,9 @@ func SteersPrograms(key string) bool {
 func IsOrdinary(key string, anyCode bool) bool {
 	upper := strings.ToUpper(key)
 	steers := SteersShell(upper) || matchesAny(steeringVariables, upper)
-	return variableName.MatchString(key) && !steers && (anyCode || !matchesAny(codeVariables, upper))
+	return variableName().MatchString(key) && !steers && (anyCode || !matchesAny(codeVariables, upper))
 }
 
 // IsInert reports whether a variable with this value is known to change nothing but
 // how output looks. AnyVariable covers it everywhere, even for a program with rules.
-func IsInert(key, value string) bool { return inertSetting.MatchString(key + "=" + value) }
+func IsInert(key, value string) bool { return inertSetting().MatchString(key + "=" + value) }

@@ -47,12 +47,12 @@ baseline {
       not_match       = ["git log --output=x"]
 
       flags = [
-        "-s", "-p", "-w", "-n VALUE", "-NUMBER", "-U=VALUE", "-S VALUE", "-G VALUE",
-        "--oneline", "--graph", "--decorate", "--all", "--follow", "--reverse",
-        "--no-merges", "--stat", "--numstat", "--shortstat", "--check",
-        "--name-only", "--name-status", "--cached", "--staged", "--no-color",
-        "--format=VALUE", "--pretty=VALUE", "--date=VALUE", "--max-count VALUE",
-        "--since VALUE", "--until VALUE", "--author VALUE", "--grep VALUE",
+        "-s", "-p", "-w", "-n VALUE", "-NUMBER", "-U=VALUE", "-S VALUE", "-G VALUE", "--oneline", "--graph",
+        "--decorate", "--all", "--follow", "--reverse", "--no-merges", "--merges", "--first-parent", "--stat",
+        "--numstat", "--shortstat", "--summary", "--check", "--name-only", "--name-status", "--cached", "--staged",
+        "--no-color", "--color=VALUE", "--no-patch", "--quiet", "--exit-code", "--word-diff", "--diff-filter=VALUE",
+        "--unified=VALUE", "--format=VALUE", "--pretty=VALUE", "--date=VALUE", "--max-count VALUE", "--since VALUE",
+        "--until VALUE", "--author VALUE", "--grep VALUE",
       ]
     }
 
@@ -63,8 +63,8 @@ baseline {
       operands        = "paths"
 
       flags = [
-        "-s", "-b", "-u", "-u=VALUE", "--short", "--branch", "--porcelain",
-        "--porcelain=VALUE", "--untracked-files=VALUE",
+        "-s", "-b", "-u", "-u=VALUE", "--short", "--branch", "--porcelain", "--porcelain=VALUE",
+        "--untracked-files=VALUE", "--ignored",
       ]
     }
 
@@ -83,9 +83,9 @@ baseline {
       operands        = "pattern_then_paths"
 
       flags = [
-        "-n", "-i", "-l", "-c", "-v", "-w", "-o", "-q", "-F", "-H", "-P",
-        "-e VALUE", "-A VALUE", "-B VALUE", "-C VALUE", "--ignore-case",
-        "--line-number", "--color=VALUE", "-E", "-I",
+        "-n", "-i", "-l", "-c", "-v", "-w", "-o", "-q", "-F", "-H", "-P", "-e VALUE", "-A VALUE", "-B VALUE",
+        "-C VALUE", "--ignore-case", "--line-number", "--color=VALUE", "--count", "--files-with-matches",
+        "--fixed-strings", "-E", "-I",
       ]
     }
 
@@ -96,10 +96,25 @@ baseline {
       operands        = "paths"
 
       flags = [
-        "-r", "--cached", "--others", "--modified", "--exclude-standard",
-        "--name-only", "--is-ancestor", "--short", "--verify", "--abbrev-ref",
-        "--show-toplevel",
+        "-r", "--cached", "--others", "--modified", "--exclude-standard", "--name-only", "--is-ancestor", "--short",
+        "--verify", "--abbrev-ref", "--show-toplevel", "--git-dir", "--is-inside-work-tree",
       ]
+    }
+
+    rule "summaries" {
+      decision        = "allow"
+      allow_untrusted = true
+      subcommands     = ["rev-list", "describe", "remote get-url", "worktree list"]
+      operands        = "paths"
+      flags           = ["--all", "--count", "--left-right", "--no-merges", "--tags", "--always"]
+    }
+
+    rule "authors" {
+      decision        = "allow"
+      allow_untrusted = true
+      subcommands     = ["shortlog"]
+      operands        = "paths"
+      flags           = ["-s", "-n", "-e", "--all", "--no-merges"]
     }
 
     rule "list" {
@@ -107,7 +122,27 @@ baseline {
       allow_untrusted = true
       subcommands     = ["branch", "tag", "remote", "--version"]
       operands        = "none"
-      flags           = ["-a", "-r", "-v", "--list", "--show-current"]
+      flags           = ["-a", "-r", "-v", "--list", "--show-current", "--sort=VALUE"]
+    }
+
+    rule "search names" {
+      decision        = "allow"
+      allow_untrusted = true
+      subcommands     = ["branch", "tag"]
+      operands        = "any"
+      required_flags  = ["--list"]
+      match           = ["git tag --list 'v1.*'"]
+      not_match       = ["git tag v1"]
+      flags           = ["-a", "-r", "--list", "--sort=VALUE"]
+    }
+
+    rule "reflog" {
+      decision        = "allow"
+      allow_untrusted = true
+      subcommands     = ["reflog"]
+      operands        = "none"
+      not_match       = ["git reflog expire"]
+      flags           = ["-NUMBER"]
     }
   }
 }

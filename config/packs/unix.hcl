@@ -15,7 +15,7 @@ hardened {
 }
 
 baseline {
-  guidance = "Reading and searching under the root is free when each word is literal. Whatever writes or builds asks a person."
+  guidance = "Reading and searching under the root is free, with globs, pipes, sed -n, awk and jq. Variables, $(...), loops and xargs ask. Whatever writes or builds asks a person."
 
   toolchain "unix" {
     programs = ["mkdir", "touch", "cp", "mv", "rm"]
@@ -32,7 +32,10 @@ baseline {
       decision        = "allow"
       allow_untrusted = true
       operands        = "paths"
-      flags           = ["-l", "-a", "-A", "-h", "-R", "-1", "-d", "-F", "-t", "-r", "-S"]
+
+      flags = [
+        "-l", "-a", "-A", "-h", "-R", "-1", "-d", "-F", "-t", "-r", "-S", "-p", "-i", "-s", "--color=VALUE",
+      ]
     }
   }
 
@@ -42,7 +45,7 @@ baseline {
       decision        = "allow"
       allow_untrusted = true
       operands        = "paths"
-      flags           = ["-n"]
+      flags           = ["-n", "-A", "-b", "-v", "-e", "-t"]
     }
   }
 
@@ -52,7 +55,7 @@ baseline {
       decision        = "allow"
       allow_untrusted = true
       operands        = "paths"
-      flags           = ["-n VALUE", "-c VALUE", "-NUMBER"]
+      flags           = ["-n VALUE", "-c VALUE", "-NUMBER", "-q", "-v"]
     }
   }
 
@@ -62,7 +65,26 @@ baseline {
       decision        = "allow"
       allow_untrusted = true
       operands        = "paths"
-      flags           = ["-n VALUE", "-c VALUE", "-NUMBER"]
+      flags           = ["-n VALUE", "-c VALUE", "-NUMBER", "-q", "-v"]
+    }
+  }
+
+  executable "nl" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "paths"
+      flags           = ["-b VALUE", "-w VALUE", "-s VALUE", "-n VALUE", "-v VALUE"]
+    }
+  }
+
+  executable "tac" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "paths"
     }
   }
 
@@ -72,7 +94,7 @@ baseline {
       decision        = "allow"
       allow_untrusted = true
       operands        = "paths"
-      flags           = ["-l", "-w", "-c", "-m"]
+      flags           = ["-l", "-w", "-c", "-m", "-L"]
     }
   }
 
@@ -82,7 +104,8 @@ baseline {
       decision        = "allow"
       allow_untrusted = true
       operands        = "paths"
-      flags           = ["-n", "-r", "-u", "-h", "-k VALUE", "-t VALUE"]
+      not_match       = ["sort -o x", "sort --compress-program=x"]
+      flags           = ["-n", "-r", "-u", "-h", "-f", "-V", "-k VALUE", "-t VALUE"]
     }
   }
 
@@ -96,6 +119,75 @@ baseline {
     }
   }
 
+  executable "tr" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "any"
+      flags           = ["-d", "-s", "-c"]
+    }
+  }
+
+  executable "paste" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "paths"
+      flags           = ["-s", "-d VALUE"]
+    }
+  }
+
+  executable "column" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "paths"
+      flags           = ["-t", "-s VALUE"]
+    }
+  }
+
+  executable "comm" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "paths"
+      flags           = ["-1", "-2", "-3"]
+    }
+  }
+
+  executable "cmp" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "paths"
+      flags           = ["-s"]
+    }
+  }
+
+  executable "od" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "paths"
+      flags           = ["-c", "-x", "-A VALUE", "-t VALUE", "-N VALUE"]
+    }
+  }
+
+  executable "sha256sum" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "paths"
+    }
+  }
+
   # BSD's -f takes a format, while GNU's takes nothing.
   executable "stat" {
     decision = "ask"
@@ -103,10 +195,58 @@ baseline {
       decision        = "allow"
       allow_untrusted = true
       operands        = "paths"
-      flags           = ["-c VALUE"]
+      flags           = ["-c VALUE", "--format VALUE"]
     }
   }
 
+  executable "file" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "paths"
+      flags           = ["-b", "--mime-type"]
+    }
+  }
+
+  executable "du" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "paths"
+      flags           = ["-s", "-h", "-a", "-c", "-k", "-m", "-d VALUE", "--max-depth VALUE"]
+    }
+  }
+
+  executable "realpath" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "paths"
+    }
+  }
+
+  executable "basename" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "any"
+    }
+  }
+
+  executable "dirname" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "any"
+    }
+  }
+
+  # This also judges the shell's type and command -v.
   executable "which" {
     decision = "ask"
     rule "read" {
@@ -117,6 +257,17 @@ baseline {
     }
   }
 
+  # This also judges the shell's test and [.
+  executable "test" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "paths"
+      flags           = ["-e", "-f", "-d", "-s", "-r", "-w", "-x", "-L", "-n", "-z"]
+    }
+  }
+
   # Given a folder, diff follows the links in it.
   executable "diff" {
     decision = "ask"
@@ -124,7 +275,7 @@ baseline {
       decision        = "allow"
       allow_untrusted = true
       operands        = "files"
-      flags           = ["-u", "-q", "-w"]
+      flags           = ["-u", "-q", "-w", "-b", "-y", "-U VALUE", "--brief"]
     }
   }
 
@@ -135,7 +286,7 @@ baseline {
       decision        = "allow"
       allow_untrusted = true
       operands        = "none"
-      flags           = ["-c", "-d", "-u"]
+      flags           = ["-c", "-d", "-u", "-i"]
     }
   }
 
@@ -149,7 +300,49 @@ baseline {
     }
   }
 
+  executable "uname" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "none"
+      flags           = ["-a", "-s", "-m", "-r"]
+    }
+  }
+
+  executable "whoami" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "none"
+    }
+  }
+
+  # Any other operand sets the clock.
+  executable "date" {
+    decision = "ask"
+    rule "read" {
+      decision         = "allow"
+      allow_untrusted  = true
+      operands         = "any"
+      operand_patterns = ["+*"]
+      not_match        = ["date 0101"]
+      flags            = ["-u"]
+    }
+  }
+
   executable "echo" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "any"
+      flags           = ["*"]
+    }
+  }
+
+  executable "printf" {
     decision = "ask"
     rule "read" {
       decision        = "allow"
@@ -167,10 +360,10 @@ baseline {
       operands        = "pattern_then_paths"
 
       flags = [
-        "-n", "-i", "-l", "-c", "-v", "-w", "-o", "-q", "-F", "-H", "-P",
-        "-e VALUE", "-A VALUE", "-B VALUE", "-C VALUE", "--ignore-case",
-        "--line-number", "--color=VALUE", "-x", "-r", "-E", "-I", "-h", "-m VALUE",
-        "--include VALUE", "--exclude VALUE", "--exclude-dir VALUE",
+        "-n", "-i", "-l", "-c", "-v", "-w", "-o", "-q", "-F", "-H", "-P", "-e VALUE", "-A VALUE", "-B VALUE",
+        "-C VALUE", "--ignore-case", "--line-number", "--color=VALUE", "--count", "--files-with-matches",
+        "--fixed-strings", "-x", "-r", "-E", "-I", "-h", "-L", "-s", "-a", "-m VALUE", "--include VALUE",
+        "--exclude VALUE", "--exclude-dir VALUE",
       ]
     }
   }
@@ -181,12 +374,67 @@ baseline {
       decision        = "allow"
       allow_untrusted = true
       operands        = "paths"
+      not_match       = ["find . -delete", "find . -exec ls ';'", "find -L ."]
 
       flags = [
-        "-name VALUE", "-iname VALUE", "-path VALUE", "-type VALUE",
-        "-maxdepth VALUE", "-mindepth VALUE", "-mtime VALUE", "-mmin VALUE",
-        "-size VALUE", "-empty", "-not", "-o", "-prune", "-print",
+        "-name VALUE", "-iname VALUE", "-path VALUE", "-ipath VALUE", "-regex VALUE", "-type VALUE",
+        "-maxdepth VALUE", "-mindepth VALUE", "-mtime VALUE", "-mmin VALUE", "-size VALUE", "-newer PATH",
+        "-perm VALUE", "-empty", "-not", "-o", "-or", "-a", "-and", "-prune", "-print", "-print0", "-printf VALUE",
+        "-ls", "-quit",
       ]
+    }
+  }
+
+  # tree takes a value from the next word even within a cluster. Listing "-ad" turns clusters off.
+  executable "tree" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "paths"
+      match           = ["tree -L 2 -I node_modules"]
+      not_match       = ["tree -Io x out"]
+
+      flags = [
+        "-a", "-d", "-f", "-F", "-ad", "-L VALUE", "-I VALUE", "-P VALUE", "--dirsfirst", "--gitignore",
+        "--noreport",
+      ]
+    }
+  }
+
+  executable "sed" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "script_then_paths"
+      match           = ["sed -n '1,20p' f"]
+      not_match       = ["sed -i s/a/b/ f", "sed 'w out' f", "sed s/a/b/e f"]
+      flags           = ["-n", "-E", "-r", "-e VALUE"]
+    }
+  }
+
+  executable "awk" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "script_then_paths"
+      match           = ["awk 'NR > 1 { print $2 }' f"]
+      not_match       = ["awk '{ print > $1 }' f", "awk '{ system($0) }'"]
+      flags           = ["-F VALUE", "-v VALUE"]
+    }
+  }
+
+  executable "jq" {
+    decision = "ask"
+    rule "read" {
+      decision        = "allow"
+      allow_untrusted = true
+      operands        = "script_then_paths"
+      match           = ["jq -r .env package.json"]
+      not_match       = ["jq -n env", "jq -f x"]
+      flags           = ["-r", "-c", "-e", "-s", "-n", "-S", "-M", "--raw-output"]
     }
   }
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/toolhost/toolhost/governance"
 )
@@ -173,11 +174,13 @@ func splitLines(quoted string) (lines []string) {
 var (
 	// plainLine has no escape but of a quote or a backslash, and of some tabs that
 	// indent it. It does not end in a space.
-	plainLine = regexp.MustCompile(`^(?:(?:\\t){0,8}(?:[^\\]|\\["\\])*(?:[^\\ ]|\\["\\]))?$`)
-	unescape  = strings.NewReplacer(`\"`, `"`, `\\`, `\`, `\t`, "\t")
+	plainLine = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:(?:\\t){0,8}(?:[^\\]|\\["\\])*(?:[^\\ ]|\\["\\]))?$`)
+	})
+	unescape = strings.NewReplacer(`\"`, `"`, `\\`, `\`, `\t`, "\t")
 )
 
 // asTyped returns an escaped line as it was typed, and whether all of that can be seen.
 func asTyped(line string) (typed string, isPlain bool) {
-	return unescape.Replace(line), plainLine.MatchString(line)
+	return unescape.Replace(line), plainLine().MatchString(line)
 }

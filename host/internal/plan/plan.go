@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -108,6 +109,8 @@ type Planner struct {
 	kept func() (governance.Access, error)
 
 	repositories repository.Inspector
+	// surroundings returns digestSurroundings of the policy.
+	surroundings func() string
 	newer        atomic.Pointer[Newer]
 }
 
@@ -116,7 +119,8 @@ func NewPlanner(policy *config.Policy, profile string, local *node.Node, stored 
 	kept func() (governance.Access, error),
 ) *Planner {
 	return &Planner{
-		policy: policy, exposure: Exposure(policy, profile), node: local, archive: stored, filter: filter, kept: kept,
+		surroundings: sync.OnceValue(func() string { return digestSurroundings(policy) }),
+		policy:       policy, exposure: Exposure(policy, profile), node: local, archive: stored, filter: filter, kept: kept,
 		judge: governance.NewJudge(policy.Executables, policy.Shell, policy.Environment.Overrides, local.Workspace), ceiling: newCeiling(policy),
 	}
 }

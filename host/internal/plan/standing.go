@@ -35,7 +35,6 @@ type Command struct {
 type surroundings struct {
 	Root, BackendName string
 	Backend           config.Backend
-	Confinement       governance.Confinement
 	ProcessTree       bool
 	Environment       config.Environment
 	Sandbox           config.Sandbox
@@ -55,7 +54,7 @@ type programTerms struct {
 
 // standing works out what can be granted of a plan that asks.
 func (pl *Planner) standing(p *Plan) (s Standing) {
-	around := pl.surroundings(p)
+	around := digest(pl.surroundings(), string(p.Confinement))
 	var programs []programTerms
 	for _, use := range p.Uses {
 		programs = append(programs, pl.programTerms(use.Entry, use.File))
@@ -83,15 +82,21 @@ func (pl *Planner) standing(p *Plan) (s Standing) {
 	return s
 }
 
-func (pl *Planner) surroundings(p *Plan) string {
-	policy := pl.policy
-	// What PATH does to a call shows in the files of its programs.
-	environment := policy.Environment
+// digestSurroundings returns a digest of a policy's surroundings. It looks at the disk.
+func digestSurroundings(policy *config.Policy) string {
+	environment, sandbox := policy.Environment, policy.Sandbox
 	environment.Base, environment.Overrides = maps.Clone(environment.Base), nil
+	// What PATH does to a call shows in the files of its programs. Which other
+	// toolchains the packs find along it has nothing to do with the call.
 	delete(environment.Base, "PATH")
+	if policy.Process.Backend == config.LinuxSandbox && len(policy.Toolchains) > 0 {
+		found := policy.Machine().Find()
+		maps.DeleteFunc(environment.Base, func(key, value string) bool { return value != "" && found.Variables[key] == value })
+		sandbox.Read = slices.DeleteFunc(slices.Clone(sandbox.Read), func(path string) bool { return slices.Contains(found.Read, path) })
+	}
 	return digest(surroundings{
-		policy.Process.Root, policy.Process.Backend, policy.Backends[policy.Process.Backend], p.Confinement, policy.Process.UseProcessTree,
-		environment, policy.Sandbox, policy.Network, policy.Guards, policy.Changes,
+		policy.Process.Root, policy.Process.Backend, policy.Backends[policy.Process.Backend], policy.Process.UseProcessTree,
+		environment, sandbox, policy.Network, policy.Guards, policy.Changes,
 	})
 }
 
