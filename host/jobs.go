@@ -48,7 +48,8 @@ func (s *Session) Input(ctx context.Context, r InputRequest) (evidence.Envelope,
 // OutputRequest asks for a page of an operation's stored output.
 type OutputRequest struct {
 	OperationID string
-	// Stream is "stdout", the default, or "stderr".
+	// Stream is "stdout", the default, or "stderr". For a job with a terminal the default
+	// is its screen, unless Offset or Pattern is set; the result then has no NextOffset.
 	Stream string
 	// Offset counts bytes of sanitized output. Pass the last page's NextOffset.
 	Offset int64

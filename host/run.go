@@ -28,6 +28,8 @@ type Request struct {
 	// Access is what the program needs beyond the default. Whatever the policy does not
 	// give needs approval. Relative paths start at the workdir.
 	Access governance.Access
+	// Terminal is for Start alone, and not with Stdin. Output then gives the job's screen, and Input types on it.
+	Terminal bool
 
 	// Provenance says what drives the call. Unstated, it is untrusted.
 	Provenance governance.Provenance
@@ -75,5 +77,6 @@ func (r Request) program(tool string) plan.Program {
 	return plan.Program{
 		Tool: tool, Executable: r.Executable, Arguments: r.Arguments, Command: r.Command,
 		Stdin: r.Stdin, Workdir: r.Workdir, Environment: r.Environment, Limits: plan.Limits(r.Limits), Access: r.Access,
+		Terminal: r.Terminal,
 	}
 }

@@ -17,6 +17,8 @@ const (
 	// CarriesNetwork says that it brings programs' names and connections to
 	// Streams.Network, and publishes Spec.Ports.
 	CarriesNetwork Capability = "network"
+	// GivesTerminal says that it applies Spec.Terminal.
+	GivesTerminal Capability = "terminal"
 )
 
 // Lacks returns the capabilities that setup needs and the backend does not declare.

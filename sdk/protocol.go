@@ -166,8 +166,15 @@ func encodeSpec(s Spec, hasStdin bool) *proto.Spec {
 		Executable: []byte(s.Executable), Arguments: convertAll[[]byte](s.Arguments), Command: []byte(s.Command),
 		Workdir: []byte(s.Workdir), Environment: convertAll[[]byte](s.Environment), Files: encodeFiles(s.Files),
 		HasStdin: hasStdin, TimeoutMs: milliseconds(s.Timeout), ProcessTree: s.ProcessTree,
-		Ports: convertPorts[uint32](s.Ports),
+		Ports: convertPorts[uint32](s.Ports), Terminal: encodeTerminal(s.Terminal),
 	}
+}
+
+func encodeTerminal(t Terminal) *proto.Terminal {
+	if t.IsZero() {
+		return nil
+	}
+	return &proto.Terminal{Columns: uint32(t.Columns), Rows: uint32(t.Rows)}
 }
 
 func decodeSpec(s *proto.Spec) Spec {
@@ -176,6 +183,7 @@ func decodeSpec(s *proto.Spec) Spec {
 		Files:   decodeFiles(s.GetFiles()),
 		Workdir: string(s.GetWorkdir()), Environment: convertAll[string](s.GetEnvironment()),
 		Timeout: time.Duration(s.GetTimeoutMs()) * time.Millisecond, ProcessTree: s.GetProcessTree(),
-		Ports: convertPorts[int](s.GetPorts()),
+		Ports:    convertPorts[int](s.GetPorts()),
+		Terminal: Terminal{Columns: int(s.GetTerminal().GetColumns()), Rows: int(s.GetTerminal().GetRows())},
 	}
 }

@@ -131,7 +131,16 @@ type Spec struct {
 	// Ports are to be reachable on the machine's loopback while the program runs.
 	// They need the capability CarriesNetwork.
 	Ports []int
+	// Terminal, if not zero, needs the capability GivesTerminal.
+	Terminal Terminal
 }
+
+// Terminal is the size of a program's controlling terminal, which is all three of
+// its streams. Streams.Stdin is typed on it, and Streams.Stdout gets all its output.
+type Terminal struct{ Columns, Rows int }
+
+// IsZero reports whether the program has no terminal.
+func (t Terminal) IsZero() bool { return t == Terminal{} }
 
 // Streams connects a program to the host. It is safe for concurrent use.
 type Streams struct {

@@ -70,6 +70,7 @@ type requestFlags struct {
 	maxStdout, maxStderr sizeFlag
 	provenance           governance.Provenance
 	access               governance.Access
+	terminal             bool
 }
 
 func (f *requestFlags) addTo(cmd *cobra.Command) {
@@ -91,7 +92,7 @@ func (f *requestFlags) addTo(cmd *cobra.Command) {
 func (c *cli) request(policy *config.Policy, f *requestFlags, argv []string, command string) (r host.Request, err error) {
 	r = host.Request{
 		Command: command, Workdir: cmp.Or(f.workdir, c.startFolder(policy)), Environment: map[string]string{}, Provenance: f.provenance,
-		Limits: host.Limits{Timeout: f.timeout, StdoutBytes: int(f.maxStdout), StderrBytes: int(f.maxStderr)}, Access: f.access,
+		Limits: host.Limits{Timeout: f.timeout, StdoutBytes: int(f.maxStdout), StderrBytes: int(f.maxStderr)}, Access: f.access, Terminal: f.terminal,
 	}
 	if len(argv) > 0 {
 		r.Executable, r.Arguments = argv[0], argv[1:]

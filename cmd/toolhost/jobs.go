@@ -29,6 +29,7 @@ func (c *cli) jobsCommand() *cobra.Command {
 	})
 	flags.addTo(start)
 	start.Flags().StringVar(&command, "shell", "", "run this command `text` through the shell")
+	start.Flags().BoolVar(&flags.terminal, "terminal", false, "give the program a terminal of its own")
 	start.Flags().SetInterspersed(false)
 
 	var follow, all bool

@@ -49,6 +49,7 @@ type Event struct {
 	OperationID  string                `json:"operation_id,omitempty"`
 	Tool         string                `json:"tool,omitempty"`
 	Job          bool                  `json:"job,omitempty"`
+	Terminal     bool                  `json:"terminal,omitempty"`
 	Profile      string                `json:"profile,omitempty"`
 	Session      string                `json:"session,omitempty"`
 	Provenance   governance.Provenance `json:"provenance,omitempty"`

@@ -24,7 +24,7 @@ var hostParts = [][]string{
 	{"execute", "usergit", "repository", "changes"},
 	{"changes/guard"},
 	{"changes/tree", "changes/gitfile"},
-	{"launcher", "store", "journal", "mirror", "egress"},
+	{"launcher", "store", "journal", "mirror", "egress", "screen"},
 	{"mask"},
 	{"changes/blobs", "dotenv", "fileid", "filelock", "panics"},
 }

@@ -768,7 +768,9 @@ type Spec struct {
 	Files *Files `protobuf:"bytes,9,opt,name=files,proto3" json:"files,omitempty"`
 	// The ports to publish on the machine's loopback while the program runs.
 	// Needs the capability "network".
-	Ports         []uint32 `protobuf:"varint,10,rep,packed,name=ports,proto3" json:"ports,omitempty"`
+	Ports []uint32 `protobuf:"varint,10,rep,packed,name=ports,proto3" json:"ports,omitempty"`
+	// If set, the program runs on a terminal. Needs the capability "terminal".
+	Terminal      *Terminal `protobuf:"bytes,11,opt,name=terminal,proto3" json:"terminal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -873,6 +875,66 @@ func (x *Spec) GetPorts() []uint32 {
 	return nil
 }
 
+func (x *Spec) GetTerminal() *Terminal {
+	if x != nil {
+		return x.Terminal
+	}
+	return nil
+}
+
+// A terminal's size, in characters.
+type Terminal struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Columns       uint32                 `protobuf:"varint,1,opt,name=columns,proto3" json:"columns,omitempty"`
+	Rows          uint32                 `protobuf:"varint,2,opt,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Terminal) Reset() {
+	*x = Terminal{}
+	mi := &file_backend_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Terminal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Terminal) ProtoMessage() {}
+
+func (x *Terminal) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Terminal.ProtoReflect.Descriptor instead.
+func (*Terminal) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Terminal) GetColumns() uint32 {
+	if x != nil {
+		return x.Columns
+	}
+	return 0
+}
+
+func (x *Terminal) GetRows() uint32 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
 // What one program gets beyond the sandbox of the Setup. No other may get it.
 type Files struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -890,7 +952,7 @@ type Files struct {
 
 func (x *Files) Reset() {
 	*x = Files{}
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +964,7 @@ func (x *Files) String() string {
 func (*Files) ProtoMessage() {}
 
 func (x *Files) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +977,7 @@ func (x *Files) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files.ProtoReflect.Descriptor instead.
 func (*Files) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{8}
+	return file_backend_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Files) GetRead() [][]byte {
@@ -965,7 +1027,7 @@ type Placed struct {
 
 func (x *Placed) Reset() {
 	*x = Placed{}
-	mi := &file_backend_proto_msgTypes[9]
+	mi := &file_backend_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1039,7 @@ func (x *Placed) String() string {
 func (*Placed) ProtoMessage() {}
 
 func (x *Placed) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[9]
+	mi := &file_backend_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1052,7 @@ func (x *Placed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placed.ProtoReflect.Descriptor instead.
 func (*Placed) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{9}
+	return file_backend_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Placed) GetPath() []byte {
@@ -1024,7 +1086,7 @@ type RunEvent struct {
 
 func (x *RunEvent) Reset() {
 	*x = RunEvent{}
-	mi := &file_backend_proto_msgTypes[10]
+	mi := &file_backend_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1036,7 +1098,7 @@ func (x *RunEvent) String() string {
 func (*RunEvent) ProtoMessage() {}
 
 func (x *RunEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[10]
+	mi := &file_backend_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1049,7 +1111,7 @@ func (x *RunEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEvent.ProtoReflect.Descriptor instead.
 func (*RunEvent) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{10}
+	return file_backend_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RunEvent) GetEvent() isRunEvent_Event {
@@ -1165,7 +1227,7 @@ type Started struct {
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_backend_proto_msgTypes[11]
+	mi := &file_backend_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1239,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[11]
+	mi := &file_backend_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1252,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{11}
+	return file_backend_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Started) GetProcessId() int64 {
@@ -1217,7 +1279,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_backend_proto_msgTypes[12]
+	mi := &file_backend_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1229,7 +1291,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[12]
+	mi := &file_backend_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1242,7 +1304,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{12}
+	return file_backend_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *End) GetExitCode() int64 {
@@ -1298,7 +1360,7 @@ type NetworkRequest struct {
 
 func (x *NetworkRequest) Reset() {
 	*x = NetworkRequest{}
-	mi := &file_backend_proto_msgTypes[13]
+	mi := &file_backend_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1310,7 +1372,7 @@ func (x *NetworkRequest) String() string {
 func (*NetworkRequest) ProtoMessage() {}
 
 func (x *NetworkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[13]
+	mi := &file_backend_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1323,7 +1385,7 @@ func (x *NetworkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NetworkRequest.ProtoReflect.Descriptor instead.
 func (*NetworkRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{13}
+	return file_backend_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NetworkRequest) GetRequest() isNetworkRequest_Request {
@@ -1429,7 +1491,7 @@ type NetworkReply struct {
 
 func (x *NetworkReply) Reset() {
 	*x = NetworkReply{}
-	mi := &file_backend_proto_msgTypes[14]
+	mi := &file_backend_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1441,7 +1503,7 @@ func (x *NetworkReply) String() string {
 func (*NetworkReply) ProtoMessage() {}
 
 func (x *NetworkReply) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[14]
+	mi := &file_backend_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1454,7 +1516,7 @@ func (x *NetworkReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NetworkReply.ProtoReflect.Descriptor instead.
 func (*NetworkReply) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{14}
+	return file_backend_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *NetworkReply) GetAnswer() []byte {
@@ -1539,7 +1601,7 @@ const file_backend_proto_rawDesc = "" +
 	"\vclose_stdin\x18\x03 \x01(\bH\x00R\n" +
 	"closeStdin\x12\x18\n" +
 	"\x06cancel\x18\x04 \x01(\bH\x00R\x06cancelB\t\n" +
-	"\arequest\"\xc1\x02\n" +
+	"\arequest\"\xfc\x02\n" +
 	"\x04Spec\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x01 \x01(\fR\n" +
@@ -1554,7 +1616,11 @@ const file_backend_proto_rawDesc = "" +
 	"\fprocess_tree\x18\b \x01(\bR\vprocessTree\x120\n" +
 	"\x05files\x18\t \x01(\v2\x1a.toolhost.backend.v1.FilesR\x05files\x12\x14\n" +
 	"\x05ports\x18\n" +
-	" \x03(\rR\x05ports\"\x9f\x01\n" +
+	" \x03(\rR\x05ports\x129\n" +
+	"\bterminal\x18\v \x01(\v2\x1d.toolhost.backend.v1.TerminalR\bterminal\"8\n" +
+	"\bTerminal\x12\x18\n" +
+	"\acolumns\x18\x01 \x01(\rR\acolumns\x12\x12\n" +
+	"\x04rows\x18\x02 \x01(\rR\x04rows\"\x9f\x01\n" +
 	"\x05Files\x12\x12\n" +
 	"\x04read\x18\x01 \x03(\fR\x04read\x12\x14\n" +
 	"\x05write\x18\x02 \x03(\fR\x05write\x12\x18\n" +
@@ -1617,7 +1683,7 @@ func file_backend_proto_rawDescGZIP() []byte {
 }
 
 var file_backend_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_backend_proto_goTypes = []any{
 	(Level)(0),             // 0: toolhost.backend.v1.Level
 	(*Setup)(nil),          // 1: toolhost.backend.v1.Setup
@@ -1628,18 +1694,19 @@ var file_backend_proto_goTypes = []any{
 	(*Enforcement)(nil),    // 6: toolhost.backend.v1.Enforcement
 	(*RunRequest)(nil),     // 7: toolhost.backend.v1.RunRequest
 	(*Spec)(nil),           // 8: toolhost.backend.v1.Spec
-	(*Files)(nil),          // 9: toolhost.backend.v1.Files
-	(*Placed)(nil),         // 10: toolhost.backend.v1.Placed
-	(*RunEvent)(nil),       // 11: toolhost.backend.v1.RunEvent
-	(*Started)(nil),        // 12: toolhost.backend.v1.Started
-	(*End)(nil),            // 13: toolhost.backend.v1.End
-	(*NetworkRequest)(nil), // 14: toolhost.backend.v1.NetworkRequest
-	(*NetworkReply)(nil),   // 15: toolhost.backend.v1.NetworkReply
-	nil,                    // 16: toolhost.backend.v1.Setup.ConfigEntry
-	nil,                    // 17: toolhost.backend.v1.End.MetadataEntry
+	(*Terminal)(nil),       // 9: toolhost.backend.v1.Terminal
+	(*Files)(nil),          // 10: toolhost.backend.v1.Files
+	(*Placed)(nil),         // 11: toolhost.backend.v1.Placed
+	(*RunEvent)(nil),       // 12: toolhost.backend.v1.RunEvent
+	(*Started)(nil),        // 13: toolhost.backend.v1.Started
+	(*End)(nil),            // 14: toolhost.backend.v1.End
+	(*NetworkRequest)(nil), // 15: toolhost.backend.v1.NetworkRequest
+	(*NetworkReply)(nil),   // 16: toolhost.backend.v1.NetworkReply
+	nil,                    // 17: toolhost.backend.v1.Setup.ConfigEntry
+	nil,                    // 18: toolhost.backend.v1.End.MetadataEntry
 }
 var file_backend_proto_depIdxs = []int32{
-	16, // 0: toolhost.backend.v1.Setup.config:type_name -> toolhost.backend.v1.Setup.ConfigEntry
+	17, // 0: toolhost.backend.v1.Setup.config:type_name -> toolhost.backend.v1.Setup.ConfigEntry
 	3,  // 1: toolhost.backend.v1.Setup.sandbox:type_name -> toolhost.backend.v1.Sandbox
 	2,  // 2: toolhost.backend.v1.Setup.stand_ins:type_name -> toolhost.backend.v1.StandIns
 	4,  // 3: toolhost.backend.v1.Sandbox.patterns:type_name -> toolhost.backend.v1.Pattern
@@ -1653,20 +1720,21 @@ var file_backend_proto_depIdxs = []int32{
 	0,  // 11: toolhost.backend.v1.Enforcement.process_tree_cleanup:type_name -> toolhost.backend.v1.Level
 	0,  // 12: toolhost.backend.v1.Enforcement.timeout:type_name -> toolhost.backend.v1.Level
 	8,  // 13: toolhost.backend.v1.RunRequest.spec:type_name -> toolhost.backend.v1.Spec
-	9,  // 14: toolhost.backend.v1.Spec.files:type_name -> toolhost.backend.v1.Files
-	10, // 15: toolhost.backend.v1.Files.placed:type_name -> toolhost.backend.v1.Placed
-	12, // 16: toolhost.backend.v1.RunEvent.started:type_name -> toolhost.backend.v1.Started
-	13, // 17: toolhost.backend.v1.RunEvent.end:type_name -> toolhost.backend.v1.End
-	17, // 18: toolhost.backend.v1.End.metadata:type_name -> toolhost.backend.v1.End.MetadataEntry
-	1,  // 19: toolhost.backend.v1.Backend.Describe:input_type -> toolhost.backend.v1.Setup
-	7,  // 20: toolhost.backend.v1.Backend.Run:input_type -> toolhost.backend.v1.RunRequest
-	5,  // 21: toolhost.backend.v1.Backend.Describe:output_type -> toolhost.backend.v1.Description
-	11, // 22: toolhost.backend.v1.Backend.Run:output_type -> toolhost.backend.v1.RunEvent
-	21, // [21:23] is the sub-list for method output_type
-	19, // [19:21] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	10, // 14: toolhost.backend.v1.Spec.files:type_name -> toolhost.backend.v1.Files
+	9,  // 15: toolhost.backend.v1.Spec.terminal:type_name -> toolhost.backend.v1.Terminal
+	11, // 16: toolhost.backend.v1.Files.placed:type_name -> toolhost.backend.v1.Placed
+	13, // 17: toolhost.backend.v1.RunEvent.started:type_name -> toolhost.backend.v1.Started
+	14, // 18: toolhost.backend.v1.RunEvent.end:type_name -> toolhost.backend.v1.End
+	18, // 19: toolhost.backend.v1.End.metadata:type_name -> toolhost.backend.v1.End.MetadataEntry
+	1,  // 20: toolhost.backend.v1.Backend.Describe:input_type -> toolhost.backend.v1.Setup
+	7,  // 21: toolhost.backend.v1.Backend.Run:input_type -> toolhost.backend.v1.RunRequest
+	5,  // 22: toolhost.backend.v1.Backend.Describe:output_type -> toolhost.backend.v1.Description
+	12, // 23: toolhost.backend.v1.Backend.Run:output_type -> toolhost.backend.v1.RunEvent
+	22, // [22:24] is the sub-list for method output_type
+	20, // [20:22] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }
@@ -1680,7 +1748,7 @@ func file_backend_proto_init() {
 		(*RunRequest_CloseStdin)(nil),
 		(*RunRequest_Cancel)(nil),
 	}
-	file_backend_proto_msgTypes[10].OneofWrappers = []any{
+	file_backend_proto_msgTypes[11].OneofWrappers = []any{
 		(*RunEvent_Started)(nil),
 		(*RunEvent_Stdout)(nil),
 		(*RunEvent_Stderr)(nil),
@@ -1688,7 +1756,7 @@ func file_backend_proto_init() {
 		(*RunEvent_End)(nil),
 		(*RunEvent_StdinClosed)(nil),
 	}
-	file_backend_proto_msgTypes[13].OneofWrappers = []any{
+	file_backend_proto_msgTypes[14].OneofWrappers = []any{
 		(*NetworkRequest_Resolve)(nil),
 		(*NetworkRequest_Allows)(nil),
 		(*NetworkRequest_Refused)(nil),
@@ -1701,7 +1769,7 @@ func file_backend_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,10 +28,15 @@ type Query struct {
 	// StderrLimit, if set, lets Until match on all of stderr too. The lines that do are
 	// returned beside the page of stdout, up to that many bytes and half of Limit.
 	StderrLimit int
+	// Screen asks for the screen of a job with a terminal, in place of a page.
+	Screen bool
 }
 
 // Page waits as the query says, and returns the operation's envelope with the page in it.
 func (a *Archive) Page(ctx context.Context, record store.Record, q Query) (evidence.Envelope, error) {
+	if q.Screen {
+		return a.screen(ctx, record, q)
+	}
 	record, err := a.await(ctx, record, q)
 	if err != nil {
 		return evidence.Envelope{}, err

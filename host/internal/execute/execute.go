@@ -10,12 +10,14 @@ import (
 	"io"
 	"math"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/launcher"
 	"github.com/toolhost/toolhost/host/internal/mask"
+	"github.com/toolhost/toolhost/host/internal/screen"
 	"github.com/toolhost/toolhost/host/internal/store"
 	"github.com/toolhost/toolhost/redaction/evidence"
 	"github.com/toolhost/toolhost/sdk"
@@ -56,6 +58,8 @@ type Stream struct {
 	Limit int
 	// Live, if set, gets it as it comes.
 	Live io.Writer
+	// Screen, if set, draws it.
+	Screen *screen.Screen
 }
 
 // Run runs op on one of pool's processes and fills in result, which the caller
@@ -72,6 +76,9 @@ func Run(ctx context.Context, pool *launcher.Pool, op Operation, result evidence
 	hardened := process.Posture.Confirmed.Confinement() == governance.Hardened
 	if process.Posture.Unavailable != "" || (result.Backend.Confinement == string(governance.Hardened) && !hardened) {
 		return Fail(result, evidence.CodeConfinementUnavailable, "the backend has ceased to give the confinement that the call was decided on")
+	}
+	if !op.Spec.Terminal.IsZero() && !slices.Contains(process.Posture.Capabilities, sdk.GivesTerminal) {
+		return Fail(result, evidence.CodeLaunchFailed, "the backend gives no terminals; update the plugin, or start the job without one")
 	}
 	return runWithNetwork(ctx, pool.Backend, process, op, result)
 }

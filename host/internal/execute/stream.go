@@ -5,6 +5,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/toolhost/toolhost/host/internal/mask"
+	"github.com/toolhost/toolhost/host/internal/screen"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
@@ -15,14 +16,18 @@ type stream struct {
 	filter  *mask.Writer
 	capture *evidence.Capture
 	live    *liveStream
+	screen  *screen.Screen
 }
 
 func newStream(op Operation, settings Stream, stored io.Writer, relay *relay) *stream {
-	s := &stream{capture: evidence.NewCapture(settings.Limit)}
+	s := &stream{capture: evidence.NewCapture(settings.Limit), screen: settings.Screen}
 	destinations := []io.Writer{s.capture, stored}
 	if settings.Live != nil {
 		s.live = &liveStream{relay: relay, to: settings.Live, limit: settings.Limit}
 		destinations = append(destinations, s.live)
+	}
+	if s.screen != nil {
+		destinations = append(destinations, s.screen.Filtered())
 	}
 	s.filter = op.Filter.NewWriter(io.MultiWriter(destinations...), op.Hints)
 	return s
@@ -30,7 +35,11 @@ func newStream(op Operation, settings Stream, stored io.Writer, relay *relay) *s
 
 func (s *stream) Write(raw []byte) (int, error) {
 	s.written += int64(len(raw))
-	return s.filter.Write(raw)
+	n, err := s.filter.Write(raw)
+	if s.screen != nil {
+		s.screen.Draw(raw)
+	}
+	return n, err
 }
 
 // close ends the stream, and adds its counts to result's.

@@ -135,7 +135,7 @@ func (c *control) serve(conn net.Conn) {
 		return
 	}
 	declined := ""
-	if err := c.input.write(request.Input, request.Close); err != nil {
+	if err := c.input.take(request.Input, request.Close); err != nil {
 		declined = err.Error()
 	}
 	_ = replies.Encode(declined)

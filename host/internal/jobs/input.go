@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"time"
+
+	"github.com/toolhost/toolhost/host/internal/screen"
 )
 
 const (
@@ -22,17 +24,30 @@ type input struct {
 	pipe *io.PipeWriter
 	// turn holds a token while a write is under way.
 	turn chan struct{}
+	// terminal is set if the program has one.
+	terminal *screen.Screen
 }
 
 func newInput() *input {
 	reader, writer := io.Pipe()
-	return &input{reader, writer, make(chan struct{}, 1)}
+	return &input{PipeReader: reader, pipe: writer, turn: make(chan struct{}, 1)}
 }
 
 // WriteTo feeds the program. Once that has closed its stdin, writes fail.
 func (in *input) WriteTo(program io.Writer) (int64, error) {
 	defer in.Close()
 	return io.Copy(program, in.PipeReader)
+}
+
+// take writes a host's input. A terminal cannot be closed, and gets Ctrl-D instead.
+func (in *input) take(text []byte, thenClose bool) error {
+	if in.terminal == nil {
+		return in.write(text, thenClose)
+	}
+	if thenClose {
+		text = append(text, '\x04')
+	}
+	return in.write(in.terminal.Keys(text), false)
 }
 
 // write queues text whole, behind any earlier text.

@@ -21,6 +21,7 @@ import (
 	"github.com/toolhost/toolhost/host/internal/execute"
 	"github.com/toolhost/toolhost/host/internal/launcher"
 	"github.com/toolhost/toolhost/host/internal/mask"
+	"github.com/toolhost/toolhost/host/internal/screen"
 	"github.com/toolhost/toolhost/host/internal/store"
 	"github.com/toolhost/toolhost/internal/reexec"
 	"github.com/toolhost/toolhost/redaction/evidence"
@@ -72,6 +73,7 @@ func (s *supervisor) run(ctx context.Context) error {
 		return err
 	}
 	input := newInput()
+	input.terminal = s.newScreen(input)
 	control, err := serveControl(input, cancel)
 	if err != nil {
 		return err
@@ -92,7 +94,7 @@ func (s *supervisor) run(ctx context.Context) error {
 		Root: s.Mask.Root, StateDir: s.Mask.StateDir, Contact: control.Contact,
 	})
 
-	result := s.execute(ctx, s.stdin(input))
+	result := s.execute(ctx, s.stdin(input), input.terminal)
 	leaveRoster()
 	s.Record.Job.Contact = store.Contact{}
 	s.Store.FreeRoom(id)
@@ -122,9 +124,22 @@ func (s *supervisor) readBriefing(cancel context.CancelCauseFunc) (err error) {
 	return err
 }
 
+// newScreen returns the job's terminal, or nil if it has none.
+func (s *supervisor) newScreen(input *input) *screen.Screen {
+	if s.Spec.Terminal.IsZero() {
+		return nil
+	}
+	id := s.Record.Evidence.OperationID
+	return screen.New(screen.Options{
+		Filter: s.filter.Text,
+		Save:   func(text string) { _ = s.Store.SaveScreen(id, text) }, // Like output, it is lost if the disk is full.
+		Answer: func(keys []byte) { _ = input.write(keys, false) },
+	})
+}
+
 // stdin returns what the program reads, and closes input if that is something else.
 func (s *supervisor) stdin(input *input) io.Reader {
-	if s.TakesInput && !s.HasStdin {
+	if (s.TakesInput && !s.HasStdin) || input.terminal != nil {
 		return input
 	}
 	_ = input.Close()
@@ -135,7 +150,10 @@ func (s *supervisor) stdin(input *input) io.Reader {
 }
 
 // execute runs the program, and returns its result without the output, which is stored.
-func (s *supervisor) execute(ctx context.Context, stdin io.Reader) evidence.Envelope {
+func (s *supervisor) execute(ctx context.Context, stdin io.Reader, terminal *screen.Screen) evidence.Envelope {
+	if terminal != nil {
+		defer terminal.Close()
+	}
 	s.filter.Refresh(s.Hints...)
 	pool := &launcher.Pool{Backend: s.Backend, Filter: s.filter, Logger: hclog.NewNullLogger()}
 	defer pool.Close()
@@ -143,7 +161,7 @@ func (s *supervisor) execute(ctx context.Context, stdin io.Reader) evidence.Enve
 	defer output.Close(&s.Record)
 	opening := s.Record.Evidence
 	op := execute.Operation{
-		Spec: s.Spec, Stdin: stdin, Filter: s.filter, Hints: s.Hints, Output: output,
+		Spec: s.Spec, Stdin: stdin, Stdout: execute.Stream{Screen: terminal}, Filter: s.filter, Hints: s.Hints, Output: output,
 		Access: s.Access, DenyHosts: s.DenyHosts,
 		Started: func(started evidence.Envelope) {
 			s.update(func(e *evidence.Envelope) { e.ProcessID = started.ProcessID })

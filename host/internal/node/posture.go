@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"strings"
 
 	"github.com/toolhost/toolhost/config"
@@ -31,11 +32,14 @@ func (n *Node) Posture(ctx context.Context, tool string) Posture {
 	}
 	assumed := Posture{Confinement: governance.Baseline}
 	assumed.TakesArgv, assumed.TakesCommand, assumed.Confirmed = true, true, launcher.NothingEnforced()
+	if runtime.GOOS != "windows" {
+		assumed.Capabilities = []sdk.Capability{sdk.GivesTerminal}
+	}
 	if pool.Backend.Unconfined {
 		assumed.Unfit = n.unfit(pool.Backend, assumed)
 	} else {
 		assumed.Confinement = n.required
-		assumed.Capabilities = []sdk.Capability{sdk.CallFiles, sdk.CarriesNetwork}
+		assumed.Capabilities = append(assumed.Capabilities, sdk.CallFiles, sdk.CarriesNetwork)
 	}
 	return assumed
 }

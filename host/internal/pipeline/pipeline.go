@@ -173,6 +173,7 @@ func (pl *Pipeline) event(kind audit.Kind, p *plan.Plan) audit.Event {
 		event.OperationID = p.ID
 	}
 	event.Job, event.StdinBytes = p.Target.Tool == governance.ToolStart, len(p.Target.Stdin)
+	event.Terminal = p.Terminal
 	if len(p.Metadata) > 0 {
 		event.Metadata = pl.Filter.Envelope(evidence.Envelope{Metadata: p.Metadata}).Metadata
 	}

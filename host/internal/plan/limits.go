@@ -63,6 +63,8 @@ func (r Program) check(limits Limits, base map[string]string) *Refusal {
 		return Invalid("give either command text for the shell or an executable with arguments, not both")
 	case r.Command == "" && r.Executable == "":
 		return Invalid("no executable is given")
+	case r.Terminal && (r.Tool != governance.ToolStart || r.Stdin != nil):
+		return Invalid("only a job can have a terminal, and it then takes no stdin: start it, and then write its keys")
 	case len(r.Executable) > maxPathBytes || len(r.Workdir) > maxPathBytes:
 		return Invalid(fmt.Sprintf("the executable or workdir is over %d bytes long", maxPathBytes))
 	}

@@ -117,6 +117,8 @@ func (r Read) resolve(ctx context.Context, pl *Planner, p *Plan) {
 	if r.Until != "" && r.Stream == "" {
 		query.StderrLimit = pl.pageBytes(p, store.Stderr, r.MaxBytes)
 	}
+	hasTerminal := p.Subject.Job != nil && p.Subject.Job.Start.Terminal
+	query.Screen = hasTerminal && r.Stream == "" && r.Pattern == "" && r.Offset == 0
 	p.Action = Page{query}
 }
 

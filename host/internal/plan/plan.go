@@ -65,6 +65,8 @@ type Plan struct {
 	Command     string
 	Confinement governance.Confinement
 	Timeout     time.Duration
+	// Terminal says that a job is to have one.
+	Terminal bool
 	// Given is the access that the call has without asking, beyond the sandbox block:
 	// from its rule, and from answers that hold for always.
 	Given governance.Access

@@ -33,6 +33,7 @@ type Program struct {
 	Environment map[string]string
 	Limits      Limits
 	Access      governance.Access
+	Terminal    bool
 }
 
 // Run runs a program, and waits for its end.
@@ -72,7 +73,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		// Even a refusal's audit record shows what was asked, if it is of a sane size.
 		p.Target.Executable, p.Target.Arguments, p.Target.Workdir = r.Executable, slices.Clone(r.Arguments), r.Workdir
 		p.Target.Overrides, p.Target.Stdin, p.Command = maps.Clone(r.Environment), slices.Clone(r.Stdin), r.Command
-		p.Target.Access = r.Access.With(governance.Access{})
+		p.Target.Access, p.Terminal = r.Access.With(governance.Access{}), r.Terminal
 	}
 	if p.Refusal != nil {
 		return
@@ -143,7 +144,8 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 	if whole == nil {
 		run.IfFailed = pl.partNotes(p)
 	}
-	unfit, unready := cmp.Or(pl.checkFiles(p), checkPlatform(run.Spec), checkCallFiles(files, backend), checkNetwork(run, backend)), pl.checkLogins(p, call)
+	noTerminal := addTerminal(p, &run.Spec, backend)
+	unfit, unready := cmp.Or(noTerminal, pl.checkFiles(p), checkPlatform(run.Spec), checkCallFiles(files, backend), checkNetwork(run, backend)), pl.checkLogins(p, call)
 	switch {
 	case unfit != nil:
 		p.deny(unfit)
@@ -254,6 +256,9 @@ func (p *Plan) bind() {
 		target = withArgument(target, p.Command)
 	} else {
 		target.Command = p.Command
+	}
+	if p.Terminal {
+		target.Backend += " with a terminal"
 	}
 	p.MatchTarget = target.String()
 }

@@ -30,7 +30,7 @@ var launchArguments = []string{
 var builtins = []builtin{
 	{governance.ToolRun, "run_process", append([]string{"executable", "arguments"}, launchArguments...)},
 	{governance.ToolShell, "run_shell", append([]string{"command"}, launchArguments...)},
-	{governance.ToolStart, "start_process", append([]string{"executable", "arguments", "command"}, launchArguments...)},
+	{governance.ToolStart, "start_process", append([]string{"executable", "arguments", "command", "terminal"}, launchArguments...)},
 	{governance.ToolOutput, OutputName, []string{"operation_id", "stream", "offset", "max_bytes", "pattern", "wait_ms", "until"}},
 	{governance.ToolList, "list_processes", nil},
 	{governance.ToolInput, "write_process_input", []string{"operation_id", "text", "close"}},
@@ -66,6 +66,7 @@ type modelArguments struct {
 	Hosts          []string          `json:"hosts"`
 	Ports          []whole           `json:"ports"`
 	ReadPaths      []string          `json:"read_paths"`
+	Terminal       bool              `json:"terminal"`
 	WritePaths     []string          `json:"write_paths"`
 
 	OperationID string `json:"operation_id"`
@@ -116,7 +117,7 @@ func (a modelArguments) request(tool string) plan.Request {
 	program := plan.Program{
 		Tool: tool, Executable: a.Executable, Arguments: a.Arguments, Command: a.Command, Workdir: a.Workdir, Environment: a.Environment,
 		Limits: plan.Limits{Timeout: a.TimeoutMS.milliseconds(), StdoutBytes: a.MaxStdoutBytes.int(), StderrBytes: a.MaxStderrBytes.int()},
-		Access: governance.Access{Hosts: a.Hosts, Read: a.ReadPaths, Write: a.WritePaths},
+		Access: governance.Access{Hosts: a.Hosts, Read: a.ReadPaths, Write: a.WritePaths}, Terminal: a.Terminal,
 	}
 	for _, port := range a.Ports {
 		program.Access.Ports = append(program.Access.Ports, port.int())

@@ -2,6 +2,7 @@ package toolset
 
 import (
 	"encoding/json"
+	"runtime"
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
@@ -53,6 +54,7 @@ func (b builtin) schema(policy *config.Policy, exposed Exposed, filter *mask.Fil
 		"ports":            list("integer", "For the user to reach."),
 		"read_paths":       list("string", ""),
 		"write_paths":      list("string", ""),
+		"terminal":         {Type: "boolean", Description: "For programs that need one. A read then gives the screen, and input is keys."},
 		"operation_id":     text(""),
 		"stream":           {Type: "string", Enum: []string{"stdout", "stderr"}},
 		"offset":           number("An earlier next_offset."),
@@ -88,6 +90,8 @@ func isOffered(policy *config.Policy, argument string) bool {
 	switch argument {
 	case "environment":
 		return len(policy.Environment.Overrides) > 0 // Some providers reject an object that has no properties.
+	case "terminal":
+		return runtime.GOOS != "windows"
 	case "hosts", "ports":
 		return !policy.HasMachineNetwork() && !policy.Offline
 	case "read_paths", "write_paths":

@@ -32,7 +32,7 @@ var (
 
 // Pipes are a program's three standard streams.
 type Pipes struct {
-	// child and ours are indexed by descriptor. ours[0] is nil without stdin.
+	// child and ours are indexed by descriptor. ours[0] is nil without stdin, and ours[2] on a terminal.
 	child, ours [3]*os.File
 	readers     sync.WaitGroup
 }
@@ -63,14 +63,16 @@ func (p *Pipes) Child() []uintptr {
 // Carry starts copying, once the program has its descriptors.
 func (p *Pipes) Carry(streams sdk.Streams) {
 	closeAll(p.child)
-	if stdin := p.ours[0]; stdin != nil {
+	if stdin := p.ours[0]; stdin != nil && streams.Stdin != nil {
 		go func() {
 			_, _ = io.Copy(stdin, streams.Stdin)
 			_ = stdin.Close()
 		}()
 	}
 	p.readers.Go(func() { forward(p.ours[1], streams.Stdout) })
-	p.readers.Go(func() { forward(p.ours[2], streams.Stderr) })
+	if p.ours[2] != nil {
+		p.readers.Go(func() { forward(p.ours[2], streams.Stderr) })
+	}
 }
 
 // Close forwards what the pipes hold now and closes them, whoever else still

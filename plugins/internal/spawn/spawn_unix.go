@@ -21,7 +21,11 @@ func Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, err
 	if err != nil {
 		return sdk.Exit{}, err
 	}
-	pipes, err := takePipes(streams.Stdin != nil)
+	if !spec.Terminal.IsZero() {
+		// A new session is a new process group too.
+		attributes.Setpgid, attributes.Setsid, attributes.Setctty = false, true, true
+	}
+	pipes, err := takePipes(spec.Terminal, streams.Stdin != nil)
 	if err != nil {
 		return sdk.Exit{}, err
 	}
@@ -54,7 +58,10 @@ func Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, err
 // spare holds the next call's pipes, which are made while this call's program runs.
 var spare *Pipes
 
-func takePipes(stdin bool) (*Pipes, error) {
+func takePipes(terminal sdk.Terminal, stdin bool) (*Pipes, error) {
+	if !terminal.IsZero() {
+		return openTerminal(terminal)
+	}
 	if stdin || spare == nil {
 		return NewPipes(stdin)
 	}

@@ -19,6 +19,9 @@ const (
 	codePageUTF8     = 65001
 )
 
+// Capabilities are those of Run.
+var Capabilities []sdk.Capability
+
 // Run runs spec to its end.
 func Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, error) {
 	// Not %ComSpec%, which anyone may have set.

@@ -45,7 +45,7 @@ func (b *Backend) Describe(_ context.Context, setup sdk.Setup) (sdk.Description,
 	defer b.mu.Unlock()
 	description := sdk.Description{
 		Name: name, TakesArgv: true, TakesCommand: true, Home: view.Home, Temp: view.Temp,
-		Capabilities: []sdk.Capability{sdk.PathPatterns, sdk.ShowsStandIns, sdk.CallFiles},
+		Capabilities: []sdk.Capability{sdk.PathPatterns, sdk.ShowsStandIns, sdk.CallFiles, sdk.GivesTerminal},
 	}
 	if err := b.prepare(setup); err != nil {
 		b.release()

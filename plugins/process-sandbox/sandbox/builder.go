@@ -77,10 +77,17 @@ func (b *builder) takePipes() (*spawn.Pipes, error) {
 		return pipes, nil
 	}
 	pipes, err := spawn.NewPipes(true)
-	if err != nil || !b.identity.machineRoot {
-		return pipes, err
+	if err != nil {
+		return nil, err
 	}
-	// Only its owner can open a pipe again, as /dev/stdout.
+	return b.handOver(pipes)
+}
+
+// handOver makes the streams the program's. Only their owner can open them again, as /dev/stdout.
+func (b *builder) handOver(pipes *spawn.Pipes) (*spawn.Pipes, error) {
+	if !b.identity.machineRoot {
+		return pipes, nil
+	}
 	for _, fd := range pipes.Child() {
 		if err := unix.Fchown(int(fd), nobody.uid, nobody.gid); err != nil {
 			pipes.Close()

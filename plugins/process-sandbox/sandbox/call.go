@@ -30,13 +30,19 @@ type call struct {
 
 // launch returns once the program has started.
 func (c *call) launch(spec sdk.Spec, hasStdin bool) error {
+	hasTerminal := !spec.Terminal.IsZero()
 	order, err := c.order.Encode(reaper.Program{
-		Workdir: spec.Workdir, Executable: spec.Executable, Argv: spec.Argv(), Environment: spec.Environment, NullStdin: !hasStdin,
+		Workdir: spec.Workdir, Executable: spec.Executable, Argv: spec.Argv(), Environment: spec.Environment,
+		NullStdin: !hasStdin && !hasTerminal, HasTerminal: hasTerminal,
 	})
 	if err != nil {
 		return spawn.ExecError(spec.Executable, err)
 	}
-	c.pipes, err = c.takePipes()
+	if hasTerminal {
+		c.pipes, err = c.openTerminal(spec.Terminal)
+	} else {
+		c.pipes, err = c.takePipes()
+	}
 	if err != nil {
 		return err
 	}

@@ -87,7 +87,11 @@ func (s *sandbox) confine(p *script.Script) {
 func (s *sandbox) launcherScript(ruleset *script.Step) *script.Script {
 	p := script.New(s.channel)
 	// Until it has a group, the keeper would take it for a reaper and spare it.
-	p.Call("start a process group", unix.SYS_SETPGID)
+	// A script has no branches, so the order makes the steps fail that are not wanted:
+	// this one for a program with a terminal, and the two after it for any other.
+	p.Call("start a process group", unix.SYS_SETPGID, num(0), script.Late(&s.order.Group)).Tolerate(unix.EINVAL)
+	p.Call("start a session", unix.SYS_SETSID).Tolerate(unix.EPERM)
+	p.Call("take the terminal", unix.SYS_IOCTL, script.Late(&s.order.TerminalAt), num(unix.TIOCSCTTY)).Tolerate(unix.EBADF)
 	p.Call("check that the reaper lives", unix.SYS_GETPPID).ExitOn(reaper.KeeperPID)
 
 	const connect = "connect the streams"

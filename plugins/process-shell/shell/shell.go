@@ -15,7 +15,7 @@ type Backend struct{}
 
 // Describe implements sdk.Backend.
 func (Backend) Describe(context.Context, sdk.Setup) (sdk.Description, error) {
-	return sdk.Description{Name: "local_shell", TakesCommand: true, Enforcement: spawn.Enforcement}, nil
+	return sdk.Description{Name: "local_shell", TakesCommand: true, Enforcement: spawn.Enforcement, Capabilities: spawn.Capabilities}, nil
 }
 
 // Run implements sdk.Backend.

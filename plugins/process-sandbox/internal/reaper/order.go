@@ -25,8 +25,9 @@ const (
 // same address in the plugin, which can therefore write the pointers in it.
 type Order struct {
 	// These are arguments for system calls. NullAt is the descriptor that is to be
-	// the null device, or -1.
-	NullAt, Workdir, Executable, Argv, Environment int
+	// the null device, and TerminalAt that of the terminal, or -1. Group is 0 for a
+	// process group of the program's own, or -1 for a whole session.
+	NullAt, TerminalAt, Group, Workdir, Executable, Argv, Environment int
 
 	_ [orderBytes]byte
 }
@@ -37,6 +38,8 @@ type Program struct {
 	Argv, Environment   []string
 	// NullStdin replaces the first of the streams with the null device.
 	NullStdin bool
+	// HasTerminal says that the streams are a terminal, which is to control the program.
+	HasTerminal bool
 }
 
 // NewOrder returns an order that lasts as long as this process.
@@ -48,9 +51,9 @@ func (o *Order) Encode(p Program) ([]byte, error) {
 	if slices.ContainsFunc(texts, func(text string) bool { return strings.ContainsRune(text, 0) }) {
 		return nil, unix.EINVAL
 	}
-	// The five fields come first, then two lists that each end in nil, then the texts.
+	// The seven fields come first, then two lists that each end in nil, then the texts.
 	base := address(unsafe.Pointer(o))
-	argv := base + 5*wordBytes
+	argv := base + 7*wordBytes
 	environment := argv + (len(p.Argv)+1)*wordBytes
 	end := environment + (len(p.Environment)+1)*wordBytes
 	pointers := make([]int, len(texts))
@@ -61,11 +64,14 @@ func (o *Order) Encode(p Program) ([]byte, error) {
 	if end-base > orderBytes {
 		return nil, unix.E2BIG
 	}
-	nullAt := -1
+	nullAt, terminalAt, group := -1, -1, 0
 	if p.NullStdin {
 		nullAt = 0
 	}
-	fields, lists := []int{nullAt, pointers[0], pointers[1], argv, environment}, pointers[2:]
+	if p.HasTerminal {
+		terminalAt, group = 0, -1
+	}
+	fields, lists := []int{nullAt, terminalAt, group, pointers[0], pointers[1], argv, environment}, pointers[2:]
 	encoded := make([]byte, 0, end-base)
 	for _, word := range slices.Concat(fields, lists[:len(p.Argv)], []int{0}, lists[len(p.Argv):], []int{0}) {
 		encoded = binary.NativeEndian.AppendUint64(encoded, uint64(word))
