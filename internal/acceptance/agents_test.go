@@ -136,8 +136,10 @@ func (u agentUser) run(dir string, variables []string, program string, args ...s
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.WaitDelay = filepath.Join(u.project, dir), patience
-	cmd.Env = append(variables, "HOME="+u.home, "XDG_STATE_HOME="+filepath.Join(u.home, "state"),
-		"PATH="+filepath.Dir(testbin.Path(u.t, "cmd/toolhost"))+":"+filepath.Dir(node)+":/usr/bin:/bin")
+	cmd.Env = append([]string{
+		"HOME=" + u.home, "XDG_STATE_HOME=" + filepath.Join(u.home, "state"),
+		"PATH=" + filepath.Dir(testbin.Path(u.t, "cmd/toolhost")) + ":" + filepath.Dir(node) + ":/usr/bin:/bin",
+	}, variables...)
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		u.t.Fatalf("%s %q: %v\n%s", program, args, err, output)

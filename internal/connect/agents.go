@@ -70,7 +70,7 @@ func items(list path, names ...string) (settings []setting) {
 var Agents = []Agent{
 	{
 		Name: "claude", Title: "Claude Code", folder: ".claude", servers: "mcpServers", files: claudeFiles,
-		Trust: "Start `claude` in this folder, and accept if it asks whether you trust it. Until then it can run nothing here.",
+		Trust: "Start `claude` in this folder, and accept if it asks whether you trust it. Until then it runs nothing unasked.",
 	},
 	{
 		Name: "codex", Title: "Codex", folder: ".codex", servers: "mcp_servers", files: codexFiles,

@@ -176,23 +176,23 @@ type stored struct {
 
 // read follows links, but not out of the project: a clone could aim one at any file of the user's.
 func (p Project) read(name string) (stored, error) {
-	real, err := resolve(filepath.Join(p.Dir, name))
+	target, err := resolve(filepath.Join(p.Dir, name))
 	if err != nil {
 		return stored{}, fmt.Errorf("%s: %w", name, err)
 	}
-	if !workspace.Under(p.Dir, real) {
-		return stored{}, fmt.Errorf("a link leads %s out of the project, to %q; replace it with a copy", name, real)
+	if !workspace.Under(p.Dir, target) {
+		return stored{}, fmt.Errorf("a link leads %s out of the project, to %q; replace it with a copy", name, target)
 	}
-	info, err := os.Stat(real)
+	info, err := os.Stat(target)
 	if errors.Is(err, fs.ErrNotExist) {
-		return stored{path: real}, nil
+		return stored{path: target}, nil
 	}
 	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxFileBytes) {
 		return stored{}, fmt.Errorf("%s is not a plain file of at most %d bytes", name, maxFileBytes)
 	}
-	data, err := os.ReadFile(real)
+	data, err := os.ReadFile(target)
 	text := strings.TrimPrefix(string(data), byteOrderMark)
-	return stored{path: real, exists: true, mark: string(data[:len(data)-len(text)]), text: text}, err
+	return stored{path: target, exists: true, mark: string(data[:len(data)-len(text)]), text: text}, err
 }
 
 // resolve follows the links in a path whose end need not exist.

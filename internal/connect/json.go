@@ -103,8 +103,8 @@ func (d *jsonDocument) find(at path) *hujson.Value {
 func (d *jsonDocument) has(at path) bool { return d.find(at) != nil }
 
 func (d *jsonDocument) isEmpty(at path) bool {
-	text := d.get(at)
-	return len(text) >= 2 && strings.Contains("{[", text[:1]) && strings.TrimSpace(text[1:len(text)-1]) == ""
+	text := strings.Join(strings.Fields(d.get(at)), "")
+	return text == "{}" || text == "[]"
 }
 
 func (d *jsonDocument) get(at path) string {

@@ -80,7 +80,7 @@ func (r *Recorder) begin(ctx context.Context, c *call) error {
 		if r.begun > 1 || missesMappedWrites(r.setup.Disk[0].Dir) {
 			r.startWatcher()
 		}
-		if err := r.prepare(ctx, look{}); err != nil {
+		if err := r.prepare(ctx); err != nil {
 			return err
 		}
 		c.began = time.Now()
@@ -94,14 +94,14 @@ func (r *Recorder) begin(ctx context.Context, c *call) error {
 }
 
 // prepare readies the record for a new operation.
-func (r *Recorder) prepare(ctx context.Context, how look) error {
+func (r *Recorder) prepare(ctx context.Context) error {
 	if err := r.finishAbandoned(ctx); err != nil {
 		return err
 	}
 	if err := r.adoptSettings(); err != nil {
 		return err
 	}
-	return r.checkpoint(ctx, how)
+	return r.checkpoint(ctx, look{})
 }
 
 func (r *Recorder) newRunning(c *call) *running {

@@ -31,7 +31,7 @@ func (r *Recorder) Checkpoint(ctx context.Context) error {
 	if !r.setup.Enabled() {
 		return nil
 	}
-	return r.inTurn(ctx, func() error { return r.prepare(ctx, look{}) })
+	return r.inTurn(ctx, func() error { return r.prepare(ctx) })
 }
 
 // First makes the first checkpoint, which takes long, if there has been none.

@@ -104,7 +104,7 @@ func (r *Recorder) Apply(ctx context.Context, heldID, id string, announce func()
 			return err
 		}
 		r.owed.Deep = true
-		if err := r.prepare(ctx, look{}); err != nil {
+		if err := r.prepare(ctx); err != nil {
 			return err
 		}
 		// Applying it is undoing its taking back.

@@ -55,7 +55,7 @@ func (r *Recorder) Undo(ctx context.Context, request UndoRequest) (done Undone, 
 	err = r.inTurn(ctx, func() error {
 		// It leaves nothing to the watcher, since it overwrites what it takes to be recorded.
 		r.owed.Deep = true
-		if err := r.prepare(ctx, look{}); err != nil {
+		if err := r.prepare(ctx); err != nil {
 			return err
 		}
 		ops, err := r.choose(request)

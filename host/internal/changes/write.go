@@ -32,7 +32,7 @@ func (r *Recorder) Write(ctx context.Context, id, command string, files map[stri
 			return writeDirectly(files)
 		}
 		r.owed.Deep = true
-		if err := r.prepare(ctx, look{}); err != nil {
+		if err := r.prepare(ctx); err != nil {
 			return err
 		}
 		plan := tree.Changes{}
