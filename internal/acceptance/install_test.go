@@ -57,7 +57,7 @@ func TestTheEmbeddingExampleBuildsAsAModuleOfItsOwn(t *testing.T) {
 	toolhost := strings.TrimSuffix(module, "/")
 	in(t, dir, nil, "go", "mod", "edit", "-module=example.com/agent", "-require="+toolhost+"@v0.0.0", "-replace="+toolhost+"="+checkout(t))
 	output := in(t, dir, []string{"GOPROXY=off", "GOWORK=off", "CGO_ENABLED=0"}, "go", "run", ".")
-	for _, want := range []string{"tool: text_count", "3 words", `"stdout":"go version go`, "approved: true", "approval_refused", "executable_not_allowed"} {
+	for _, want := range []string{"tool: text_count", "3 words", "<untrusted_stdout>\ngo version go", "approved: true", "approval_refused", "executable_not_allowed"} {
 		if !strings.Contains(output, want) {
 			t.Errorf("no %q in:\n%s", want, output)
 		}
