@@ -103,8 +103,39 @@ func (v *validator) checkHosts(k key, entries []string) {
 	}
 }
 
-func accessSettings(a *governance.Access) map[string]settings {
-	return map[string]settings{"access": {"hosts": list(&a.Hosts), "ports": ports(&a.Ports), "read": list(&a.Read), "write": list(&a.Write)}}
+func accessSettings(a *governance.Access, l *governance.Login) map[string]settings {
+	return map[string]settings{
+		"access": {"hosts": list(&a.Hosts), "ports": ports(&a.Ports), "read": list(&a.Read), "write": list(&a.Write)},
+		"login":  {"accounts": list(&l.Accounts), "secrets": list(&l.Secrets), "servers": list(&l.Servers), "variables": table(&l.Variables)},
+	}
+}
+
+func (v *validator) checkLogin(k key, l governance.Login) {
+	for i, account := range l.Accounts {
+		if !slices.Contains(governance.Accounts, account) {
+			v.add(k.dot("accounts").at(i), "Unknown account", "Write %s. For another program, list its variables in secrets.", either(governance.Accounts))
+		}
+	}
+	for i, name := range l.Secrets {
+		// The token of MCP over HTTP would let a program answer approvals.
+		if prefix := strings.TrimSuffix(name, "*"); prefix == "" || strings.Contains(prefix, "*") || governance.MatchID(name, "TOOLHOST_TOKEN") {
+			v.add(k.dot("secrets").at(i), "Invalid secret", `Name a variable of yours, or the start of some, as in "TF_TOKEN_*".`)
+		} else {
+			v.checkVariable(k.dot("secrets").at(i), prefix, map[string]bool{})
+		}
+	}
+	for i, server := range l.Servers {
+		variable, host := governance.SplitServer(server)
+		if _, err := governance.ParseHost(host); err != nil && (host != "" || variable == "") {
+			v.add(k.dot("servers").at(i), "Invalid host", "%q: %v.", server, err)
+		} else if variable == "TOOLHOST_TOKEN" {
+			v.add(k.dot("servers").at(i), "Invalid host", "Name a variable that holds a URL.")
+		}
+	}
+	for name, value := range l.Variables {
+		v.checkVariable(k.dot("variables").named(name), name, map[string]bool{})
+		v.checkText(k.dot("variables").named(name), value)
+	}
 }
 
 // checkOwnAccess checks the access blocks of executables and rules.
@@ -112,10 +143,12 @@ func (v *validator) checkOwnAccess() {
 	for i := range v.Executables {
 		k, entry := key("executable").at(i), &v.Executables[i]
 		v.checkAccess(k.dot("access"), &entry.Access)
+		v.checkLogin(k.dot("login"), entry.Login)
 		for j := range entry.Rules {
 			k, rule := k.dot("rule").at(j).dot("access"), &entry.Rules[j]
 			v.checkAccess(k, &rule.Access)
-			if rule.Decision == governance.Deny && !rule.Access.IsZero() {
+			v.checkLogin(k.parent().dot("login"), rule.Login)
+			if rule.Decision == governance.Deny && rule.GivesAccess() {
 				v.add(k, "Access has no effect", "A command that is denied does not run. Remove the block, or change the rule's decision.")
 			}
 		}
@@ -159,14 +192,15 @@ func (s *Sandbox) Hides(path string) bool {
 // OwnAccess describes the access of each executable and rule that has some, as in
 // "gh (rule read): hosts api.github.com".
 func (p *Policy) OwnAccess() (lines []string) {
-	for _, entry := range p.Executables {
-		if !entry.Access.IsZero() {
-			lines = append(lines, fmt.Sprintf("%s: %s", entry.Name(), entry.Access))
+	add := func(who string, access governance.Access, login governance.Login) {
+		if what := strings.Trim(access.String()+"; "+login.String(), "; "); what != "" {
+			lines = append(lines, who+": "+what)
 		}
+	}
+	for _, entry := range p.Executables {
+		add(entry.Name(), entry.Access, entry.Login)
 		for _, rule := range entry.Rules {
-			if !rule.Access.IsZero() {
-				lines = append(lines, fmt.Sprintf("%s (rule %s): %s", entry.Name(), rule.Name, rule.Access))
-			}
+			add(fmt.Sprintf("%s (rule %s)", entry.Name(), rule.Name), rule.Access, rule.Login)
 		}
 	}
 	return lines

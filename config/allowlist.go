@@ -46,7 +46,7 @@ func (v *validator) checkExecutables() {
 
 func (v *validator) checkAny(k key, entry governance.Executable) {
 	v.addRuleProblems(k, governance.CheckExecutable(governance.Executable{Label: entry.Label, Decision: entry.Decision}), false)
-	if entry.Path != "" || entry.SHA256 != "" || len(entry.Flags)+len(entry.Rules) > 0 || !entry.Access.IsZero() {
+	if entry.Path != "" || entry.SHA256 != "" || len(entry.Flags)+len(entry.Rules) > 0 || entry.GivesAccess() {
 		v.add(k, "Setting has no effect", `executable "*" stands for many programs, and takes only decision and allow_untrusted. Give the rest to a program's own block.`)
 	}
 	if cmp.Or(entry.Decision, governance.Allow) == governance.Allow && v.Process.RequiredConfinement != governance.Hardened && !v.isCeiling {

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"github.com/toolhost/toolhost/governance"
 )
 
 // fingerprint ties a file's hash to the policy that it evaluated to.
@@ -68,6 +70,9 @@ func (p *Policy) clone() *Policy {
 	}
 	detach(&c.Included, &c.Packs)
 	c.Guidance, c.Toolchains = slices.Clone(c.Guidance), slices.Clone(c.Toolchains)
+	for i := range c.Guidance {
+		detach(&c.Guidance[i].Examples)
+	}
 	for i := range c.Toolchains {
 		c.Toolchains[i] = c.Toolchains[i].Clone()
 	}
@@ -87,17 +92,25 @@ func (p *Policy) clone() *Policy {
 		entry := &c.Executables[i]
 		entry.Flags, entry.Rules = slices.Clone(entry.Flags), slices.Clone(entry.Rules)
 		detachAccess(&entry.Access)
+		entry.Login = cloneLogin(entry.Login)
 		for j := range entry.Rules {
 			rule := &entry.Rules[j]
 			detach(&rule.Subcommands, &rule.Flags, &rule.RequiredFlags, &rule.OperandPatterns, &rule.Match, &rule.NotMatch)
 			rule.FlagValues, rule.UnlessFlags = cloneListTable(rule.FlagValues), cloneListTable(rule.UnlessFlags)
 			detachAccess(&rule.Access)
+			rule.Login = cloneLogin(rule.Login)
 			if rule.MaxOperands != nil {
 				rule.MaxOperands = new(*rule.MaxOperands)
 			}
 		}
 	}
 	return &c
+}
+
+func cloneLogin(l governance.Login) governance.Login {
+	detach(&l.Accounts, &l.Secrets, &l.Servers)
+	l.Variables = maps.Clone(l.Variables)
+	return l
 }
 
 func detach(lists ...*[]string) {

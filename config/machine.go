@@ -3,10 +3,12 @@ package config
 // This file has what a policy takes from the machine and the user that run it.
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/toolhost/toolhost/internal/toolchain"
 	"github.com/toolhost/toolhost/internal/trust"
 	"github.com/toolhost/toolhost/internal/workspace"
 )
@@ -22,8 +24,7 @@ func (p *Policy) under(ceilingFile string) (*Policy, error) {
 		return c, err
 	}
 	unchanged := c.checked == c.loaded.Digest
-	c.showToolchains()
-	c.showLinks()
+	c.showFindings()
 	c.Ceiling = nil
 	if ceiling := loadCeiling(ceilingFile, c); ceiling != nil {
 		ceiling.lower(c)
@@ -36,24 +37,54 @@ func (p *Policy) under(ceilingFile string) (*Policy, error) {
 	return c, nil
 }
 
-// showLinks adds to a sandbox the ways by which the user comes to the project, and
-// where its links led when the user first trusted it.
-func (p *Policy) showLinks() {
-	if p.Process.Backend != LinuxSandbox || p.source == nil {
+// showFindings adds to a sandbox what the toolchains have on this machine, and the project's links.
+func (p *Policy) showFindings() {
+	if p.Process.Backend != LinuxSandbox {
 		return
+	}
+	var found toolchain.Found
+	if len(p.Toolchains) > 0 {
+		found = p.Machine().Find()
+	}
+	found.Read = slices.DeleteFunc(append(found.Read, p.links()...), func(path string) bool { return p.Sandbox.Hides(path) || slices.Contains(p.Sandbox.Read, path) })
+	maps.DeleteFunc(found.Variables, func(name, _ string) bool { return p.Environment.Base[name] != "" })
+	p.Sandbox.Read, p.found = append(p.Sandbox.Read, found.Read...), found
+	maps.Copy(p.Environment.Base, found.Variables)
+}
+
+// WithoutFindings returns copies of the sandbox and the environment, less what InForce
+// has found on the machine. So they stay the same when, say, another program is installed.
+func (p *Policy) WithoutFindings() (Sandbox, Environment) {
+	sandbox, environment := p.Sandbox, p.Environment
+	sandbox.Read, environment.Base = nil, maps.Clone(environment.Base)
+	for _, path := range p.Sandbox.Read {
+		if !slices.Contains(p.found.Read, path) {
+			sandbox.Read = append(sandbox.Read, path)
+		}
+	}
+	maps.DeleteFunc(environment.Base, func(name, _ string) bool { return p.found.Variables[name] != "" })
+	return sandbox, environment
+}
+
+// links returns the ways by which the user comes to the project, and where its links
+// led when the user first trusted it.
+func (p *Policy) links() (paths []string) {
+	if p.source == nil {
+		return nil
 	}
 	named, _ := filepath.Abs(p.source.files[0].name)
 	for _, start := range []string{os.Getenv("PWD"), filepath.Dir(named)} {
-		if alias := p.aliasOfRoot(start); alias != "" && !slices.Contains(p.Sandbox.Read, alias) {
-			p.Sandbox.Read = append(p.Sandbox.Read, alias)
+		if alias := p.aliasOfRoot(start); alias != "" && !slices.Contains(paths, alias) {
+			paths = append(paths, alias)
 		}
 	}
 	machine := p.Machine()
 	for _, target := range p.source.choices.Links {
-		if machine.MayShow(target) && !p.Sandbox.Hides(target) {
-			p.Sandbox.Read = append(p.Sandbox.Read, target)
+		if machine.MayShow(target) {
+			paths = append(paths, target)
 		}
 	}
+	return paths
 }
 
 // aliasOfRoot returns the start of a path, if that is another name for the root.

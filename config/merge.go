@@ -83,7 +83,7 @@ func (d *decoder) keepsRule(k key, entry governance.Executable, rule governance.
 	case rule.Decision != governance.Allow:
 		return true
 	case decided && cmp.Or(entry.Decision, governance.Allow) == governance.Allow:
-		return !rule.Access.IsZero() && !d.unconfined
+		return rule.GivesAccess() && !d.unconfined
 	}
 	return !d.unconfined || d.section == baselineSection
 }

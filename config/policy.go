@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/toolchain"
 )
 
 // The built-in backends that process.backend can name.
@@ -66,6 +67,8 @@ type Policy struct {
 	checked string
 	// inForce is the Digest that InForce left it with.
 	inForce string
+	// found is what InForce has added to the sandbox and the environment.
+	found toolchain.Found
 }
 
 // Process says where and how programs run.

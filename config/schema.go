@@ -29,6 +29,7 @@ func (d *decoder) policySchema() schema {
 			"state_dir":  word(&p.StateDir),
 			"state_mode": toggle(&p.SharedState, "local", "shared"),
 			"guidance":   d.guidance,
+			"examples":   d.examples,
 			// These have been read already.
 			"include": nil,
 			"only_on": nil,
@@ -97,7 +98,7 @@ func (d *decoder) policySchema() schema {
 // sectionSchema has what may depend on the confinement.
 func (d *decoder) sectionSchema() schema {
 	s := schema{
-		settings: settings{"guidance": d.guidance}, blocks: map[string]settings{},
+		settings: settings{"guidance": d.guidance, "examples": d.examples}, blocks: map[string]settings{},
 		labelled: map[string]func(*hcl.Block){"executable": d.executable, "toolchain": d.toolchain},
 	}
 	for _, name := range []string{"environment", "limits", "sandbox", "shell"} {
@@ -106,12 +107,23 @@ func (d *decoder) sectionSchema() schema {
 	return s
 }
 
-func (d *decoder) guidance(v value) {
-	g := Guidance{Pack: cmp.Or(d.file.pack, strings.TrimSuffix(filepath.Base(d.file.path), ".hcl"))}
-	prose(&g.Text)(v)
-	g.Text = strings.TrimSpace(g.Text)
-	d.policy.Guidance = append(d.policy.Guidance, g)
+// guidanceHere returns the guidance of the file that is being read.
+func (d *decoder) guidanceHere() *Guidance {
+	name, all := cmp.Or(d.file.pack, strings.TrimSuffix(filepath.Base(d.file.path), ".hcl")), &d.policy.Guidance
+	if len(*all) == 0 || (*all)[len(*all)-1].Pack != name {
+		*all = append(*all, Guidance{Pack: name})
+	}
+	return &(*all)[len(*all)-1]
 }
+
+func (d *decoder) guidance(v value) {
+	var text string
+	prose(&text)(v)
+	g := d.guidanceHere()
+	g.Text = strings.TrimSpace(text + "\n" + g.Text)
+}
+
+func (d *decoder) examples(v value) { list(&d.guidanceHere().Examples)(v) }
 
 func (d *decoder) executable(block *hcl.Block) {
 	at := d.entryFor(block.Labels[0])
@@ -129,7 +141,7 @@ func (d *decoder) executable(block *hcl.Block) {
 			"sha256":          word(&entry.SHA256),
 			"flags":           list(&entry.Flags),
 		},
-		blocks: accessSettings(&entry.Access),
+		blocks: accessSettings(&entry.Access, &entry.Login),
 		labelled: map[string]func(*hcl.Block){"rule": func(block *hcl.Block) {
 			rules++
 			ruleKey := k.dot("rule").at(len(entry.Rules))
@@ -147,7 +159,7 @@ func (d *decoder) executable(block *hcl.Block) {
 		}},
 	})
 	// A block with nothing else to say allows its program.
-	if _, decided := d.writers[k.dot("decision")]; !decided && rules == 0 && len(entry.Rules) == 0 && entry.Access.IsZero() {
+	if _, decided := d.writers[k.dot("decision")]; !decided && rules == 0 && len(entry.Rules) == 0 && !entry.GivesAccess() {
 		d.writers[k.dot("decision")] = writer{d.file, d.section, cty.StringVal(string(governance.Allow))}
 		d.place(k.dot("decision"), block.LabelRanges[0])
 	}
@@ -155,7 +167,7 @@ func (d *decoder) executable(block *hcl.Block) {
 
 func (d *decoder) rule(k key, block *hcl.Block) governance.Rule {
 	rule := governance.Rule{Name: block.Labels[0]}
-	d.block(k, block, schema{blocks: accessSettings(&rule.Access), settings: settings{
+	d.block(k, block, schema{blocks: accessSettings(&rule.Access, &rule.Login), settings: settings{
 		"decision":         word(&rule.Decision),
 		"subcommands":      listOrNone(&rule.Subcommands),
 		"flags":            list(&rule.Flags),

@@ -22,6 +22,8 @@ type Toolchain = toolchain.Toolchain
 type Guidance struct {
 	// Pack is the name of the built-in pack, or of the file, that gives it.
 	Pack, Text string
+	// Examples are command lines. A model is told what the policy makes of each.
+	Examples []string `json:",omitempty"`
 }
 
 func (d *decoder) toolchain(block *hcl.Block) {
@@ -130,18 +132,6 @@ func (p *Policy) Machine() toolchain.Machine {
 	return toolchain.Machine{
 		Toolchains: p.Toolchains, Home: home, Getenv: getenv, Root: p.Process.Root, SearchPaths: p.Process.SearchPaths, System: systemFolders,
 		Writable: func(path string) bool { return inAny(writable, path) || p.Sandbox.PatternsCover(WriteList, path) },
-	}
-}
-
-// showToolchains adds to a sandbox what the toolchains have on this machine.
-func (p *Policy) showToolchains() {
-	if p.Process.Backend != LinuxSandbox || len(p.Toolchains) == 0 {
-		return
-	}
-	found := p.Machine().Find()
-	p.Sandbox.Read = append(p.Sandbox.Read, slices.DeleteFunc(found.Read, p.Sandbox.Hides)...)
-	for name, value := range found.Variables {
-		p.Environment.Base[name] = cmp.Or(p.Environment.Base[name], value)
 	}
 }
 

@@ -74,10 +74,13 @@ func (a Access) Quoted(quote func(string) string) Access {
 	return Access{Hosts: each(a.Hosts), Ports: slices.Clone(a.Ports), Read: each(a.Read), Write: each(a.Write)}
 }
 
-// GivesAccess reports whether the entry, or any of its rules, has access of its own.
+// GivesAccess reports whether the entry, or any of its rules, has access or a login of its own.
 func (e Executable) GivesAccess() bool {
-	return !e.Access.IsZero() || slices.ContainsFunc(e.Rules, func(r Rule) bool { return !r.Access.IsZero() })
+	return !e.Access.IsZero() || !e.Login.IsZero() || slices.ContainsFunc(e.Rules, Rule.GivesAccess)
 }
+
+// GivesAccess reports whether the rule has access or a login of its own.
+func (r Rule) GivesAccess() bool { return !r.Access.IsZero() || !r.Login.IsZero() }
 
 // AccessBy returns the entry's access, with that of the rule that has a name.
 func (e Executable) AccessBy(rule string) Access {

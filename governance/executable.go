@@ -19,6 +19,8 @@ type Executable struct {
 	Rules []Rule
 	// Access is what the program gets when it is a whole call.
 	Access Access `json:",omitzero"`
+	// Login is what it is lent then.
+	Login Login `json:",omitzero"`
 	// ProjectChooses says that the name means the file that the call's PATH gives,
 	// which the project can choose, as by a virtual environment.
 	ProjectChooses bool `json:",omitempty"`
@@ -62,8 +64,9 @@ type Rule struct {
 	// Match and NotMatch are example command lines, checked when the policy loads.
 	Match    []string
 	NotMatch []string
-	// Access adds to the executable's, for the command lines that the rule decides.
+	// Access adds to the executable's, for the command lines that the rule decides. So does Login.
 	Access Access `json:",omitzero"`
+	Login  Login  `json:",omitzero"`
 }
 
 // Operands says which operands a rule accepts.

@@ -37,6 +37,9 @@ func (j *Judge) Whole(command, dir string, path []string, overrides map[string]s
 	return use, use.Entry >= 0
 }
 
+// Argv returns the words of shell text that is one literal command, or nil.
+func Argv(text string) []string { return onlyCommand(text, syntax.LangPOSIX) }
+
 // onlyCommand returns the words of text that is one plain command, or nil.
 func onlyCommand(text string, language syntax.LangVariant) (argv []string) {
 	statements, err := parseShell(text, language)

@@ -23,7 +23,7 @@ func (c *cli) skillCommand() *cobra.Command {
 		Use: "skill", Short: "Print a SKILL.md that tells a model how to work under the policy", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
-				text, err := skill.Text(c.policy, h.Tools(ctx))
+				text, err := skill.Text(ctx, c.policy, c.profile, h.Tools(ctx))
 				if err != nil {
 					return err
 				}
@@ -90,7 +90,7 @@ func (c *cli) connect(ctx context.Context, h *host.Host, project connect.Project
 	if !slices.ContainsFunc(tools, func(tool host.ToolInfo) bool { return tool.Exposed }) {
 		return fmt.Errorf("the policy gives a model no tools, so %s could run nothing; `toolhost tools` says why", agent.Title)
 	}
-	skillText, err := skill.Text(c.policy, tools)
+	skillText, err := skill.Text(ctx, c.policy, c.profile, tools)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,8 @@
 # Git. Pushing asks. Without a sandbox, so does all but reading the repository.
 
 hardened {
-  guidance = "Git: commit, branch and merge freely. Run git push alone, as the whole call: it asks a person, and then has their login."
+  guidance = "Git: run git push alone, as the whole call, or it has no login."
+  examples = ["git commit -m MESSAGE", "git push"]
 
   executable "git" {
     decision        = "allow"
@@ -19,7 +20,7 @@ hardened {
 }
 
 baseline {
-  guidance = "Git: status, log, show, diff, blame and grep are free. All else asks a person."
+  examples = ["git status --short", "git log --oneline -5", "git diff", "git commit -m MESSAGE"]
 
   # These keep git from writing, or running a repository's programs, while it reads.
   environment {

@@ -15,7 +15,8 @@ hardened {
 }
 
 baseline {
-  guidance = "Reading and searching under the root is free, with globs, pipes, sed -n, awk and jq. Variables, $(...), loops and xargs ask. Whatever writes or builds asks a person."
+  guidance = "Commands: keep to paths under the root. Globs and pipes are understood, but not variables, $(...), loops or xargs."
+  examples = ["grep -rn TEXT . | head -20", "sed -n 1,20p FILE", "rm FILE"]
 
   toolchain "unix" {
     programs = ["mkdir", "touch", "cp", "mv", "rm"]

@@ -22,6 +22,8 @@ type mockModel struct {
 	// requests are the bodies of those that offered tools.
 	requests []string
 	called   bool
+	// tool, if set, is called in place of toolhost's shell.
+	tool string
 }
 
 type offeredTool struct {
@@ -65,7 +67,8 @@ func (m *mockModel) choose(request string) string {
 		m.requests = append(m.requests, request)
 	}
 	for _, name := range names {
-		if strings.Contains(name, "toolhost") && strings.HasSuffix(name, "run_shell") && !m.called {
+		wanted := name == m.tool || (strings.Contains(name, "toolhost") && strings.HasSuffix(name, "run_shell"))
+		if wanted && !m.called {
 			m.called = true
 			return name
 		}

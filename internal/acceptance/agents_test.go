@@ -87,28 +87,37 @@ func TestRealAgents(t *testing.T) {
 	if os.Getenv(agentsVariable) == "" {
 		testbin.Skip(t, agentsVariable+" is not set; see docs/mcp.md")
 	}
-	if os.Getenv(isolatedVariable) == "" {
-		runWithoutNetwork(t)
+	if !withoutNetwork(t) {
 		return
-	}
-	must(t, exec.Command("ip", "link", "set", "lo", "up").Run())
-	interfaces, err := net.Interfaces()
-	must(t, err)
-	for _, found := range interfaces {
-		if found.Flags&net.FlagUp != 0 && found.Flags&net.FlagLoopback == 0 {
-			t.Fatalf("no agent is started where it could use %s", found.Name)
-		}
 	}
 	for _, agent := range realAgents {
 		t.Run(agent.name, agent.test)
 	}
 }
 
+// withoutNetwork reports whether this copy of a test has a loopback and no more. If
+// not, it has run another copy that has.
+func withoutNetwork(t *testing.T) bool {
+	if os.Getenv(isolatedVariable) == "" {
+		runWithoutNetwork(t)
+		return false
+	}
+	must(t, exec.Command("ip", "link", "set", "lo", "up").Run())
+	interfaces, err := net.Interfaces()
+	must(t, err)
+	for _, found := range interfaces {
+		if found.Flags&net.FlagUp != 0 && found.Flags&net.FlagLoopback == 0 {
+			t.Fatalf("nothing is started where it could use %s", found.Name)
+		}
+	}
+	return true
+}
+
 // runWithoutNetwork runs the test again in a network namespace of its own.
 func runWithoutNetwork(t *testing.T) {
 	needSandbox(t)
 	_, only, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
-	cmd := exec.Command(os.Args[0], "-test.v", "-test.run=^TestRealAgents$/"+only)
+	cmd := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$/"+only)
 	cmd.Env = append(os.Environ(), isolatedVariable+"=1", testbin.DirVariable+"="+filepath.Dir(testbin.Path(t, "cmd/toolhost")))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 	if os.Geteuid() != 0 {

@@ -20,7 +20,7 @@ var hostParts = [][]string{
 	{"plan", "history"},
 	{"node", "archive"},
 	{"jobs", "environ"},
-	{"gitlogin"},
+	{"gitlogin", "accounts"},
 	{"execute", "usergit", "repository", "changes"},
 	{"changes/guard"},
 	{"changes/tree", "changes/gitfile"},

@@ -118,6 +118,12 @@ func (m Machine) resolve(path string) (resolved string, ok bool) {
 	return resolved, ok && err == nil && !m.Writable(resolved)
 }
 
+// IsSafe reports whether a file exists, and no sandboxed program can change it or the way to it.
+func (m Machine) IsSafe(path string) bool {
+	_, ok := m.resolve(path)
+	return ok
+}
+
 // credentials mark a folder that is never shown.
 var credentials = strings.Fields(`.ssh .aws .gnupg .docker .kube .netrc .npmrc .pypirc .git-credentials
 	credentials credentials.toml settings.xml gradle.properties`)

@@ -159,6 +159,8 @@ type Call struct {
 	Path []string
 	// HasHosts says that it was given a host, and FreshHome a home of its own.
 	HasHosts, FreshHome bool
+	// Lent is the login that will be added to the environment.
+	Lent governance.Login
 }
 
 func (e *Environment) reachesOut(call Call) bool { return e.network || call.HasHosts }

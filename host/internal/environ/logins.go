@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/toolhost/toolhost/governance"
 )
 
 // login is one such way to choose an account. Its fields are lists, parted by spaces.
@@ -57,7 +59,11 @@ func (e *Environment) lacks(l login, call Call) (keys []string) {
 	given := func(key string) bool {
 		_, inPolicy := e.over[key]
 		_, inRequest := call.Overrides[key]
-		return inPolicy || inRequest
+		isLent := slices.ContainsFunc(call.Lent.Secrets, func(pattern string) bool { return governance.MatchID(pattern, key) })
+		return inPolicy || inRequest || isLent
+	}
+	if !e.local && slices.Contains(call.Lent.Accounts, l.programs) {
+		return nil
 	}
 	if given(l.variable) && e.over.get(l.variable) != e.own.get(l.variable) {
 		return nil // It was given an account of its own.

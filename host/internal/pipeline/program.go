@@ -18,12 +18,36 @@ import (
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
+// lend adds its accounts to a run. The caller must call giveBack once the program has started.
+func (pl *Pipeline) lend(ctx context.Context, run *plan.Run) (giveBack func(), err error) {
+	if run.Accounts.IsZero() {
+		return func() {}, nil
+	}
+	loan, err := run.Accounts.Open(ctx, pl.Node.LoginsDir())
+	if err != nil {
+		return nil, err
+	}
+	pl.Filter.Add(loan.Secrets)
+	run.Spec, run.IfFailed = loan.Apply(run.Spec), append(run.IfFailed, loan.IfFailed...)
+	return loan.Close, nil
+}
+
+// notLent ends a call whose logins could not be had.
+func (pl *Pipeline) notLent(p *plan.Plan, opening audit.Event, err error) Outcome {
+	failed := execute.Fail(p.Envelope(), evidence.CodeLaunchFailed, "the program could not be lent your logins: "+err.Error())
+	return ended(pl.finish(p, opening, failed, func(*store.Record) {}))
+}
+
 func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, opening audit.Event) Outcome {
+	giveBack, err := pl.lend(ctx, &action)
+	if err != nil {
+		return pl.notLent(p, opening, err)
+	}
+	defer giveBack()
 	if !action.Logins.IsZero() {
 		session, err := action.Logins.Open(ctx, pl.Node.LoginsDir(), pl.Node.Binary)
 		if err != nil {
-			failed := execute.Fail(p.Envelope(), evidence.CodeLaunchFailed, "git could not be lent your logins: "+err.Error())
-			return ended(pl.finish(p, opening, failed, func(*store.Record) {}))
+			return pl.notLent(p, opening, err)
 		}
 		defer session.Close()
 		pl.Filter.Add(session.Secrets)
@@ -68,6 +92,11 @@ func (pl *Pipeline) start(ctx context.Context, p *plan.Plan, action plan.Start, 
 	if err := pl.Node.Recorder.First(ctx); err != nil {
 		return ended(pl.finish(p, opening, changes.NotRun(ctx, p.Envelope(), err), func(*store.Record) {}))
 	}
+	giveBack, err := pl.lend(ctx, &action.Run)
+	if err != nil {
+		return pl.notLent(p, opening, err)
+	}
+	defer giveBack()
 	running := p.Envelope()
 	running.TerminationReason = evidence.Running
 	record := pl.Archive.Record(p.Owner, pl.Filter.Envelope(running))

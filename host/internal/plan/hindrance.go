@@ -154,7 +154,7 @@ func (pl *Planner) partNotes(p *Plan) (notes []string) {
 		if use.Entry < 0 {
 			continue
 		}
-		if _, listed := pl.ownAccess(&use); !listed && !pl.pushesInPart(use) {
+		if _, listed := pl.ownAccess(&use); !listed && pl.ownLogin(&use).IsZero() && !pl.pushesInPart(use) {
 			continue
 		}
 		note := fmt.Sprintf("%s gets its own access only when it is the whole call. Run it alone, with no pipe, redirect, variable or other command.",

@@ -133,11 +133,12 @@ func (pl *Planner) shellTerms(text governance.Verdict) store.Terms {
 
 func (pl *Planner) newTerms(file string, free, allowUntrusted bool) store.Terms {
 	policy := pl.policy
+	sandbox, _ := policy.WithoutFindings()
 	place, _ := json.Marshal(struct {
 		File, Root, Name string
 		Backend          config.Backend
 		Sandbox          config.Sandbox
-	}{file, policy.Process.Root, policy.Process.Backend, policy.Backends[policy.Process.Backend], policy.Sandbox})
+	}{file, policy.Process.Root, policy.Process.Backend, policy.Backends[policy.Process.Backend], sandbox})
 	return store.Terms{
 		Trusted:   free,
 		Untrusted: free && (allowUntrusted || !policy.Approval.UntrustedRequiresApproval),

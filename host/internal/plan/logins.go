@@ -5,6 +5,7 @@ import (
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/accounts"
 	"github.com/toolhost/toolhost/host/internal/gitlogin"
 	"github.com/toolhost/toolhost/host/internal/repository"
 )
@@ -42,4 +43,30 @@ func (pl *Planner) lendLogins(ctx context.Context, p *Plan, whole *governance.Us
 func (pl *Planner) pushesInPart(use governance.Use) bool {
 	command, ok := gitlogin.Parse(use.Arguments)
 	return ok && command.Pushes() && isGit(use.File) && pl.policy.Process.Backend == config.LinuxSandbox
+}
+
+// ownLogin returns what the entry and the rule of a whole call lend it.
+func (pl *Planner) ownLogin(whole *governance.Use) governance.Login {
+	if whole == nil || !pl.policy.Executables[whole.Entry].GivesAccess() {
+		return governance.Login{}
+	}
+	return pl.policy.Executables[whole.Entry].LoginBy(pl.judge.Command(whole.Entry, whole.Dir, whole.Arguments).Rule)
+}
+
+// lendAccounts works out the accounts that a whole call is lent, and gives it their hosts.
+func (pl *Planner) lendAccounts(ctx context.Context, p *Plan, whole *governance.Use) accounts.Need {
+	login := pl.ownLogin(whole)
+	if login.IsZero() {
+		return accounts.Need{}
+	}
+	machine := pl.node.Versions.Machine
+	user := accounts.User{Home: machine.Home, SearchPaths: machine.SearchPaths, IsSafe: machine.IsSafe}
+	need := accounts.Find(ctx, user, login, accounts.Call{
+		Program: pl.policy.Executables[whole.Entry].Name(), Dir: whole.Dir, Arguments: whole.Arguments, Confined: pl.policy.Process.Backend != config.LocalSpawn,
+	})
+	p.Target.Logins = append(p.Target.Logins, need.Shown...)
+	if !pl.policy.Offline && !pl.policy.HasMachineNetwork() {
+		p.Given = p.Given.With(governance.Access{Hosts: need.Hosts})
+	}
+	return need
 }

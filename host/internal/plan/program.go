@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/host/internal/accounts"
 	"github.com/toolhost/toolhost/host/internal/environ"
 	"github.com/toolhost/toolhost/host/internal/fileid"
 	"github.com/toolhost/toolhost/host/internal/gitlogin"
@@ -45,8 +46,9 @@ type Run struct {
 	// set up with. DenyHosts are out of its reach even so.
 	Access    governance.Access
 	DenyHosts []string
-	// Logins are what the program is lent of the user's.
-	Logins gitlogin.Need
+	// Logins are what git is lent of the user's, and Accounts what another program is.
+	Logins   gitlogin.Need
+	Accounts accounts.Need
 	// IfFailed are notes for a program that fails, and IfLeftovers is one for a
 	// program that leaves processes running.
 	IfFailed    []string
@@ -114,21 +116,22 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		p.deny(denied)
 		return
 	}
+	lent := pl.lendAccounts(ctx, p, whole)
 	files, denied := pl.grant(p, whole)
 	if denied != nil {
 		p.deny(denied)
 		return
 	}
-	files.FreshHome = files.FreshHome || !logins.IsZero()
+	files.FreshHome = files.FreshHome || !logins.IsZero() || (!lent.IsZero() && backend.Home != "")
 	files.Placed = pl.node.Environment.Placed(backend.Description)
 	p.bind()
 	access := pl.policyAccess().With(p.Given).With(p.Target.Access)
-	call.HasHosts, call.FreshHome = len(access.Hosts) > 0, files.FreshHome
+	call.HasHosts, call.FreshHome, call.Lent = len(access.Hosts) > 0, files.FreshHome, pl.ownLogin(whole)
 	// What is trusted with more, or only to look, must start none of the project's programs.
-	if call.FreshHome || pl.onlyLooks(p) {
+	if call.FreshHome || !lent.IsZero() || pl.onlyLooks(p) {
 		call.Path = chosen.Outside
 	}
-	if call.HasHosts || call.FreshHome || len(call.Path) != len(chosen.Folders) {
+	if call.HasHosts || call.FreshHome || !lent.IsZero() || len(call.Path) != len(chosen.Folders) {
 		environment, _ = pl.node.Environment.Build(backend.Description, call)
 	}
 
@@ -139,7 +142,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		Environment: environment, Timeout: limits.Timeout, ProcessTree: pl.policy.Process.UseProcessTree, Files: files,
 	}}
 	run.Access, run.DenyHosts = access, pl.policy.Network.DenyHosts
-	run.Logins, run.IfLeftovers = logins, leftoverNote(p)
+	run.Logins, run.Accounts, run.IfLeftovers = logins, lent, leftoverNote(p)
 	p.Notes = missingVersions(p, chosen)
 	if whole == nil {
 		run.IfFailed = pl.partNotes(p)

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -70,7 +69,7 @@ func (pl *Planner) standing(p *Plan) (s Standing) {
 		}
 		canAllow = canAllow && h.Command != nil
 		isJob := p.Target.Tool == governance.ToolStart
-		s.Commands = append(s.Commands, Command{h.Command, digest(around, digest(terms), digest(h.Command), digest(isJob))})
+		s.Commands = append(s.Commands, Command{h.Command, digest(around, digest(terms), digest(h.Command), digest(isJob), digest(p.Target.Logins...))})
 	}
 	if !canAllow {
 		s.Commands = nil
@@ -82,18 +81,12 @@ func (pl *Planner) standing(p *Plan) (s Standing) {
 	return s
 }
 
-// digestSurroundings returns a digest of a policy's surroundings. It looks at the disk.
+// digestSurroundings returns a digest of a policy's surroundings.
 func digestSurroundings(policy *config.Policy) string {
-	environment, sandbox := policy.Environment, policy.Sandbox
-	environment.Base, environment.Overrides = maps.Clone(environment.Base), nil
-	// What PATH does to a call shows in the files of its programs. Which other
-	// toolchains the packs find along it has nothing to do with the call.
+	// What PATH does to a call shows in the files of its programs.
+	sandbox, environment := policy.WithoutFindings()
+	environment.Overrides = nil
 	delete(environment.Base, "PATH")
-	if policy.Process.Backend == config.LinuxSandbox && len(policy.Toolchains) > 0 {
-		found := policy.Machine().Find()
-		maps.DeleteFunc(environment.Base, func(key, value string) bool { return value != "" && found.Variables[key] == value })
-		sandbox.Read = slices.DeleteFunc(slices.Clone(sandbox.Read), func(path string) bool { return slices.Contains(found.Read, path) })
-	}
 	return digest(surroundings{
 		policy.Process.Root, policy.Process.Backend, policy.Backends[policy.Process.Backend], policy.Process.UseProcessTree,
 		environment, sandbox, policy.Network, policy.Guards, policy.Changes,

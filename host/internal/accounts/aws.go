@@ -1,0 +1,119 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+const awsVariable = "TOOLHOST_AWS_LOGIN"
+
+// awsCredentials are what a credential_process prints.
+type awsCredentials struct {
+	Version         int
+	AccessKeyID     string `json:"AccessKeyId"`
+	SecretAccessKey string
+	SessionToken    string `json:",omitempty"`
+}
+
+var awsProfileName = regexp.MustCompile(`^\w[\w.@+/:-]*$`)
+
+func findAWS(_ context.Context, user User, call Call) (account, error) {
+	configFile := cmp.Or(os.Getenv("AWS_CONFIG_FILE"), filepath.Join(user.Home, ".aws", "config"))
+	keysFile := cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), filepath.Join(user.Home, ".aws", "credentials"))
+	if err := user.checkSettings(configFile, keysFile); err != nil {
+		return account{}, err
+	}
+	named, keys := "", awsCredentials{1, os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN")}
+	if call.Program == "aws" {
+		named = option(call.Arguments, "--profile")
+	}
+	config, configErr := os.ReadFile(configFile)
+	if _, err := os.Stat(keysFile); call.Program != "aws" && keys.AccessKeyID == "" && err != nil && configErr != nil {
+		return account{}, nil
+	}
+	profile := cmp.Or(named, os.Getenv("AWS_PROFILE"), os.Getenv("AWS_DEFAULT_PROFILE"), "default")
+	if !awsProfileName.MatchString(profile) {
+		return account{}, errors.New("the profile's name has characters that toolhost does not pass on")
+	}
+	settings := awsSettings(string(config), profile)
+	// As for the AWS CLI, keys in the environment yield only to --profile.
+	usesKeys := keys.AccessKeyID != "" && named == ""
+	shown := "the AWS profile " + profile
+	if usesKeys {
+		shown = "the AWS account of the key in AWS_ACCESS_KEY_ID"
+	} else if id := cmp.Or(settings["role_arn"], settings["sso_account_id"], settings["aws_account_id"]); id != "" {
+		shown += " (" + id + ")"
+	}
+	if region := cmp.Or(option(call.Arguments, "--region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), settings["region"]); region != "" {
+		shown += ", in " + region
+	}
+	hosts := []string{"*.amazonaws.com", "*.amazonaws.com.cn", "*.api.aws"}
+	if endpoint := cmp.Or(os.Getenv("AWS_ENDPOINT_URL"), settings["endpoint_url"]); endpoint != "" {
+		shown, hosts = shown+", at "+hostOf(endpoint), []string{hostOf(endpoint)}
+	}
+
+	return account{shown, hosts, func(ctx context.Context, loan *Loan) error {
+		lent := keys
+		if !usesKeys {
+			var err error
+			if lent, err = exportAWS(ctx, user, named); err != nil {
+				return err
+			}
+		}
+		lent.lend(loan, profile, settings)
+		return nil
+	}}, nil
+}
+
+// exportAWS has the user's own CLI do whatever it takes: single sign-on, a role or a helper.
+func exportAWS(ctx context.Context, user User, profile string) (keys awsCredentials, err error) {
+	arguments := []string{"configure", "export-credentials", "--format", "process"}
+	if profile != "" {
+		arguments = append(arguments, "--profile", profile)
+	}
+	output, err := user.run(ctx, nil, "aws", arguments...)
+	if err == nil && json.Unmarshal(output, &keys) != nil {
+		err = errors.New("aws configure export-credentials gave no credentials")
+	}
+	return keys, err
+}
+
+// lend writes one profile, whose credential_process prints the keys from the environment.
+func (c awsCredentials) lend(loan *Loan, profile string, settings map[string]string) {
+	config := fmt.Sprintf("[profile %s]\ncredential_process = printenv %s\n", profile, awsVariable)
+	if profile == "default" {
+		config = strings.Replace(config, "profile ", "", 1)
+	}
+	for _, name := range []string{"region", "output", "endpoint_url", "use_fips_endpoint", "use_dualstack_endpoint"} {
+		if settings[name] != "" {
+			config += name + " = " + settings[name] + "\n"
+		}
+	}
+	encoded, _ := json.Marshal(c)
+	loan.unset("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SHARED_CREDENTIALS_FILE", "AWS_DEFAULT_PROFILE", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE")
+	loan.file("AWS_CONFIG_FILE", "aws-config", []byte(config))
+	loan.variables[awsVariable], loan.variables["AWS_PROFILE"], loan.variables["AWS_EC2_METADATA_DISABLED"] = string(encoded), profile, "true"
+	loan.mask("aws_credential", c.AccessKeyID, c.SecretAccessKey, c.SessionToken)
+}
+
+// awsSettings returns the settings of one profile in the text of an AWS config file.
+func awsSettings(text, profile string) map[string]string {
+	settings, within := map[string]string{}, false
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		if header, isHeader := strings.CutPrefix(strings.TrimSpace(line), "["); isHeader {
+			header, _, _ = strings.Cut(header, "]")
+			name := strings.Join(strings.Fields(header), " ")
+			within = name == "profile "+profile || (name == "default" && profile == name)
+		} else if name, value, ok := strings.Cut(line, "="); ok && within {
+			settings[strings.ToLower(strings.TrimSpace(name))] = strings.TrimSpace(value)
+		}
+	}
+	return settings
+}

@@ -1,0 +1,57 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var workspaceName = regexp.MustCompile(`^[\w.~-]{1,90}$`)
+
+// findTerraform has the workspace, and the tokens that `terraform login` has stored.
+func findTerraform(_ context.Context, user User, call Call) (account, error) {
+	dir := option(call.Arguments, "-chdir")
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(call.Dir, dir)
+	}
+	workspace := "default"
+	if file := filepath.Join(dir, cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"), "environment"); isSmallFile(file) {
+		if text, _ := os.ReadFile(file); workspaceName.Match(text) {
+			workspace = string(text)
+		}
+	}
+	var stored struct {
+		Credentials map[string]struct{ Token string }
+	}
+	if file := filepath.Join(user.Home, ".terraform.d", "credentials.tfrc.json"); user.IsSafe(file) {
+		text, _ := os.ReadFile(file)
+		_ = json.Unmarshal(text, &stored) // terraform reports what is wrong with it.
+	}
+	hosts := slices.Sorted(maps.Keys(stored.Credentials))
+	found := account{shown: "the Terraform workspace " + cmp.Or(os.Getenv("TF_WORKSPACE"), workspace) + " of " + dir}
+	if len(hosts) > 0 {
+		found.shown += ", with your login for " + strings.Join(hosts, ", ")
+	}
+	for _, host := range hosts {
+		found.hosts = append(found.hosts, hostOf("https://"+host))
+	}
+	found.fetch = func(_ context.Context, loan *Loan) error {
+		for _, host := range hosts {
+			variable := "TF_TOKEN_" + strings.NewReplacer(".", "_", "-", "__").Replace(host)
+			loan.secret(variable, cmp.Or(os.Getenv(variable), stored.Credentials[host].Token))
+		}
+		return nil
+	}
+	return found, nil
+}
+
+func isSmallFile(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().IsRegular() && info.Size() < 1<<10
+}
