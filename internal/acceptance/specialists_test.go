@@ -121,7 +121,7 @@ func (s *specialist) daemon(name string, args ...string) {
 // TestRealSpecialists runs the packs' real programs against servers of its own.
 func TestRealSpecialists(t *testing.T) {
 	if os.Getenv(specialistsVariable) == "" || os.Getenv(agentsVariable) == "" {
-		testbin.Skip(t, specialistsVariable+" or "+agentsVariable+" is not set; see CONTRIBUTING.md")
+		testbin.Skip(t, specialistsVariable+" or "+agentsVariable+" is not set; see docs/specialists.md")
 	}
 	if !withoutNetwork(t) {
 		return
@@ -256,7 +256,7 @@ func (s *specialist) terraform() {
 }
 
 func (s *specialist) claude() {
-	model := &mockModel{tool: "Bash", command: "echo $((6*7)) >answer; ls " + s.home + "/state/toolhost"}
+	model := &mockModel{tool: "Bash", command: "echo $((6*7)) >answer; ls " + s.home + "/state/toolhost/*/approvals"}
 	var keys sync.Map
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		keys.Store(r.Header.Get("X-Api-Key"), true)
@@ -272,13 +272,16 @@ func (s *specialist) claude() {
 	s.free(`echo "key:$ANTHROPIC_API_KEY:"`, "key::")
 	start := []string{"jobs", "start", "--json", "--stdin", os.DevNull, "--", "claude", "-p", "Run it.", "--setting-sources", "user", "--strict-mcp-config", "--allowedTools", "Bash,Edit,Write"}
 	s.approve("use your ANTHROPIC_API_KEY", start...)
+	if found, _ := filepath.Glob(s.home + "/state/toolhost/*/approvals"); len(found) == 0 {
+		s.t.Fatal("the approvals are not where the agent is told to look")
+	}
 	id := s.call(start...).OperationID
 	if output := s.toolhost("jobs", "logs", "-f", id); !strings.Contains(output, "Done.") {
 		s.t.Fatalf("the agent said %q", output)
 	}
 	_, sentKey := keys.Load(s.secret)
 	changes := cmp.Or(s.call("jobs", "stop", "--json", id).Changes, new(evidence.Changes))
-	if last := model.requests[len(model.requests)-1]; !sentKey || changes.Added != 1 || read(s.t, s.project+"/answer") != "42\n" || strings.Contains(last, filepath.Base(s.project)+"-") {
-		s.t.Errorf("sent its key: %t; changed %+v; or it saw the state folder", sentKey, changes)
+	if last := model.requests[len(model.requests)-1]; !sentKey || changes.Added != 1 || read(s.t, s.project+"/answer") != "42\n" || !strings.Contains(last, "No such file") {
+		s.t.Errorf("sent its key: %t; changed %+v; or it saw the approvals", sentKey, changes)
 	}
 }
