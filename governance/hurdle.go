@@ -63,7 +63,7 @@ var (
 	// plainWord might be a subcommand, a target or the name of a script.
 	plainWord = lazyRegexp(`^[A-Za-z:][\w:-]{0,63}$`)
 	// openEnded are the subcommands that run what follows, or set up what other ones run.
-	openEnded = strings.Fields(`alias attach bisect cmd command config debug difftool dlx eval exec explore extension filter-branch
+	openEnded = strings.Fields(`alias attach bisect clone cmd command config debug difftool dlx eval exec explore extension filter-branch
 		for-each-repo hook mergetool node repl run sh shell ssh submodule tool workspace workspaces x`)
 	// subcommandWords says how many words name a subcommand, where one is needed.
 	subcommandWords = map[string]int{
@@ -74,8 +74,8 @@ var (
 	// targetPrograms take any number of targets, each of which does something else.
 	targetPrograms = strings.Fields(`ant gmake gradle gradlew just make mvn mvnw ninja rake task`)
 	// flatPrograms have no subcommands.
-	flatPrograms = strings.Fields(`black cat chmod cp curl cut diff eslint flake gofmt grep head isort javac jest ln ls mkdir mocha mv mypy
-		patch prettier pylint pyright pytest rm rmdir rspec rustfmt stat tail tee touch tsc unittest vitest wc wget`)
+	flatPrograms = strings.Fields(`black cat chmod cp curl cut diff echo eslint flake gofmt grep head isort javac jest ln ls mkdir mocha mv mypy
+		patch prettier pylint pyright pytest rg rm rmdir rspec rustfmt sort stat tail tee touch tsc uniq unittest vitest wc wget`)
 )
 
 // commandOf returns a program's name with its subcommand. It returns nil where allowing
@@ -98,7 +98,8 @@ func commandOf(name string, words []word) []string {
 		return throughRunner(name, words, words[1:])
 	case (kind == "npm" || kind == "pnpm") && len(words) > 0 && words[0].text == "run":
 		return withWords(name, words, 2)
-	case !hasSubcommands && (IsInterpreter(name) || IsWrapper(name)):
+	// Options without a dash can name a command too, as in tar cIf.
+	case !hasSubcommands && (IsInterpreter(name) || IsWrapper(name)), slices.Contains(bareOptionPrograms, kind):
 		return nil
 	case kind == "uv" && len(words) > 0 && words[0].text == "pip":
 		count = 2

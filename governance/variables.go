@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// AnyVariable, among a policy's overrides, covers every ordinary variable.
+// AnyVariable covers every ordinary variable, as one of a policy's overrides.
 const AnyVariable = "*"
 
 var (

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/toolhost/toolhost/governance"
 )
 
@@ -68,24 +70,50 @@ func TestLinesThatDoHarmAsk(t *testing.T) {
 	}
 }
 
-// FuzzSedScripts gives each script that counts as only printing to GNU sed, whose
-// sandbox mode refuses all that reads, writes or runs something.
-func FuzzSedScripts(f *testing.F) {
-	for _, script := range []string{"1,20p", `/a\/b/,+2{s|[^x]*|\||gp;q}`, "$!d;=", "s/[/]/x/w new", "s/a/b/;w new"} {
-		f.Add(script)
+// sedChecker returns a check that gives each script which counts as only printing to GNU
+// sed, whose sandbox mode refuses all that reads, writes or runs something.
+func sedChecker(t testing.TB) func(script string) (complaint string) {
+	if exec.Command("sed", "--sandbox", "p", os.DevNull).Run() != nil {
+		t.Skip("this sed is not GNU's")
 	}
 	sed := governance.Executable{Label: "sed", Decision: governance.Ask, Rules: []governance.Rule{{Decision: governance.Allow, Operands: governance.ScriptOperands}}}
 	judge := governance.NewJudge([]governance.Executable{sed}, governance.Shell{}, nil, nil)
-	if exec.Command("sed", "--sandbox", "p", os.DevNull).Run() != nil {
-		f.Skip("this sed is not GNU's")
-	}
-	f.Fuzz(func(t *testing.T, script string) {
-		if judge.Command(0, "/", []string{script}).Decision != governance.Allow {
-			return
+	return func(script string) string {
+		// Without one of these letters, no script could do harm.
+		if !strings.ContainsAny(script, "wWrRe") || judge.Command(0, "/", []string{script}).Decision != governance.Allow {
+			return ""
 		}
 		out, _ := exec.Command("sed", "--sandbox", "-e", script, os.DevNull).CombinedOutput()
-		if strings.Contains(string(out), "disabled in sandbox") {
-			t.Fatalf("%q: %s", script, out)
+		if !strings.Contains(string(out), "disabled in sandbox") {
+			return ""
+		}
+		return string(out)
+	}
+}
+
+func TestSedReadsAScriptAsTheJudgeDoes(t *testing.T) {
+	check := sedChecker(t)
+	pieces := rapid.SliceOfN(rapid.SampledFrom([]string{"/", "/", `\`, `\/`, "[", "]", "[^", "[:alpha:]", "[.", "w x", "e", ";", "\n", "p", "s/", "}", "#"}), 0, 3)
+	rapid.Check(t, func(t *rapid.T) {
+		for range 30 {
+			part := func() string { return strings.Join(pieces.Draw(t, "part"), "") }
+			for _, script := range []string{"s/" + part() + "/" + part() + "/", "/" + part() + "/p;/" + part() + "/p"} {
+				if complaint := check(script); complaint != "" {
+					t.Fatalf("%q: %s", script, complaint)
+				}
+			}
+		}
+	})
+}
+
+func FuzzSedScripts(f *testing.F) {
+	for _, script := range []string{"1,20p", `/e\/w/,+2{s|[^w]*|\||gp;q}`, "s/[/]/x/w new", "s/a/b/;w new"} {
+		f.Add(script)
+	}
+	check := sedChecker(f)
+	f.Fuzz(func(t *testing.T, script string) {
+		if complaint := check(script); complaint != "" {
+			t.Fatalf("%q: %s", script, complaint)
 		}
 	})
 }
