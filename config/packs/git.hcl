@@ -1,7 +1,7 @@
 # Git. Pushing asks. Without a sandbox, so does all but reading the repository.
 
 hardened {
-  guidance = "Git: run git push alone, as the whole call, or it has no login."
+  guidance = "Git: run git push, pull, fetch or clone alone, as the whole call, or it has no login."
   examples = ["git commit -m MESSAGE", "git push"]
 
   executable "git" {

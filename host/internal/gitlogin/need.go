@@ -1,11 +1,12 @@
-// Package gitlogin lets one approved git command in the sandbox push and sign as
-// the user does outside. Keys never enter the sandbox: it gets sockets that lead to
+// Package gitlogin lets one approved git command in the sandbox push, fetch and sign
+// as the user does outside. Keys never enter the sandbox: it gets sockets that lead to
 // them, and the one password that the remote needs.
 package gitlogin
 
 import (
 	"cmp"
 	"context"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/usergit"
 )
 
@@ -22,8 +24,12 @@ const lookupTimeout = 10 * time.Second
 type Need struct {
 	git     string
 	remotes []remote
+	// action is what it does with them, as in "push to".
+	action string
 	// credentials are the settings that choose a credential helper and an account.
 	credentials []usergit.Setting
+	// hasRefHook says that the repository has a refHook.
+	hasRefHook bool
 	// signer is nil unless the command signs.
 	signer *signer
 }
@@ -31,7 +37,7 @@ type Need struct {
 // IsZero reports whether the command needs nothing.
 func (n Need) IsZero() bool { return len(n.remotes) == 0 && n.signer == nil }
 
-// Hosts returns the entries for the hosts that it pushes to.
+// Hosts returns the entries for the hosts of its remotes.
 func (n Need) Hosts() (hosts []string) {
 	for _, r := range n.remotes {
 		hosts = append(hosts, r.host.String())
@@ -42,7 +48,7 @@ func (n Need) Hosts() (hosts []string) {
 // Uses describes each login for an approver. The text is not masked.
 func (n Need) Uses() (uses []string) {
 	for _, r := range n.remotes {
-		uses = append(uses, r.String())
+		uses = append(uses, n.action+" "+r.String())
 	}
 	if n.signer != nil {
 		uses = append(uses, "sign with your key "+n.signer.key)
@@ -58,7 +64,7 @@ type Command struct {
 	arguments  []string
 }
 
-// Parse reads git's arguments. It reports false unless they might push or sign,
+// Parse reads git's arguments. It reports false unless they might push, fetch or sign,
 // in the repository that git finds by itself.
 func Parse(arguments []string) (c Command, ok bool) {
 	for len(arguments) > 0 && strings.HasPrefix(arguments[0], "-") {
@@ -77,46 +83,75 @@ func Parse(arguments []string) (c Command, ok bool) {
 		return c, false
 	}
 	c.subcommand, c.arguments = arguments[0], arguments[1:]
-	known := c.Pushes() || c.subcommand == "tag" || slices.Contains(committing, c.subcommand)
+	known := c.Pushes() || c.Fetches() || c.subcommand == "tag" || slices.Contains(committing, c.subcommand)
 	return c, known && !c.has("-h", "--help")
 }
 
 // Pushes reports whether the subcommand is push.
 func (c Command) Pushes() bool { return c.subcommand == "push" }
 
+// Fetches reports whether the subcommand is fetch, pull or clone.
+func (c Command) Fetches() bool {
+	return slices.Contains([]string{"fetch", "pull", "clone"}, c.subcommand)
+}
+
+// LoginSetting, as a -c option, asks for the login of a remote whose host the call has anyway.
+const LoginSetting = "credential.interactive=true"
+
+// WantsLogin reports whether the command needs a login even if it has its remote's host.
+func (c Command) WantsLogin() bool { return c.Pushes() || slices.Contains(c.settings, LoginSetting) }
+
 func (c Command) has(options ...string) bool {
 	return slices.ContainsFunc(c.arguments, func(argument string) bool { return slices.Contains(options, argument) })
 }
 
 // Need finds out what the command needs in dir. git must be one that no sandboxed
-// program can have written. Remotes count only withHosts. It runs nothing that the
-// repository names.
-func (c Command) Need(ctx context.Context, git, dir string, withHosts bool) Need {
+// program can have written. Only the remotes count whose host lendsFor accepts. It
+// runs nothing that the repository names.
+func (c Command) Need(ctx context.Context, git, dir string, lendsFor func(governance.Host) bool) Need {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	r := &repository{git: git, dir: dir}
 	r.readSettings(ctx)
 	need := Need{git: git, signer: c.signer(ctx, r)}
-	if !c.Pushes() || !withHosts {
+	var addresses []string
+	switch {
+	case c.Pushes():
+		need.action, addresses = "push to", r.pushAddresses(ctx, c.destination())
+	case c.Fetches():
+		need.action, addresses = "fetch from", r.fetchAddresses(ctx, c)
+	default:
 		return need
 	}
-	for _, address := range r.pushAddresses(ctx, c.destination()) {
-		if found, ok := r.remoteAt(ctx, address); ok {
+	for _, address := range addresses[:min(len(addresses), maxRemotes)] {
+		if found, ok := r.remoteAt(ctx, address); ok && lendsFor(found.host) {
 			need.remotes = append(need.remotes, found)
 		}
 	}
-	need.credentials = r.credentialSettings()
+	if len(need.remotes) > 0 {
+		need.credentials, need.hasRefHook = r.credentialSettings(), r.hasHook(ctx, refHook)
+	}
 	return need
 }
 
-// destination returns the remote or address that a push names, or "".
+// valueOptions are the options that can have their value in the next argument.
+var valueOptions = map[string]string{
+	"push":  "-o --push-option --repo --receive-pack --exec --recurse-submodules",
+	"fetch": downloadOptions + "-j --refmap --negotiation-tip --deepen",
+	"pull":  downloadOptions + "--refmap --negotiation-tip --deepen -s --strategy -X --strategy-option --cleanup",
+	"clone": downloadOptions + "-j --origin -b --branch --revision -u -c --config --template --reference --reference-if-able --separate-git-dir --ref-format --bundle-uri",
+}
+
+const downloadOptions = "-o --server-option --upload-pack --depth --shallow-since --shallow-exclude --filter --jobs "
+
+// destination returns the remote or address that the command names, or "".
 func (c Command) destination() (named string) {
 	for i := 0; i < len(c.arguments); i++ {
 		option, value, attached := strings.Cut(c.arguments[i], "=")
 		if !strings.HasPrefix(option, "-") {
 			return c.arguments[i]
 		}
-		takesValue := slices.Contains([]string{"-o", "--push-option", "--repo", "--receive-pack", "--exec", "--recurse-submodules"}, option)
+		takesValue := slices.Contains(strings.Fields(valueOptions[c.subcommand]), option)
 		if takesValue && !attached && i+1 < len(c.arguments) {
 			i++
 			value = c.arguments[i]
@@ -183,15 +218,39 @@ func (r *repository) isOn(key string) bool { return isTrue().MatchString(last(r.
 // pushAddresses returns where a push to a destination goes. With none, git chooses.
 func (r *repository) pushAddresses(ctx context.Context, destination string) []string {
 	if destination == "" {
-		branch := "branch." + strings.TrimPrefix(r.ask(ctx, "symbolic-ref", "--quiet", "HEAD"), "refs/heads/")
+		branch := r.branchSection(ctx)
 		destination = cmp.Or(last(r.all, branch+".pushremote"), last(r.all, "remote.pushdefault"), last(r.all, branch+".remote"), r.defaultRemote(ctx))
 	}
 	addresses := r.ask(ctx, "remote", "get-url", "--push", "--all", "--", destination)
 	if addresses == "" {
 		addresses = r.ask(ctx, "ls-remote", "--get-url", "--", destination)
 	}
-	list := strings.Split(addresses, "\n")
-	return list[:min(len(list), maxRemotes)]
+	return strings.Split(addresses, "\n")
+}
+
+// fetchAddresses returns where a fetch, pull or clone gets its commits.
+func (r *repository) fetchAddresses(ctx context.Context, c Command) (addresses []string) {
+	sources := []string{c.destination()}
+	if c.has("--all") {
+		sources = strings.Fields(r.ask(ctx, "remote"))
+	} else if sources[0] == "" {
+		sources[0] = cmp.Or(last(r.all, r.branchSection(ctx)+".remote"), r.defaultRemote(ctx))
+	}
+	for _, source := range sources[:min(len(sources), maxRemotes)] {
+		addresses = append(addresses, r.ask(ctx, "ls-remote", "--get-url", "--", source))
+	}
+	return addresses
+}
+
+// branchSection returns the start of the keys of the current branch's settings.
+func (r *repository) branchSection(ctx context.Context) string {
+	return "branch." + strings.TrimPrefix(r.ask(ctx, "symbolic-ref", "--quiet", "HEAD"), "refs/heads/")
+}
+
+// hasHook reports whether the repository has a hook of some name.
+func (r *repository) hasHook(ctx context.Context, name string) bool {
+	_, err := os.Lstat(r.ask(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks/"+name))
+	return err == nil
 }
 
 // defaultRemote returns the only remote, or else "origin".

@@ -16,7 +16,7 @@ import (
 	"github.com/toolhost/toolhost/governance"
 )
 
-// maxRemotes bounds the addresses of one push.
+// maxRemotes bounds the addresses of one command.
 const maxRemotes = 8
 
 // remote is an address on another host.
@@ -31,11 +31,11 @@ type remote struct {
 func (r remote) String() string {
 	switch {
 	case r.origin != "":
-		return fmt.Sprintf("push to %s with the credential that git has for it", r.address)
+		return fmt.Sprintf("%s with the credential that git has for it", r.address)
 	case r.ssh != nil:
-		return fmt.Sprintf("push to %s (%s) with your ssh agent", r.address, r.host)
+		return fmt.Sprintf("%s (%s) with your ssh agent", r.address, r.host)
 	}
-	return "push to " + r.address
+	return r.address
 }
 
 var (

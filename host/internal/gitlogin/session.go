@@ -2,18 +2,16 @@ package gitlogin
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/toolhost/toolhost/host/internal/usergit"
 	"github.com/toolhost/toolhost/redaction"
@@ -23,8 +21,6 @@ import (
 const (
 	// inside is the folder in which a command finds its session's files.
 	inside = "/sandbox-logins"
-	// helperTimeout leaves a person time to answer a credential helper's window.
-	helperTimeout = 2 * time.Minute
 	// maxConnections is how many connections to one socket are served at once.
 	maxConnections = 8
 )
@@ -33,8 +29,13 @@ const (
 type Session struct {
 	// Secrets must be masked in all that the call prints.
 	Secrets []redaction.Secret
-	// IfFailed are notes on what is missing outside, for a call that fails.
-	IfFailed []string
+
+	// missing are notes on what is missing outside.
+	missing []string
+	// loginSocket is one of those that give a password, or "".
+	loginSocket string
+	// withdrawn says that a hook has begun, and missed that a password was asked for since.
+	withdrawn, missed atomic.Bool
 
 	dir       string
 	placed    []sdk.Placed
@@ -59,10 +60,10 @@ func (n Need) Open(ctx context.Context, folder, binary string) (*Session, error)
 	ctx, s.cancel = context.WithCancel(ctx)
 	for i, r := range n.remotes {
 		if r.origin != "" {
-			s.lendPassword(ctx, n, r, i)
+			err = errors.Join(err, s.lendPassword(ctx, n, r, i))
 		}
 	}
-	err = s.lendSSH(ctx, n.remotes)
+	err = errors.Join(err, s.wrapHooks(n.hasRefHook), s.lendSSH(ctx, n.remotes))
 	if n.signer != nil {
 		err = errors.Join(err, s.lendSigner(ctx, n.signer, binary))
 	}
@@ -71,6 +72,15 @@ func (n Need) Open(ctx context.Context, folder, binary string) (*Session, error)
 		return nil, err
 	}
 	return s, nil
+}
+
+// IfFailed returns the notes for a call that has failed.
+func (s *Session) IfFailed() []string {
+	if !s.missed.Load() {
+		return s.missing
+	}
+	return append(slices.Clip(s.missing), "The password is withdrawn when the first git hook starts, and was asked for after that. "+
+		"Name one remote at a time, or leave this command to the user.")
 }
 
 // Close takes the logins back.
@@ -104,51 +114,6 @@ func (s *Session) Apply(spec sdk.Spec) sdk.Spec {
 // quote quotes text as a shell and git read it.
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
-// lendPassword asks the user's credential helper, and has git inside give the
-// answer to that remote alone.
-func (s *Session) lendPassword(ctx context.Context, n Need, r remote, index int) {
-	ctx, cancel := context.WithTimeout(ctx, helperTimeout)
-	defer cancel()
-	// It runs in no repository, with the settings that may be believed of the command's.
-	cmd := exec.CommandContext(ctx, n.git, "credential", "fill")
-	cmd.Dir, cmd.WaitDelay, cmd.Stdin = "/", time.Second, strings.NewReader("url="+r.address+"\n\n")
-	settings := append([]usergit.Setting{{Key: "credential.helper"}}, n.credentials...)
-	cmd.Env = append(os.Environ(), "GIT_TERMINAL_PROMPT=0", fmt.Sprint("GIT_CONFIG_COUNT=", len(settings)))
-	for i, setting := range settings {
-		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, setting.Key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, setting.Value))
-	}
-	answer, _ := cmd.Output()
-	var user, password string
-	for line := range strings.SplitSeq(string(answer), "\n") {
-		switch name, value, _ := strings.Cut(line, "="); name {
-		case "username":
-			user = value
-		case "password":
-			password = value
-		}
-	}
-	if user == "" && password == "" {
-		s.IfFailed = append(s.IfFailed, fmt.Sprintf("Outside the sandbox, git's credential helper has nothing for %q. If the remote needs a login, "+
-			"the user has to push once from a terminal, with a helper in their own git settings.", r.host.String()))
-		return
-	}
-
-	s.Secrets = append(s.Secrets, secretsOf(user, password)...)
-	variable := fmt.Sprint("TOOLHOST_GIT_LOGIN_", index)
-	s.variables = append(s.variables, variable+"=username="+user+"\npassword="+password)
-	helper := `!f() { test "$1" != get || printf '%s\n' "$` + variable + `"; }; f`
-	s.settings = append(s.settings, usergit.Setting{Key: "credential." + r.origin + ".helper", Value: helper})
-}
-
-func secretsOf(user, password string) []redaction.Secret {
-	const name = "git_credential"
-	secret := password
-	if password == "" || password == "x-oauth-basic" { // The user's name is the token.
-		secret = user
-	}
-	return []redaction.Secret{{Name: name, Value: secret}, {Name: name, Value: base64.StdEncoding.EncodeToString([]byte(user + ":" + password))}}
-}
-
 // lendSSH gives ssh inside the user's settings and known keys for the remotes, and their agent.
 func (s *Session) lendSSH(ctx context.Context, remotes []remote) (err error) {
 	var config, known string
@@ -166,7 +131,7 @@ func (s *Session) lendSSH(ctx context.Context, remotes []remote) (err error) {
 		known += r.ssh.knownKeys(ctx)
 		agent := r.ssh.agent()
 		if agent == "" {
-			s.IfFailed = append(s.IfFailed, "No ssh agent runs where toolhost was started, and key files stay outside the sandbox. "+
+			s.missing = append(s.missing, "No ssh agent runs where toolhost was started, and key files stay outside the sandbox. "+
 				"The user has to start one, run ssh-add, and start toolhost with its SSH_AUTH_SOCK.")
 			continue
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/toolhost/toolhost/host/audit"
 	"github.com/toolhost/toolhost/host/internal/changes"
 	"github.com/toolhost/toolhost/host/internal/execute"
+	"github.com/toolhost/toolhost/host/internal/gitlogin"
 	"github.com/toolhost/toolhost/host/internal/jobs"
 	"github.com/toolhost/toolhost/host/internal/plan"
 	"github.com/toolhost/toolhost/host/internal/store"
@@ -44,14 +45,15 @@ func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, open
 		return pl.notLent(p, opening, err)
 	}
 	defer giveBack()
+	var session *gitlogin.Session
 	if !action.Logins.IsZero() {
-		session, err := action.Logins.Open(ctx, pl.Node.LoginsDir(), pl.Node.Binary)
+		session, err = action.Logins.Open(ctx, pl.Node.LoginsDir(), pl.Node.Binary)
 		if err != nil {
 			return pl.notLent(p, opening, err)
 		}
 		defer session.Close()
 		pl.Filter.Add(session.Secrets)
-		action.Spec, action.IfFailed = session.Apply(action.Spec), session.IfFailed
+		action.Spec = session.Apply(action.Spec)
 	}
 	op := execute.Operation{
 		Spec: action.Spec, Access: action.Access, DenyHosts: action.DenyHosts,
@@ -67,6 +69,9 @@ func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, open
 	})
 	if err != nil {
 		result = changes.NotRun(ctx, p.Envelope(), err)
+	}
+	if session != nil {
+		action.IfFailed = session.IfFailed()
 	}
 	result.Notes = append(result.Notes, pl.Planner.Hindrances(p, action, result)...)
 	return ended(pl.finish(p, opening, result, op.Output.Close))

@@ -50,7 +50,7 @@ func (pl *Planner) Hindrances(p *Plan, run Run, result evidence.Envelope) (notes
 	suspects := suspectsIn(result.Stderr, p.Uses)
 	if *result.ExitCode != 0 {
 		suspects = append(suspects, suspectsIn(result.Stdout, p.Uses)...)
-		notes = slices.Clone(run.IfFailed)
+		notes = slices.Concat(run.IfFailed, pl.loginNotes(p, run, tail(result.Stdout)+tail(result.Stderr)))
 	}
 	notes = append(notes, companionNotes(run, result)...)
 	if len(suspects) == 0 {
@@ -78,10 +78,12 @@ func companionNotes(run Run, result evidence.Envelope) (notes []string) {
 	return notes
 }
 
+func tail(output string) string { return output[max(len(output)-maxComplaintBytes, 0):] }
+
 // suspectsIn returns the paths in the lines of output that complain of one.
 func suspectsIn(output string, uses []governance.Use) (suspects []suspect) {
 	separates := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("'\"‘’`:,()", r) }
-	for line := range strings.Lines(output[max(len(output)-maxComplaintBytes, 0):]) {
+	for line := range strings.Lines(tail(output)) {
 		if !strings.Contains(line, "/") && !strings.Contains(line, "Read-only") {
 			continue
 		}

@@ -2,6 +2,9 @@ package plan
 
 import (
 	"context"
+	"regexp"
+	"slices"
+	"sync"
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
@@ -13,8 +16,8 @@ import (
 // gateLogins decides a git command that would run unasked, but for the user's logins.
 const gateLogins = "access.git"
 
-// lendLogins makes a call that is one git command ask if it pushes to another host
-// or signs, and returns what it needs for that. whole may be nil.
+// lendLogins makes a call that is one git command ask if it pushes to another host,
+// fetches from one that it lacks, or signs. It returns what it needs for that. whole may be nil.
 func (pl *Planner) lendLogins(ctx context.Context, p *Plan, whole *governance.Use) (need gitlogin.Need, _ *Refusal) {
 	git := pl.node.Git()
 	if whole == nil || !isGit(whole.File) || git == "" || p.Target.Tool == governance.ToolStart {
@@ -28,15 +31,42 @@ func (pl *Planner) lendLogins(ctx context.Context, p *Plan, whole *governance.Us
 	if _, inRoot := pl.node.Workspace.Within(p.Dir, start); !inRoot {
 		return need, nil
 	}
-	need = command.Need(ctx, git, start, !pl.policy.Offline && !pl.policy.HasMachineNetwork())
+	need = command.Need(ctx, git, start, func(host governance.Host) bool {
+		return !pl.policy.Offline && !pl.policy.HasMachineNetwork() && (command.WantsLogin() || !pl.hasHost(p, whole, host))
+	})
 	if need.IsZero() {
 		return need, nil
 	}
 	p.Target.Logins = need.Uses()
-	p.ask(gateLogins, "git would push or sign in the user's name")
+	p.ask(gateLogins, "git would push, fetch or sign in the user's name")
 	reach, refusal := pl.resolveNetwork(governance.Access{Hosts: need.Hosts()})
 	p.Given = reach
 	return need, refusal
+}
+
+// hasHost reports whether a call asks for a host, or has it without asking.
+func (pl *Planner) hasHost(p *Plan, whole *governance.Use, host governance.Host) bool {
+	own, _ := pl.ownAccess(whole)
+	kept, _ := pl.kept() // grant reports the error.
+	hosts, _ := governance.ParseHosts(slices.Concat(pl.policy.Network.Hosts, own.Hosts, kept.Hosts, p.Target.Access.Hosts))
+	return hosts.AllowsAll(host)
+}
+
+var saysNoLogin = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`could not read (Username|Password)|Host key verification failed|Permission denied \(publickey`)
+})
+
+// loginNotes explains a fetch that failed since it was lent no login.
+func (pl *Planner) loginNotes(p *Plan, run Run, output string) []string {
+	fetches := func(use governance.Use) bool {
+		command, ok := gitlogin.Parse(use.Arguments)
+		return ok && command.Fetches() && isGit(use.File)
+	}
+	if len(run.Logins.Hosts()) > 0 || pl.policy.HasMachineNetwork() || !slices.ContainsFunc(p.Uses, fetches) || !saysNoLogin().MatchString(output) {
+		return nil
+	}
+	return []string{"git was not lent the user's login. To ask for it, run the command alone, as the whole call, and start it with `git -c " +
+		gitlogin.LoginSetting + "`."}
 }
 
 // pushesInPart reports whether a use is a git push that cannot be lent the user's logins.
