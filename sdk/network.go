@@ -15,6 +15,8 @@ type Network interface {
 	Allows(to netip.AddrPort) bool
 	// Refused reports that a connection has failed, since the host does not take it.
 	Refused(to netip.AddrPort)
+	// Unpublished reports that a program listens on a port which could not be published.
+	Unpublished(port int)
 	// Carry takes over conn. The program has its other end, and meant it for to.
 	Carry(conn *net.TCPConn, to netip.AddrPort)
 }

@@ -114,6 +114,8 @@ func (s *networkServer) answer(request *proto.NetworkRequest, passed *net.TCPCon
 	case s.current == nil:
 	case request.GetResolve() != nil:
 		reply.Answer = s.current.Resolve(request.GetResolve())
+	case request.GetUnpublished() != 0:
+		s.current.Unpublished(int(request.GetUnpublished()))
 	case err != nil:
 	case request.GetAllows() != "":
 		reply.Allowed = s.current.Allows(to)
@@ -204,6 +206,10 @@ func (c *networkClient) Allows(to netip.AddrPort) bool {
 
 func (c *networkClient) Refused(to netip.AddrPort) {
 	c.ask(&proto.NetworkRequest{Request: &proto.NetworkRequest_Refused{Refused: to.String()}})
+}
+
+func (c *networkClient) Unpublished(port int) {
+	c.ask(&proto.NetworkRequest{Request: &proto.NetworkRequest_Unpublished{Unpublished: uint32(port)}})
 }
 
 func (c *networkClient) Carry(conn *net.TCPConn, to netip.AddrPort) {

@@ -166,7 +166,7 @@ func encodeSpec(s Spec, hasStdin bool) *proto.Spec {
 		Executable: []byte(s.Executable), Arguments: convertAll[[]byte](s.Arguments), Command: []byte(s.Command),
 		Workdir: []byte(s.Workdir), Environment: convertAll[[]byte](s.Environment), Files: encodeFiles(s.Files),
 		HasStdin: hasStdin, TimeoutMs: milliseconds(s.Timeout), ProcessTree: s.ProcessTree,
-		Ports: convertPorts[uint32](s.Ports), Terminal: encodeTerminal(s.Terminal),
+		Ports: convertPorts[uint32](s.Ports), SparePorts: convertPorts[uint32](s.SparePorts), Terminal: encodeTerminal(s.Terminal),
 	}
 }
 
@@ -183,7 +183,7 @@ func decodeSpec(s *proto.Spec) Spec {
 		Files:   decodeFiles(s.GetFiles()),
 		Workdir: string(s.GetWorkdir()), Environment: convertAll[string](s.GetEnvironment()),
 		Timeout: time.Duration(s.GetTimeoutMs()) * time.Millisecond, ProcessTree: s.GetProcessTree(),
-		Ports:    convertPorts[int](s.GetPorts()),
+		Ports: convertPorts[int](s.GetPorts()), SparePorts: convertPorts[int](s.GetSparePorts()),
 		Terminal: Terminal{Columns: int(s.GetTerminal().GetColumns()), Rows: int(s.GetTerminal().GetRows())},
 	}
 }

@@ -131,6 +131,9 @@ type Spec struct {
 	// Ports are to be reachable on the machine's loopback while the program runs.
 	// They need the capability CarriesNetwork.
 	Ports []int
+	// SparePorts are more such ports, without which the program still starts. One that
+	// is taken is published once it is free.
+	SparePorts []int
 	// Terminal, if not zero, needs the capability GivesTerminal.
 	Terminal Terminal
 }

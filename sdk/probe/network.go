@@ -37,6 +37,7 @@ func newOneHost(t *task) (*oneHost, error) {
 
 func (*oneHost) Resolve([]byte) []byte  { return nil }
 func (*oneHost) Refused(netip.AddrPort) {}
+func (*oneHost) Unpublished(int)        {}
 
 func (h *oneHost) Allows(to netip.AddrPort) bool {
 	h.asked.Store(true)

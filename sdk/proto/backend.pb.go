@@ -770,7 +770,10 @@ type Spec struct {
 	// Needs the capability "network".
 	Ports []uint32 `protobuf:"varint,10,rep,packed,name=ports,proto3" json:"ports,omitempty"`
 	// If set, the program runs on a terminal. Needs the capability "terminal".
-	Terminal      *Terminal `protobuf:"bytes,11,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	Terminal *Terminal `protobuf:"bytes,11,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	// More ports, without which the program still starts. One that is taken is
+	// published once it is free.
+	SparePorts    []uint32 `protobuf:"varint,12,rep,packed,name=spare_ports,json=sparePorts,proto3" json:"spare_ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -878,6 +881,13 @@ func (x *Spec) GetPorts() []uint32 {
 func (x *Spec) GetTerminal() *Terminal {
 	if x != nil {
 		return x.Terminal
+	}
+	return nil
+}
+
+func (x *Spec) GetSparePorts() []uint32 {
+	if x != nil {
+		return x.SparePorts
 	}
 	return nil
 }
@@ -1353,6 +1363,7 @@ type NetworkRequest struct {
 	//	*NetworkRequest_Refused
 	//	*NetworkRequest_Carry
 	//	*NetworkRequest_Flush
+	//	*NetworkRequest_Unpublished
 	Request       isNetworkRequest_Request `protobuf_oneof:"request"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1440,6 +1451,15 @@ func (x *NetworkRequest) GetFlush() bool {
 	return false
 }
 
+func (x *NetworkRequest) GetUnpublished() uint32 {
+	if x != nil {
+		if x, ok := x.Request.(*NetworkRequest_Unpublished); ok {
+			return x.Unpublished
+		}
+	}
+	return 0
+}
+
 type isNetworkRequest_Request interface {
 	isNetworkRequest_Request()
 }
@@ -1470,6 +1490,11 @@ type NetworkRequest_Flush struct {
 	Flush bool `protobuf:"varint,5,opt,name=flush,proto3,oneof"`
 }
 
+type NetworkRequest_Unpublished struct {
+	// Reports that a program listens on this port, which could not be published.
+	Unpublished uint32 `protobuf:"varint,6,opt,name=unpublished,proto3,oneof"`
+}
+
 func (*NetworkRequest_Resolve) isNetworkRequest_Request() {}
 
 func (*NetworkRequest_Allows) isNetworkRequest_Request() {}
@@ -1479,6 +1504,8 @@ func (*NetworkRequest_Refused) isNetworkRequest_Request() {}
 func (*NetworkRequest_Carry) isNetworkRequest_Request() {}
 
 func (*NetworkRequest_Flush) isNetworkRequest_Request() {}
+
+func (*NetworkRequest_Unpublished) isNetworkRequest_Request() {}
 
 type NetworkReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1601,7 +1628,7 @@ const file_backend_proto_rawDesc = "" +
 	"\vclose_stdin\x18\x03 \x01(\bH\x00R\n" +
 	"closeStdin\x12\x18\n" +
 	"\x06cancel\x18\x04 \x01(\bH\x00R\x06cancelB\t\n" +
-	"\arequest\"\xfc\x02\n" +
+	"\arequest\"\x9d\x03\n" +
 	"\x04Spec\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x01 \x01(\fR\n" +
@@ -1617,7 +1644,9 @@ const file_backend_proto_rawDesc = "" +
 	"\x05files\x18\t \x01(\v2\x1a.toolhost.backend.v1.FilesR\x05files\x12\x14\n" +
 	"\x05ports\x18\n" +
 	" \x03(\rR\x05ports\x129\n" +
-	"\bterminal\x18\v \x01(\v2\x1d.toolhost.backend.v1.TerminalR\bterminal\"8\n" +
+	"\bterminal\x18\v \x01(\v2\x1d.toolhost.backend.v1.TerminalR\bterminal\x12\x1f\n" +
+	"\vspare_ports\x18\f \x03(\rR\n" +
+	"sparePorts\"8\n" +
 	"\bTerminal\x12\x18\n" +
 	"\acolumns\x18\x01 \x01(\rR\acolumns\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\rR\x04rows\"\x9f\x01\n" +
@@ -1651,13 +1680,14 @@ const file_backend_proto_rawDesc = "" +
 	"\x0fended_leftovers\x18\x05 \x01(\bR\x0eendedLeftovers\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x9d\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xc1\x01\n" +
 	"\x0eNetworkRequest\x12\x1a\n" +
 	"\aresolve\x18\x01 \x01(\fH\x00R\aresolve\x12\x18\n" +
 	"\x06allows\x18\x02 \x01(\tH\x00R\x06allows\x12\x1a\n" +
 	"\arefused\x18\x03 \x01(\tH\x00R\arefused\x12\x16\n" +
 	"\x05carry\x18\x04 \x01(\tH\x00R\x05carry\x12\x16\n" +
-	"\x05flush\x18\x05 \x01(\bH\x00R\x05flushB\t\n" +
+	"\x05flush\x18\x05 \x01(\bH\x00R\x05flush\x12\"\n" +
+	"\vunpublished\x18\x06 \x01(\rH\x00R\vunpublishedB\t\n" +
 	"\arequest\"@\n" +
 	"\fNetworkReply\x12\x16\n" +
 	"\x06answer\x18\x01 \x01(\fR\x06answer\x12\x18\n" +
@@ -1762,6 +1792,7 @@ func file_backend_proto_init() {
 		(*NetworkRequest_Refused)(nil),
 		(*NetworkRequest_Carry)(nil),
 		(*NetworkRequest_Flush)(nil),
+		(*NetworkRequest_Unpublished)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -7,11 +7,13 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/internal/duplex"
+	"github.com/toolhost/toolhost/internal/listening"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
@@ -77,6 +79,15 @@ func (c *Call) Refused(to netip.AddrPort) {
 	}
 }
 
+// Unpublished implements sdk.Network.
+func (c *Call) Unpublished(port int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if slices.Contains(c.published, port) {
+		c.note(&problem{host: governance.Host{Port: port}, cause: unpublished})
+	}
+}
+
 // Carry implements sdk.Network. It decides again, and so does not rely on the backend.
 func (c *Call) Carry(inside *net.TCPConn, to netip.AddrPort) {
 	c.mu.Lock()
@@ -129,7 +140,7 @@ func (c *Call) Notes() []string {
 	c.mu.Lock()
 	problems := c.tally.problems
 	c.mu.Unlock()
-	return notes(problems, c.published, c.offline, machineListeners)
+	return notes(problems, c.published, c.offline, func() []int { return listening.Ports("self") })
 }
 
 // Close ends the call's connections, and returns its account. The backend must

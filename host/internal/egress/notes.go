@@ -2,7 +2,6 @@ package egress
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,6 +41,8 @@ const (
 	tooMany
 	// unreachable is no refusal. It has the error.
 	unreachable
+	// unpublished is no refusal either. Its host is only a port.
+	unpublished
 )
 
 // Error returns the note on a problem, if that is not one of those that share a note.
@@ -58,6 +59,9 @@ func (p *problem) Error() string {
 		return fmt.Sprintf("The sandbox refused a connection to %s, since the call had %d open. Open fewer at once.", host, maxConnections)
 	case unreachable:
 		return fmt.Sprintf("%s is allowed, but could not be reached from this machine: %s.", host, p.detail)
+	case unpublished:
+		return fmt.Sprintf("A program in the sandbox listens on port %d, but cannot be reached from outside, since that port is taken on this machine "+
+			"or is only for root. Stop the program that has it, or use another port.", p.host.Port)
 	}
 	return "The sandbox refused " + host + "."
 }
@@ -126,23 +130,4 @@ func name(entries []string) (named []string, list string) {
 		list = strings.Join(named, ", ")
 	}
 	return named, list
-}
-
-// machineListeners returns the TCP ports that the machine listens on. It connects to none.
-func machineListeners() (ports []int) {
-	const listening = "0A"
-	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
-		text, _ := os.ReadFile(table)
-		for line := range strings.Lines(string(text)) {
-			fields := strings.Fields(line)
-			if len(fields) < 4 || fields[3] != listening {
-				continue
-			}
-			_, digits, _ := strings.Cut(fields[1], ":")
-			if port, err := strconv.ParseUint(digits, 16, 16); err == nil {
-				ports = append(ports, int(port))
-			}
-		}
-	}
-	return ports
 }

@@ -24,7 +24,7 @@ func runWithNetwork(ctx context.Context, backend launcher.Backend, process *laun
 	if err != nil {
 		return Fail(result, evidence.CodeInvalidRequest, err.Error())
 	}
-	op.Spec.Ports = op.Access.Ports
+	op.Spec.SparePorts = slices.DeleteFunc(slices.Clone(op.Access.Ports), func(port int) bool { return slices.Contains(op.Spec.Ports, port) })
 	stopReports := reportNotes(network, op.Noted)
 	result = run(ctx, process, op, network, result)
 	stopReports()

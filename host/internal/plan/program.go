@@ -141,6 +141,8 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		Executable: p.Target.Executable, Arguments: p.Target.Arguments, Command: p.Command, Workdir: p.Dir,
 		Environment: environment, Timeout: limits.Timeout, ProcessTree: pl.policy.Process.UseProcessTree, Files: files,
 	}}
+	// Only a port that the call names is one that it cannot do without.
+	run.Spec.Ports = slices.DeleteFunc(slices.Clone(access.Ports), func(port int) bool { return !slices.Contains(r.Access.Ports, port) })
 	run.Access, run.DenyHosts = access, pl.policy.Network.DenyHosts
 	run.Logins, run.Accounts, run.IfLeftovers = logins, lent, leftoverNote(p)
 	p.Notes = missingVersions(p, chosen)

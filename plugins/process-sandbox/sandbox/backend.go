@@ -111,7 +111,7 @@ func (b *Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (
 		return sdk.Exit{}, errors.New("the sandbox is not available")
 	}
 	defer b.releaseSoon()
-	ports, err := network.Listen(spec.Ports, b.builder.machine)
+	ports, err := network.Listen(spec.Ports, spec.SparePorts, b.builder.machine)
 	if err != nil {
 		return sdk.Exit{}, err
 	}
@@ -126,7 +126,7 @@ func (b *Backend) Run(ctx context.Context, spec sdk.Spec, streams sdk.Streams) (
 	if err != nil {
 		return sdk.Exit{}, err
 	}
-	ports.Serve(b.builder.machine.socket)
+	ports.Serve(b.builder.machine.socket, streams.Network)
 	exit, err := c.attend(ctx, streams)
 	if !b.sandbox.reusable() || spec.Files.FreshHome {
 		b.discard()

@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/toolhost/toolhost/internal/listening"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/network"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/seccomp"
@@ -51,6 +53,15 @@ func (m *machine) Claim(port int) bool { return m.lockPort(port, unix.F_WRLCK) =
 
 // Release implements network.Claims.
 func (m *machine) Release(port int) { _ = m.lockPort(port, unix.F_UNLCK) }
+
+// Listening implements network.Claims.
+func (m *machine) Listening() []int {
+	pid, err := m.keeperPID()
+	if err != nil {
+		return nil
+	}
+	return listening.Ports(strconv.Itoa(pid))
+}
 
 func (m *machine) lockPort(port int, kind int16) error {
 	return unix.FcntlFlock(uintptr(m.lockFile), unix.F_SETLK, lockOn(portBytes+int64(port), kind))

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolhost/toolhost/internal/duplex"
+	"github.com/toolhost/toolhost/sdk"
 )
 
 const (
@@ -25,6 +26,8 @@ const (
 	drainTime = time.Second
 	// claimInterval is how often a plugin looks whether another has let go of a port.
 	claimInterval = 50 * time.Millisecond
+	// takenPause is the further wait before it tries again a port that the machine has refused.
+	takenPause = 200 * time.Millisecond
 )
 
 // loopbacks are the addresses that "localhost" stands for.
@@ -36,6 +39,8 @@ type Claims interface {
 	// Claim reports false if another plugin has the port.
 	Claim(port int) bool
 	Release(port int)
+	// Listening returns the ports that have a server on that loopback.
+	Listening() []int
 }
 
 // Ports are a call's published ports. Nil stands for none.
@@ -54,8 +59,9 @@ type Ports struct {
 	close, end    context.CancelFunc
 }
 
-// Listen takes ports on the machine's loopback.
-func Listen(ports []int, claims Claims) (*Ports, error) {
+// Listen takes ports on the machine's loopback. It can do without the spare ones.
+func Listen(needed, spare []int, claims Claims) (*Ports, error) {
+	ports := slices.Concat(needed, spare)
 	if len(ports) == 0 {
 		return nil, nil
 	}
@@ -67,7 +73,7 @@ func Listen(ports []int, claims Claims) (*Ports, error) {
 	p.ended, p.end = context.WithCancel(context.Background())
 	for _, port := range p.ports {
 		listeners, err := p.listen(port)
-		if err != nil {
+		if err != nil && slices.Contains(needed, port) {
 			p.Close()
 			return nil, explainListen(port, err)
 		}
@@ -111,28 +117,49 @@ func explainListen(port int, err error) error {
 	return fmt.Errorf("publish port %d: %w", port, err)
 }
 
-// Serve starts to pass connections on to the same ports in the sandbox.
-func (p *Ports) Serve(socket Socket) {
+// Serve starts to pass connections on to the same ports in the sandbox. host may be nil.
+func (p *Ports) Serve(socket Socket, host sdk.Network) {
 	if p == nil {
 		return
 	}
 	for _, port := range p.ports {
 		listeners := p.listeners[port]
 		delete(p.listeners, port)
-		p.serving.Go(func() { p.serve(port, listeners, socket) })
+		p.serving.Go(func() {
+			if len(listeners) == 0 {
+				listeners = p.await(port, host)
+			}
+			p.serve(port, listeners, socket)
+		})
 	}
 }
 
-// serve takes a port over from another plugin once that has done with it.
-func (p *Ports) serve(port int, listeners []*net.TCPListener, socket Socket) {
-	for len(listeners) == 0 {
+// await takes a port over once another plugin or program has done with it. It
+// returns nil if the ports close first.
+func (p *Ports) await(port int, host sdk.Network) []*net.TCPListener {
+	for pause := claimInterval; ; {
 		select {
 		case <-p.closed.Done():
-			return
-		case <-time.After(claimInterval):
-			listeners, _ = p.listen(port)
+			return nil
+		case <-time.After(pause):
+		}
+		listeners, err := p.listen(port)
+		if len(listeners) > 0 {
+			return listeners
+		}
+		pause = claimInterval
+		if err == nil {
+			continue
+		}
+		pause += takenPause
+		if host != nil && slices.Contains(p.claims.Listening(), port) {
+			host.Unpublished(port)
+			host = nil // Once is enough.
 		}
 	}
+}
+
+func (p *Ports) serve(port int, listeners []*net.TCPListener, socket Socket) {
 	for _, listener := range listeners {
 		p.serving.Go(func() { p.accept(listener, socket) })
 	}
