@@ -34,6 +34,8 @@ type Program struct {
 	Command string
 	Job     bool
 	Timeout time.Duration
+	// Outside are the paths that it alone may write.
+	Outside []string
 }
 
 // call is a program whose changes are being recorded.
@@ -55,7 +57,9 @@ func (r *Recorder) Record(ctx context.Context, p Program, run func(context.Conte
 	if err := r.begin(ctx, c); err != nil {
 		return evidence.Envelope{}, err
 	}
+	checkOutside := r.watchOutside(p)
 	result := run(ctx)
+	result.Notes = append(result.Notes, checkOutside()...)
 	r.end(c, &result)
 	return result, nil
 }

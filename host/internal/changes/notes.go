@@ -26,10 +26,12 @@ const (
 var maskStart = []byte("[REDACTED:")
 
 // name lists the first of some paths.
-func (r *Recorder) name(paths []string) string {
+func (r *Recorder) name(paths []string) string { return listNames(paths, r.quote) }
+
+func listNames(paths []string, quote func(string) string) string {
 	var quoted []string
 	for _, path := range paths[:min(len(paths), maxNamed)] {
-		quoted = append(quoted, r.quote(path))
+		quoted = append(quoted, quote(path))
 	}
 	if len(paths) > maxNamed {
 		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(paths)-maxNamed)

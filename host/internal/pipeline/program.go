@@ -64,7 +64,7 @@ func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, open
 	if p.Target.Stdin != nil {
 		op.Stdin = bytes.NewReader(p.Target.Stdin)
 	}
-	result, err := pl.Node.Recorder.Record(ctx, recorded(opening, p), func(ctx context.Context) evidence.Envelope {
+	result, err := pl.Node.Recorder.Record(ctx, recorded(opening, p, action), func(ctx context.Context) evidence.Envelope {
 		return execute.Run(ctx, action.Pool, op, p.Envelope())
 	})
 	if err != nil {
@@ -81,7 +81,7 @@ func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, open
 const maxCommandBytes = 300
 
 // recorded describes a program for the record of changes, by its audited start.
-func recorded(opening audit.Event, p *plan.Plan) changes.Program {
+func recorded(opening audit.Event, p *plan.Plan, run plan.Run) changes.Program {
 	command := opening.Command
 	if command == "" {
 		command = strings.Join(append([]string{filepath.Base(opening.Executable)}, opening.Arguments...), " ")
@@ -89,7 +89,7 @@ func recorded(opening audit.Event, p *plan.Plan) changes.Program {
 	if len(command) > maxCommandBytes {
 		command = strings.ToValidUTF8(command[:maxCommandBytes], "") + "…"
 	}
-	return changes.Program{ID: p.ID, Tool: opening.Tool, Command: command, Job: opening.Job, Timeout: p.Timeout}
+	return changes.Program{ID: p.ID, Tool: opening.Tool, Command: command, Job: opening.Job, Timeout: p.Timeout, Outside: run.Spec.Files.Write}
 }
 
 func (pl *Pipeline) start(ctx context.Context, p *plan.Plan, action plan.Start, opening audit.Event) Outcome {
@@ -114,7 +114,7 @@ func (pl *Pipeline) start(ctx context.Context, p *plan.Plan, action plan.Start, 
 		Record: record, Backend: action.Pool.Backend, Spec: action.Spec, Access: action.Access, DenyHosts: action.DenyHosts,
 		Stdin: p.Target.Stdin, HasStdin: p.Target.Stdin != nil, TakesInput: action.TakesInput,
 		Mask: pl.Filter.Settings(), Hints: p.Hints(),
-		Changes: pl.Node.Recorder.Setup(), Program: recorded(opening, p),
+		Changes: pl.Node.Recorder.Setup(), Program: recorded(opening, p, action.Run),
 	})
 	if !stored {
 		return ended(pl.finish(p, opening, result, func(*store.Record) {}))

@@ -111,7 +111,7 @@ func (r *review) isPlainPointer(path string, change tree.Change) bool {
 	folder, name := tree.Split(path)
 	if name == "commondir" {
 		text, _ := r.text(change.After)
-		return text == "../..\n" && change.After.Kind == tree.File && IsGits(folder) && strings.HasSuffix(tree.Parent(folder), "/worktrees")
+		return change.After.Kind == tree.File && isWorktreesPointer(folder, text)
 	}
 	if folder == tree.RootLabel {
 		return false
@@ -130,6 +130,11 @@ func (r *review) isPlainPointer(path string, change tree.Change) bool {
 	return direct && IsGits(tree.Parent(target)) && isGitDir(target, r.Tree.At)
 }
 
+// isWorktreesPointer reports whether text is what git writes in the commondir of a worktree.
+func isWorktreesPointer(gitDir, text string) bool {
+	return text == "../..\n" && IsGits(gitDir) && strings.HasSuffix(tree.Parent(gitDir), "/worktrees")
+}
+
 // lfsHook matches the hooks that git-lfs installs: a check that it is there, and a call of it.
 var lfsHook = regexp.MustCompile(`\A#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| \{ (echo >&2|printf >&2 "\\n%s\\n\\n") ` +
 	`"(\\n)?This repository is configured for Git LFS[\w .,'/()-]*(\\n)?"; exit 2; \}\ngit lfs (pre-push|post-checkout|post-commit|post-merge) "\$@"\n\z`)
@@ -138,9 +143,13 @@ var lfsHook = regexp.MustCompile(`\A#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&
 func (r *review) isPlainGitFile(file guardedFile, change tree.Change) bool {
 	text, ok := r.text(change.After)
 	if file.name == "rebase-merge/strategy" {
-		return ok && slices.Contains([]string{"", "ort", "recursive", "resolve", "octopus", "ours", "subtree"}, strings.TrimSpace(text))
+		return ok && isOwnStrategy(text)
 	}
 	return change.Before.Kind == tree.Absent && change.After.Kind == tree.File && lfsHook.MatchString(text)
+}
+
+func isOwnStrategy(text string) bool {
+	return slices.Contains([]string{"", "ort", "recursive", "resolve", "octopus", "ours", "subtree"}, strings.TrimSpace(text))
 }
 
 var rebaseCommand = regexp.MustCompile(`^\s*(x|exec)\s`)
