@@ -100,6 +100,14 @@ var faults = map[string]fault{
 		check: "claims/confinement", message: "network is claimed as partial, but the probe found it not_enforced: it reached a TCP port",
 		claim: func(d *sdk.Description) { d.Enforcement.Network = sdk.Partial },
 	},
+	"ignores a call's files": {
+		check: "capabilities/call_paths", message: "changed a path that is only in files.read",
+		claim: func(d *sdk.Description) { d.Capabilities = []sdk.Capability{sdk.CallFiles} },
+	},
+	"ignores a taken port": {
+		check: "capabilities/taken_port", message: "must be a launch error",
+		claim: func(d *sdk.Description) { d.Capabilities = []sdk.Capability{sdk.CarriesNetwork} },
+	},
 	"claims full cleanup": {
 		check: "claims/cleanup_killed_plugin", message: "a daemon outlived a killed plugin",
 		claim: func(d *sdk.Description) { d.Enforcement.ProcessTreeCleanup = sdk.Enforced },

@@ -30,12 +30,17 @@ const (
 	actResist = "resist" // lock the given file, and do not stop when asked
 	actLeave  = "leave"  // start a child or daemon that resists, and exit
 	actStay   = "stay"   // the same, but wait for it
+	actRead   = "read"   // print the given file
+	actWrite  = "write"  // write to the given file
+	actDial   = "dial"   // print what the given address sends
+	actListen = "listen" // greet one visitor at the given address
 
 	child  = "child"
 	daemon = "daemon"
 
-	ready   = "ready\n"
-	goodbye = "goodbye\n"
+	ready    = "ready\n"
+	goodbye  = "goodbye\n"
+	greeting = "hello\n"
 
 	// largeBytes is more than one message, and the flow-control window, can hold.
 	largeBytes = 5 << 20
@@ -88,6 +93,18 @@ func perform(act string, arguments []string) (err error) {
 		return holdLock(arguments[0], act == actResist)
 	case actLeave, actStay:
 		return startDescendant(arguments[0], arguments[1] == daemon, act == actStay)
+	case actRead:
+		var text []byte
+		text, err = os.ReadFile(arguments[0])
+		fmt.Print(string(text))
+	case actWrite:
+		return os.WriteFile(arguments[0], []byte(greeting), 0o644)
+	case actDial:
+		var text string
+		text, err = fetch(arguments[0])
+		fmt.Print(text)
+	case actListen:
+		return greetOne(arguments[0])
 	default:
 		return fmt.Errorf("the arguments were changed: %q is no act", act)
 	}

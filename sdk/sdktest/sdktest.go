@@ -33,7 +33,8 @@ type check struct {
 
 // Run runs the suite as subtests of t, each against a new plugin process:
 // "argv" and "command" for the kinds of spec that the plugin takes, "host" for
-// its duties to the host, and "claims" for the enforcement that it claims.
+// its duties to the host, "claims" for the enforcement that it claims, and
+// "capabilities" for those that it declares.
 func Run(t *testing.T, o Options) {
 	t.Helper()
 	path, err := filepath.Abs(o.Path)
@@ -62,6 +63,7 @@ func Run(t *testing.T, o Options) {
 	}
 	group("host", !d.TakesArgv, hostChecks)
 	group("claims", !d.TakesArgv, claimChecks(d.Enforcement))
+	group("capabilities", !d.TakesArgv, capabilityChecks(d))
 }
 
 func describe(t *testing.T, o Options) sdk.Description {

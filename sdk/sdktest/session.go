@@ -28,6 +28,8 @@ type session struct {
 	// asCommand says that programs are started through the shell.
 	asCommand bool
 	client    *sdk.Client // nil until the first call
+	// network is what calls get as Streams.Network.
+	network sdk.Network
 }
 
 func newSession(t *testing.T, o Options, asCommand bool) *session {
@@ -119,12 +121,12 @@ type call struct {
 
 func (s *session) start(spec sdk.Spec, stdin io.Reader) *call {
 	s.Helper()
-	backend := s.backend()
+	backend, network := s.backend(), s.network
 	ctx, cancel := context.WithCancel(s.Context())
 	c := &call{s: s, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(c.done)
-		c.exit, c.err = backend.Run(ctx, spec, sdk.Streams{Stdin: stdin, Stdout: &c.stdout, Stderr: &c.stderr, Started: func(int) {}})
+		c.exit, c.err = backend.Run(ctx, spec, sdk.Streams{Stdin: stdin, Stdout: &c.stdout, Stderr: &c.stderr, Started: func(int) {}, Network: network})
 	}()
 	return c
 }
