@@ -17,14 +17,16 @@ const followInterval = 100 * time.Millisecond
 // envelope with their heads and tails. With follow it ends as the job did.
 func (c *cli) printLogs(ctx context.Context, h *host.Host, id string, follow bool) error {
 	streams := []*logStream{{name: "stdout", to: os.Stdout}, {name: "stderr", to: os.Stderr}}
+	var page evidence.Envelope
 	for running := true; running; {
 		running = false
 		for _, stream := range streams {
-			state, err := c.catchUp(ctx, c.tender(h), id, stream)
+			var err error
+			page, err = c.catchUp(ctx, c.tender(h), id, stream)
 			if err != nil {
 				return err
 			}
-			running = running || (follow && state == evidence.Running)
+			running = running || (follow && page.TerminationReason == evidence.Running)
 		}
 		if ctx.Err() != nil {
 			return exitStatus(130)
@@ -35,6 +37,10 @@ func (c *cli) printLogs(ctx context.Context, h *host.Host, id string, follow boo
 	result, _, err := h.Evidence(id)
 	if err != nil {
 		return err
+	}
+	// Only a page has the notes that are read from the output.
+	if page.TerminationReason == result.TerminationReason {
+		result.Notes = page.Notes
 	}
 	switch {
 	case follow:
@@ -54,17 +60,17 @@ type logStream struct {
 
 // catchUp prints what a stream had when it was called, so that it does not chase
 // a job that never pauses.
-func (c *cli) catchUp(ctx context.Context, jobs tender, id string, stream *logStream) (evidence.Reason, error) {
+func (c *cli) catchUp(ctx context.Context, jobs tender, id string, stream *logStream) (evidence.Envelope, error) {
 	for end := int64(-1); ; {
 		page, err := jobs.Output(ctx, host.OutputRequest{OperationID: id, Stream: stream.name, Offset: stream.offset})
 		if err != nil || c.json {
-			return page.TerminationReason, err
+			return page, err
 		}
 		if lost := page.DroppedBytes - stream.offset; lost > 0 {
 			c.note("%d bytes of %s were dropped to stay within the policy's limits on stored output", lost, stream.name)
 		}
 		if _, err := io.WriteString(stream.to, page.Stdout+page.Stderr); err != nil {
-			return "", err
+			return page, err
 		}
 		stream.offset = *page.NextOffset
 		if end < 0 {
@@ -72,7 +78,7 @@ func (c *cli) catchUp(ctx context.Context, jobs tender, id string, stream *logSt
 		}
 		caughtUp := page.TerminationReason == evidence.Running && stream.offset >= end
 		if caughtUp || (!page.StdoutTruncated && !page.StderrTruncated) || ctx.Err() != nil {
-			return page.TerminationReason, nil
+			return page, nil
 		}
 	}
 }

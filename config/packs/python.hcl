@@ -10,6 +10,11 @@ toolchain "python" {
   project_paths   = ["$VIRTUAL_ENV/bin", ".venv/bin", "venv/bin", ".venv/Scripts"]
 }
 
+toolchain "pip" {
+  defaults = { XDG_CACHE_HOME = "~/.cache", PIP_CACHE_DIR = "$XDG_CACHE_HOME/pip" }
+  read     = ["$PIP_CACHE_DIR"]
+}
+
 toolchain "pyenv" {
   defaults         = { PYENV_ROOT = "~/.pyenv" }
   read             = ["$PYENV_ROOT"]

@@ -118,6 +118,14 @@ func (a *Archive) Replay(id string) (evidence.Envelope, *evidence.Forensic, erro
 	return a.Filter.Envelope(result), record.Forensic, nil
 }
 
+// Tail returns the last bytes that are stored of a stream.
+func (a *Archive) Tail(record store.Record, stream store.Stream, limit int64) string {
+	view := a.Jobs.Store.Open(record, stream)
+	defer view.Close()
+	text, _ := io.ReadAll(view.From(max(view.Start, view.End-limit)))
+	return string(text)
+}
+
 // excerpt returns the head and tail of what is stored of a stream.
 func (a *Archive) excerpt(record store.Record, stream store.Stream, limit int) (text string, cut bool) {
 	view := a.Jobs.Store.Open(record, stream)

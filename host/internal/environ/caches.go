@@ -1,6 +1,6 @@
 package environ
 
-// npm, Cargo and Maven each have one cache, which they write to. In the sandbox that
+// npm, pip, Cargo and Maven each have one cache, which they write to. In the sandbox that
 // is their own. This file fills it from the user's, which the policy shows read-only:
 // with links to the files that never change, and copies of the rest.
 //
@@ -48,8 +48,15 @@ func (e *Environment) caches() []cache {
 			func(path string) bool { return slices.Contains(fixed, filepath.Ext(path)) },
 		}
 	}
+	pipDir := cmp.Or(e.own.get("PIP_CACHE_DIR"), filepath.Join(cmp.Or(e.own.get("XDG_CACHE_HOME"), filepath.Join(user.Home, ".cache")), "pip"))
+	pip := func(folder string) cache {
+		// pip replaces a file whole, but for the record of a wheel's origin.
+		isFixed := func(path string) bool { return filepath.Ext(path) != ".json" }
+		return cache{filepath.Join(pipDir, folder), ".cache/pip/" + folder, "pip pip3", "", "PIP_CACHE_DIR", "", isFixed}
+	}
 	npm := cmp.Or(e.own.get("npm_config_cache"), e.own.get("NPM_CONFIG_CACHE"), filepath.Join(user.Home, ".npm"))
 	return []cache{
+		pip("http"), pip("http-v2"), pip("wheels"),
 		cargo("registry/cache", "*", ".crate"), cargo("registry/index", "../cache/*", ".pack"),
 		cargo("git/db", "*/objects/pack"), // Cargo's checkout would skip a link.
 		{filepath.Join(npm, "_cacache"), ".npm/_cacache", "npm npx", "", "npm_config_cache", "tmp", func(path string) bool { return strings.Contains(path, "/content-v2/") }},

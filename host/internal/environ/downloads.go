@@ -30,6 +30,9 @@ var noRetries = map[string]string{"PIP_RETRIES": "0", "CARGO_NET_RETRY": "0", "n
 // would take 70 s to give up on a refused host, in a call that has other hosts.
 const npmPause = "1000"
 
+// pipRetries is how often pip tries again in such a call. Its own five would take 8 s.
+const pipRetries = "2"
+
 // downloads is what a sandbox's programs get for their package managers.
 type downloads struct {
 	variables variables
@@ -107,6 +110,7 @@ func (d downloads) apply(all variables, reachesOut bool) {
 	if reachesOut {
 		all.set("npm_config_fetch_retry_mintimeout", npmPause)
 		all.set("npm_config_fetch_retry_maxtimeout", npmPause)
+		all.set("PIP_RETRIES", pipRetries)
 	} else {
 		for key, value := range noRetries {
 			all.set(key, value)

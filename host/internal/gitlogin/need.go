@@ -95,7 +95,7 @@ func (c Command) Fetches() bool {
 	return slices.Contains([]string{"fetch", "pull", "clone"}, c.subcommand)
 }
 
-// LoginSetting, as a -c option, asks for the login of a remote whose host the call has anyway.
+// LoginSetting is the -c option that asks for the login of a remote whose host the call has anyway.
 const LoginSetting = "credential.interactive=true"
 
 // WantsLogin reports whether the command needs a login even if it has its remote's host.

@@ -39,6 +39,8 @@ type Order struct {
 	TakesInput bool
 	Mask       mask.Settings
 	Hints      []string
+	// IfLeftovers is as in execute.Operation.
+	IfLeftovers string
 	// Changes says how its changes are recorded, and Program under what name.
 	Changes changes.Setup
 	Program changes.Program

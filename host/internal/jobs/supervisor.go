@@ -162,7 +162,7 @@ func (s *supervisor) execute(ctx context.Context, stdin io.Reader, terminal *scr
 	opening := s.Record.Evidence
 	op := execute.Operation{
 		Spec: s.Spec, Stdin: stdin, Stdout: execute.Stream{Screen: terminal}, Filter: s.filter, Hints: s.Hints, Output: output,
-		Access: s.Access, DenyHosts: s.DenyHosts,
+		Access: s.Access, DenyHosts: s.DenyHosts, IfLeftovers: s.IfLeftovers,
 		Started: func(started evidence.Envelope) {
 			s.update(func(e *evidence.Envelope) { e.ProcessID = started.ProcessID })
 			s.reply(evidence.Error{})

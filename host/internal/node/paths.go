@@ -108,6 +108,12 @@ func (p Paths) HasOwn(path string) bool {
 		(workspace.Under("/tmp", path) && exists(filepath.Join(p.setup.PrivateDir, path)))
 }
 
+// IsSocket reports whether a path is a socket, which only a call that may write it can use.
+func (Paths) IsSocket(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode().Type() == os.ModeSocket
+}
+
 func underAny(folders []string, path string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool { return workspace.Under(folder, path) })
 }

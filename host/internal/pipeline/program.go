@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/toolhost/toolhost/host/audit"
@@ -113,7 +114,7 @@ func (pl *Pipeline) start(ctx context.Context, p *plan.Plan, action plan.Start, 
 	result, stored := pl.Archive.Jobs.Start(ctx, pl.Node.Binary, jobs.Order{
 		Record: record, Backend: action.Pool.Backend, Spec: action.Spec, Access: action.Access, DenyHosts: action.DenyHosts,
 		Stdin: p.Target.Stdin, HasStdin: p.Target.Stdin != nil, TakesInput: action.TakesInput,
-		Mask: pl.Filter.Settings(), Hints: p.Hints(),
+		Mask: pl.Filter.Settings(), Hints: p.Hints(), IfLeftovers: action.IfLeftovers,
 		Changes: pl.Node.Recorder.Setup(), Program: recorded(opening, p, action.Run),
 	})
 	if !stored {
@@ -156,6 +157,7 @@ func (pl *Pipeline) page(ctx context.Context, p *plan.Plan, action plan.Page) Ou
 	result, err := pl.Archive.Page(ctx, *p.Subject, action.Query)
 	switch {
 	case err == nil:
+		result.Notes = slices.Concat(result.Notes, pl.Planner.JobHindrances(p, result))
 		return Outcome{Evidence: result}
 	case ctx.Err() != nil:
 		return pl.refuse(p, plan.Cancelled())

@@ -43,6 +43,9 @@ func (p *Plan) places() []string {
 func (p *Plan) Programs() (files []string) {
 	for _, use := range p.Uses {
 		files = append(files, use.File)
+		if len(use.Arguments) > 1 && use.Arguments[0] == "-m" && strings.HasPrefix(filepath.Base(use.File), "python") {
+			files = append(files, use.Arguments[1])
+		}
 	}
 	return files
 }

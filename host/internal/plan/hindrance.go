@@ -17,8 +17,10 @@ import (
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/node"
+	"github.com/toolhost/toolhost/host/internal/store"
 	"github.com/toolhost/toolhost/internal/registries"
 	"github.com/toolhost/toolhost/redaction/evidence"
+	"github.com/toolhost/toolhost/sdk"
 )
 
 const (
@@ -52,14 +54,35 @@ func (pl *Planner) Hindrances(p *Plan, run Run, result evidence.Envelope) (notes
 		suspects = append(suspects, suspectsIn(result.Stdout, p.Uses)...)
 		notes = slices.Concat(run.IfFailed, pl.loginNotes(p, run, tail(result.Stdout)+tail(result.Stderr)))
 	}
-	notes = append(notes, companionNotes(run, result)...)
-	if len(suspects) == 0 {
-		return notes
+	return slices.Concat(notes, companionNotes(run, result), pl.pathNotes(run.Spec.Files, p.Dir, suspects))
+}
+
+// JobHindrances returns, for a page of a job that has failed, the notes on what kept it from its files.
+func (pl *Planner) JobHindrances(p *Plan, page evidence.Envelope) []string {
+	if pl.policy.Process.Backend != config.LinuxSandbox || p.Subject.Job == nil || page.ExitCode == nil || *page.ExitCode == 0 {
+		return nil
 	}
-	paths, limit := pl.node.Paths(run.Spec.Files), len(notes)+maxPathNotes
+	record, err := pl.archive.Load(p.Owner, page.OperationID) // It may have ended since the plan was made.
+	if err != nil {
+		return nil
+	}
+	start := record.Job.Start
+	uses, access := []governance.Use{{Arguments: start.Arguments}}, start.Given.With(start.Access)
+	var suspects []suspect
+	for _, stream := range []store.Stream{store.Stderr, store.Stdout} {
+		suspects = append(suspects, suspectsIn(pl.archive.Tail(record, stream, maxComplaintBytes), uses)...)
+	}
+	return pl.pathNotes(sdk.Files{Read: access.Read, Write: access.Write}, record.Job.Workdir, suspects)
+}
+
+func (pl *Planner) pathNotes(files sdk.Files, dir string, suspects []suspect) (notes []string) {
+	if len(suspects) == 0 {
+		return nil
+	}
+	paths := pl.node.Paths(files)
 	for _, s := range suspects[:min(len(suspects), maxSuspects)] {
-		note := pl.explainPath(paths, p.Dir, s)
-		if note != "" && len(notes) < limit && !slices.Contains(notes, note) {
+		note := pl.explainPath(paths, dir, s)
+		if note != "" && len(notes) < maxPathNotes && !slices.Contains(notes, note) {
 			notes = append(notes, note)
 		}
 	}
@@ -131,6 +154,8 @@ func (pl *Planner) explainPath(paths node.Paths, dir string, s suspect) string {
 		return fmt.Sprintf("%s is read-only in the sandbox. To ask for it, repeat the call with write_paths: [%[1]s] (--write).", quote(place.Path))
 	case paths.HasOwn(place.Path):
 		return ""
+	case paths.IsSocket(place.Path):
+		return fmt.Sprintf("%s is a socket outside the sandbox. To ask for it, repeat the call with write_paths: [%[1]s] (--write).", quote(place.Path))
 	}
 	return fmt.Sprintf("%s exists, but the sandbox does not show it. To ask for it, repeat the call with read_paths: [%[1]s] (--read), "+
 		"or write_paths to change it.", quote(place.Path))
@@ -145,6 +170,9 @@ func leftoverNote(p *Plan) string {
 	inBackground := strings.Contains(strings.NewReplacer("&&", "", ">&", "", "&>", "").Replace(p.Command), "&")
 	if tidies && !inBackground {
 		return ""
+	}
+	if p.Target.Tool == governance.ToolStart {
+		return "A process that the job left running in the background was ended with it. Have the job run it in the foreground."
 	}
 	return "A process that the call left running in the background was ended with it. To keep a server or watcher running, use start_process (toolhost jobs start)."
 }
