@@ -163,11 +163,14 @@ func (c *cli) nextSteps(path string) string {
 	if runtime.GOOS == "windows" {
 		example = "where cmd"
 	}
+	agent := []string{"", "connect an agent", "toolhost connect" + flag + " claude    (or codex, or gemini)"}
+	if filepath.Base(path) != config.FileName { // connect takes no other name.
+		agent = []string{"", "give an agent this MCP server", "toolhost serve --config " + word}
+	}
 	return "Next:\n" + table([][]string{
 		{"", "try it", "toolhost run" + flag + " -- " + example},
 		{"", "see what is enforced", "toolhost status" + flag},
-		{"", "give an agent this MCP server", "toolhost serve --config " + word},
-		{"", "in Claude Code, for instance", "claude mcp add toolhost -- toolhost serve --config " + word},
+		agent,
 	})
 }
 
