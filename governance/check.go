@@ -104,7 +104,7 @@ func (r *report) checkRule(e Executable, rule Rule) {
 		r.fail("operands", -1, noEffect, `A deny or ask rule matches wherever its operands lie. Remove it; to keep a program under the root, put operands = "paths" in an allow rule.`)
 	}
 	if restricts && rule.AllowUntrusted {
-		r.warn("allow_untrusted", noEffect, "Only an allow rule can accept an untrusted driver. Remove it.")
+		r.warn("allow_untrusted", noEffect, "Only an allow rule can accept an untrusted call. Remove it.")
 	}
 	if rule.Decision == Allow && e.Decision == Allow && rule.AllowUntrusted == e.AllowUntrusted && rule.setsLimits() {
 		r.fail("", -1, "Rule limits nothing", `What this rule leaves out is allowed all the same, by the executable's decision. Set that to "ask" or "deny", or remove the rule.`)

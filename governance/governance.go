@@ -75,9 +75,9 @@ func (v Verdict) Driven(by Provenance, untrustedAsks bool) Verdict {
 	case v.Decision != Allow || by == Trusted:
 		return v
 	case v.AllowUntrusted:
-		step.Detail = "the driver is untrusted, which " + v.Gate + " accepts"
+		step.Detail = "the call is untrusted, which " + v.Gate + " accepts"
 	case !untrustedAsks:
-		step.Detail = "the driver is untrusted, which this policy accepts"
+		step.Detail = "the call is untrusted, which this policy accepts"
 	default:
 		return v.Then(Step{GateProvenance, Ask, "untrusted content drives this call"})
 	}
