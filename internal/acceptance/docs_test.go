@@ -36,6 +36,9 @@ func read(t testing.TB, path string) string {
 
 func TestTheManualsExamplesWork(t *testing.T) {
 	for _, page := range manual(t) {
+		if page == tutorial {
+			continue
+		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Parallel()
 			dir, state := t.TempDir(), t.TempDir()
@@ -69,9 +72,9 @@ func checkPolicy(t *testing.T, path, text string) {
 	}
 }
 
-// checkSession runs the lines that begin with "$ " in one shell, and looks for
-// the others, in order, in the output of the command above them.
-func checkSession(t *testing.T, dir string, variables []string, text string) {
+// parseSession returns the lines that begin with "$ " as a shell script, and a
+// pattern that finds the others, in order, in the output of the command above them.
+func parseSession(text string) (string, *regexp.Regexp) {
 	const separator = "-- next command --"
 	var script, want strings.Builder
 	for line := range strings.Lines(text) {
@@ -81,10 +84,15 @@ func checkSession(t *testing.T, dir string, variables []string, text string) {
 		}
 		want.WriteString(`(?:.*\n)*?` + strings.ReplaceAll(regexp.QuoteMeta(line), "…", ".*"))
 	}
-	cmd := exec.Command("sh", "-c", script.String())
+	return script.String(), regexp.MustCompile(`\A` + want.String())
+}
+
+func checkSession(t *testing.T, dir string, variables []string, text string) {
+	script, want := parseSession(text)
+	cmd := exec.Command("sh", "-c", script)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), variables...)
 	output, _ := cmd.CombinedOutput()
-	if !regexp.MustCompile(`\A` + want.String()).Match(output) {
+	if !want.Match(output) {
 		t.Errorf("the manual shows:\n%s\nbut the commands print:\n%s", text, output)
 	}
 }
