@@ -1,41 +1,32 @@
-# toolhost's own policy: enough to build and test this repository.
+# toolhost's own policy: enough to build this repository in the sandbox.
 # `toolhost init` writes one for your project; docs/policy.md has every setting.
 
 process {
-  root         = "."
-  search_paths = host_path
+  root                 = "."
+  search_paths         = host_path
+  backend              = "linux_sandbox"
+  required_confinement = "hardened" # without it, nothing runs
 }
 
-limits {
-  timeout = "10m"
-}
+use "git" {}
+use "unix" {}
+use "go" {}
 
-executable "go" {
-  decision = "ask"
+# After `toolhost trust --baseline`, go asks for all but this.
+baseline {
+  executable "go" {
+    decision = "ask"
 
-  rule "version" {
-    decision        = "allow"
-    subcommands     = ["version"]
-    operands        = "none"
-    allow_untrusted = true
-    match           = ["go version"]
-  }
-
-  # These run the project's code, so a model that asks for them needs approval.
-  rule "build" {
-    decision    = "allow"
-    subcommands = ["build", "vet", "test"]
-    flags       = ["-v", "-race", "-short", "-run VALUE", "-count VALUE"]
-    operands    = "paths"
-    match       = ["go test -race ./..."]
-    not_match   = ["go test -exec x"]
+    rule "version" {
+      decision    = "allow"
+      subcommands = ["version"]
+      operands    = "none"
+      match       = ["go version"]
+    }
   }
 }
 
-tools {
-  allow = ["process.run"]
-}
+limits { timeout = "10m" }
 
-profile "default" {
-  allow = ["process.run"]
-}
+tools { allow = ["process.run"] }
+profile "default" { allow = ["process.run"] }

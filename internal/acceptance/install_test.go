@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/toolhost/toolhost/internal/testbin"
 )
 
 // in runs a command in dir, with more variables, and returns its output.
@@ -40,8 +42,34 @@ func TestOneInstalledBinaryRunsTheMainJob(t *testing.T) {
 	if output := in(t, empty, state, toolhost, "run", "--", "ls"); output != "toolhost.hcl\n" {
 		t.Errorf("ls printed %q", output)
 	}
-	if output := in(t, checkout(t), state, toolhost, "run", "--config", "toolhost.hcl", "--", "go", "version"); !strings.HasPrefix(output, "go version go") {
-		t.Errorf("under the repository's own policy, go printed %q", output)
+}
+
+func TestTheReadmesFirstCommandNeverFallsBackUnasked(t *testing.T) {
+	t.Parallel()
+	needSandbox(t)
+	state := t.TempDir()
+	t.Cleanup(func() { removeAll(state) })
+	variables := []string{"XDG_STATE_HOME=" + state, "PATH=" + filepath.Dir(testbin.Path(t, "cmd/toolhost")) + ":" + os.Getenv("PATH")}
+	readme := strings.ReplaceAll(read(t, "../../README.md"), "go run ./cmd/toolhost", "toolhost")
+	first, _, _ := strings.Cut(codeBlock.FindStringSubmatch(readme)[2], "#")
+
+	if output := in(t, checkout(t), variables, "sh", "-c", first); !strings.Contains(output, `"confinement": "hardened"`) {
+		t.Errorf("with a sandbox, it printed:\n%s", output)
+	}
+
+	// The limit holds only inside the new user namespace, and leaves no room for a sandbox.
+	withoutSandbox := func(command string) string {
+		const noSandbox = "echo 0 >/proc/sys/user/max_user_namespaces; "
+		return in(t, checkout(t), variables, "unshare", "--user", "--map-root-user", "sh", "-c", noSandbox+command)
+	}
+	variables[0] += "/other" // The probe's finding is kept in the state folder.
+	const step = "toolhost trust --baseline"
+	output := withoutSandbox(first + "; echo status $?")
+	if !strings.Contains(output, "status 126") || !strings.Contains(output, step) || !strings.Contains(readme, step) {
+		t.Errorf("without a sandbox, it must refuse, and it and the README must name %q. It printed:\n%s", step, output)
+	}
+	if output := withoutSandbox(step + " --yes && " + first); !strings.Contains(output, `"confinement": "baseline"`) {
+		t.Errorf("after %q, it printed:\n%s", step, output)
 	}
 }
 
