@@ -34,6 +34,8 @@ type Ceiling struct {
 	Confines bool
 	// Executables must allow a program too. They have an entry for every program, or none.
 	Executables []governance.Executable
+	// Collector gets the audit log of every policy.
+	Collector Collector `json:",omitzero"`
 
 	policy   *Policy
 	warnings []Warning
@@ -85,6 +87,7 @@ func (p *Policy) normalizeAsCeiling() []problem {
 	v.checkSandbox()
 	v.checkNetwork()
 	v.checkChanges()
+	v.checkCollector()
 	return v.findings
 }
 
@@ -94,6 +97,7 @@ func (c *Ceiling) lower(p *Policy) {
 	if c.Broken != "" {
 		return
 	}
+	c.Collector = c.policy.Collector
 	c.lowerLimits(p)
 	c.lowerTools(p)
 	c.lowerSandbox(p)

@@ -68,6 +68,7 @@ func (p *Policy) clone() *Policy {
 	if c.Changes.Record != nil {
 		c.Changes.Record = new(*c.Changes.Record)
 	}
+	c.Collector.Headers = maps.Clone(c.Collector.Headers)
 	detach(&c.Included, &c.Packs)
 	c.Guidance, c.Toolchains = slices.Clone(c.Guidance), slices.Clone(c.Toolchains)
 	for i := range c.Guidance {

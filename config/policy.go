@@ -50,10 +50,12 @@ type Policy struct {
 	Network  Network `json:",omitzero"`
 	// Offline refuses all hosts and ports, as sandbox.network = "none" does where it
 	// is written out. It only refuses, so it is no part of the Digest.
-	Offline  bool    `json:"-"`
-	Guards   Guards  `json:",omitzero"`
-	Changes  Changes `json:",omitzero"`
-	Backends map[string]Backend
+	Offline bool    `json:"-"`
+	Guards  Guards  `json:",omitzero"`
+	Changes Changes `json:",omitzero"`
+	// Collector is the audit block's.
+	Collector Collector `json:",omitzero"`
+	Backends  map[string]Backend
 	// Toolchains find what programs need on the machine, and Guidance tells a model of them.
 	Toolchains []Toolchain `json:",omitempty"`
 	Guidance   []Guidance  `json:",omitempty"`

@@ -87,6 +87,7 @@ func (d *decoder) policySchema() schema {
 			"redaction": {"patterns": table(&p.Patterns)},
 			"sandbox":   p.sandboxSettings(),
 			"changes":   p.Changes.settings(),
+			"audit":     p.Collector.settings(),
 		},
 		labelled: map[string]func(*hcl.Block){
 			"executable": d.executable, "profile": d.profile, "backend": d.backend, "toolchain": d.toolchain,

@@ -115,6 +115,9 @@ func (p *Policy) cautions() []string {
 	if usual, _ := p.defaultStateDir(); p.StateDir != usual {
 		s.add("The audit log and approvals are kept in %s. Any approvals that lie there count as yours.", p.StateDir)
 	}
+	if !p.Collector.IsZero() {
+		s.add("The audit log, with every command and its input, is sent to %s.", p.Collector.URL)
+	}
 	if p.Environment.Inherit {
 		s.add("Programs get all of your environment.")
 	}

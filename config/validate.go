@@ -78,6 +78,7 @@ func (p *Policy) normalize() []problem {
 	v.checkNetwork()
 	v.checkOwnAccess()
 	v.checkChanges()
+	v.checkCollector()
 	v.checkBackends()
 	v.checkToolchains()
 	v.checkUnusedConfinement()

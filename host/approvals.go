@@ -3,7 +3,12 @@ package host
 import (
 	"context"
 
+	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/host/approval"
+	"github.com/toolhost/toolhost/host/internal/changes"
+	"github.com/toolhost/toolhost/host/internal/consent"
+	"github.com/toolhost/toolhost/host/internal/node"
+	"github.com/toolhost/toolhost/internal/trust"
 )
 
 // Approvals are the open questions and standing grants in a host's state folder.
@@ -47,4 +52,20 @@ func (a *Approvals) Wait(ctx context.Context, id string) error {
 	s, done := a.host.use()
 	defer done()
 	return s.pipeline.Consent.Wait(ctx, id)
+}
+
+// Project is a policy that this user has obeyed, as config.Find noted it.
+type Project struct {
+	config.Location
+	// Approvals are the IDs that its state folder knows, pending or not.
+	Approvals []string
+}
+
+// Projects lists this user's projects. It loads no policy.
+func Projects() (all []Project) {
+	for _, l := range trust.Locations() {
+		ids := append(consent.IDs(l.StateDir), changes.HeldIDs(node.RecordDir(l.StateDir))...)
+		all = append(all, Project{config.Location(l), ids})
+	}
+	return all
 }

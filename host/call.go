@@ -24,6 +24,8 @@ type Call struct {
 	// Provenance is for the embedding program to state, never the model.
 	// Unstated, it is untrusted.
 	Provenance governance.Provenance
+	// Client, if set, names the model's runtime in the audit log, in place of Options.Client.
+	Client string
 	// Invalid, if set, is a fault that the caller found in how the call arrived.
 	// The call is refused as invalid_request, and audited.
 	Invalid error
@@ -53,7 +55,7 @@ type Result struct {
 // Call serves a model's tool call.
 func (s *Session) Call(ctx context.Context, call Call) Result {
 	caller := plan.Caller{Model: true, Provenance: call.Provenance, Metadata: call.Metadata, Stdout: call.Stdout, Stderr: call.Stderr}
-	caller.Session = s.name
+	caller.Session, caller.Client = s.name, call.Client
 	now, done := s.host.use()
 	defer done()
 	outcome := now.pipeline.Do(ctx, caller, now.tools.Decode(call.Name, call.Arguments, call.Invalid))

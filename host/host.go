@@ -35,6 +35,8 @@ type Options struct {
 	Approver approval.Approver
 	// Audit takes the place of the log in the state folder.
 	Audit audit.Sink
+	// Client names the embedding program in the audit log. See also Call.Client.
+	Client string
 	// Secrets are masked, beside those that the policy and the environment name.
 	Secrets []redaction.Secret
 	// Tools are the embedding program's own.

@@ -2,9 +2,11 @@ package host
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/toolhost/toolhost/host/internal/collector"
 	"github.com/toolhost/toolhost/host/internal/jobs"
 	"github.com/toolhost/toolhost/host/internal/plan"
 	"github.com/toolhost/toolhost/host/internal/store"
@@ -73,4 +75,15 @@ func StopJob(ctx context.Context, id string) (evidence.Envelope, error) {
 		return evidence.Envelope{}, store.ErrUnknown
 	}
 	return roster[index].Stop(ctx)
+}
+
+// SendAudit gives the policy's collectors the audit records that they lack, and
+// counts those. An open host does the same every second.
+func (o Operator) SendAudit(ctx context.Context) (int, error) {
+	s, done := o.session.host.use()
+	defer done()
+	if len(s.policy.Collectors()) == 0 {
+		return 0, errors.New(`the policy has no collector; add one, as in audit { collector = "http://localhost:4318" }`)
+	}
+	return collector.Send(ctx, s.policy)
 }

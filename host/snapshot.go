@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/host/internal/archive"
+	"github.com/toolhost/toolhost/host/internal/collector"
 	"github.com/toolhost/toolhost/host/internal/consent"
 	"github.com/toolhost/toolhost/host/internal/history"
 	"github.com/toolhost/toolhost/host/internal/jobs"
@@ -35,6 +37,8 @@ type snapshot struct {
 	node     *node.Node
 	pipeline *pipeline.Pipeline
 	history  *history.History
+	// collectors is set only if the snapshot is in force.
+	collectors *collector.Senders
 
 	// users counts those who keep it open.
 	users  sync.WaitGroup
@@ -47,12 +51,20 @@ func openSnapshot(policy *config.Policy, options Options) (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	if options.Audit != nil && len(s.policy.Collectors()) > 0 {
+		return nil, errors.New("the policy sends the audit log to a collector, and with Options.Audit there is no log; remove one of the two")
+	}
 	if err := vetPolicy(s.policy, s.node.Recorder.Setup()); err != nil {
 		return nil, err
 	}
 	s.pipeline.Archive.Jobs.Settle()
+	s.pipeline.Journal.Settle(func(id string) bool {
+		_, err := s.pipeline.Archive.Jobs.Store.Load(id)
+		return err == nil
+	})
 	_ = s.node.Recorder.Settle(context.Background()) // If this fails, so does the next call.
 	keepOutOfGit(s.policy)
+	s.collectors = collector.Start(s.policy, s.pipeline.Logger)
 	return s, nil
 }
 
@@ -81,7 +93,7 @@ func assemble(policy *config.Policy, options Options, preview bool) (*snapshot, 
 	}
 
 	limits := policy.Limits
-	events := journal.New(options.Audit, policy.StateDir, policy.SHA256())
+	events := journal.New(journal.Options{Sink: options.Audit, StateDir: policy.StateDir, PolicySHA256: policy.SHA256(), Client: filter.Line(options.Client)})
 	stored := &archive.Archive{
 		Jobs:   jobs.Jobs{Store: store.New(policy.StateDir, limits.StoredOutputBytes, limits.RetentionBytes), Journal: events, Count: limits.JobCount},
 		Filter: filter, Limits: limits, Discard: policy.SharedState, Logger: logger,
@@ -116,5 +128,6 @@ func (s *snapshot) close() {
 		s.pipeline.Close()
 		s.node.Close()
 		s.pipeline.Journal.Close()
+		s.collectors.Close()
 	})
 }

@@ -1,14 +1,11 @@
 package redaction
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"io"
 	"maps"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -84,28 +81,6 @@ func BenchmarkWriter(b *testing.B) {
 			for b.Loop() {
 				pipe(c.r, c.text)
 			}
-		})
-	}
-}
-
-// BenchmarkRatioToGitleaks needs gitleaks on PATH, or its path in GITLEAKS.
-func BenchmarkRatioToGitleaks(b *testing.B) {
-	gitleaks, err := exec.LookPath(cmp.Or(os.Getenv("GITLEAKS"), "gitleaks"))
-	if err != nil {
-		b.Skip("install it with: go install github.com/zricethezav/gitleaks/v8@latest")
-	}
-	for name, text := range map[string][]byte{"source": sourceText(b), "log": buildLog()} {
-		b.Run(name, func(b *testing.B) {
-			b.SetBytes(int64(len(text)))
-			for b.Loop() {
-				cmd := exec.Command(gitleaks, "stdin", "--no-banner", "--exit-code=0")
-				cmd.Stdin = bytes.NewReader(text)
-				if out, err := cmd.CombinedOutput(); err != nil {
-					b.Fatalf("%v: %s", err, out)
-				}
-			}
-			theirs := float64(b.N*len(text)) / b.Elapsed().Seconds()
-			b.ReportMetric(fastest(mustNew(b, nil, nil), text)/theirs, "times-as-fast")
 		})
 	}
 }

@@ -36,6 +36,7 @@ func (c *cli) approvalsCommand() *cobra.Command {
 			Use: "list", Short: "Show pending approvals, standing grants and kept access", Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error { return c.withHost(nil, c.listApprovals) },
 		}),
+		c.watchCommand(),
 		approve,
 		c.answerCommand("deny", "Refuse a pending call", "denied", func(a *host.Approvals, id string) error {
 			return a.Answer(id, approval.Answer{By: userAt("command line")})
@@ -80,6 +81,7 @@ func (c *cli) answerCommand(verb, short, done string, act func(a *host.Approvals
 	return c.reporting(&cobra.Command{
 		Use: verb + " ID", Short: short, Args: needs(cobra.ExactArgs(1)),
 		RunE: func(_ *cobra.Command, args []string) error {
+			c.useProjectOf(args[0])
 			return c.withHost(nil, func(_ context.Context, h *host.Host) error {
 				record, err := h.Approvals().Get(args[0])
 				if err == nil {

@@ -1,25 +1,23 @@
 package main
 
 import (
-	"bufio"
-	"cmp"
-	"encoding/json"
-	"errors"
+	"context"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolhost/toolhost/host"
 	"github.com/toolhost/toolhost/host/audit"
 )
 
 func (c *cli) auditCommand() *cobra.Command {
-	return group("audit", "Read and verify the audit log",
+	return group("audit", "Read, verify and send the audit log",
+		c.auditListCommand(),
 		c.reporting(&cobra.Command{
-			Use: "list", Short: "Print the records, oldest first", Args: cobra.NoArgs,
-			RunE: func(*cobra.Command, []string) error { return c.listAudit() },
+			Use: "send", Short: "Send the policy's collector what it lacks, and exit 1 if it does not take all", Args: cobra.NoArgs,
+			RunE: func(*cobra.Command, []string) error { return c.withHost(nil, c.sendAudit) },
 		}),
 		c.reporting(&cobra.Command{
 			Use: "verify", Short: "Check the hash chain, and exit 1 unless it is shown to be intact", Args: cobra.NoArgs,
@@ -28,54 +26,15 @@ func (c *cli) auditCommand() *cobra.Command {
 	)
 }
 
-// listAudit streams, since a log can be larger than memory.
-func (c *cli) listAudit() error {
-	if err := c.loadForUpkeep(); err != nil {
-		return err
+func (c *cli) sendAudit(ctx context.Context, h *host.Host) error {
+	sent, err := h.Operator().SendAudit(ctx)
+	if err != nil {
+		c.note("%s sent, and the rest wait in the log: %v", count(sent, "record"), err)
+		return exitStatus(1)
 	}
-	out := bufio.NewWriter(os.Stdout)
-	separator, empty := "[", true
-	err := audit.NewLog(c.policy.StateDir).Read(func(record audit.Record) {
-		empty = false
-		if c.json {
-			line, _ := json.Marshal(record)
-			fmt.Fprintf(out, "%s\n%s", separator, line)
-			separator = ","
-			return
-		}
-		fmt.Fprintln(out, printable(strings.ReplaceAll(summarize(record), "\n", " ")))
-	})
-	if c.json {
-		fmt.Fprintln(out, strings.TrimPrefix(separator, ",")+"\n]")
-	}
-	if empty && err == nil {
-		c.note("there are no audit records in %s. A project that has moved starts a new state folder, and its records stay in the old one", c.policy.StateDir)
-	}
-	return errors.Join(err, out.Flush())
-}
-
-func summarize(r audit.Record) string {
-	line := fmt.Sprintf("%d  %s  %-8s %s  %s", r.Sequence, r.Time.Format(time.RFC3339), r.Kind, cmp.Or(r.OperationID, r.ApprovalID), r.Tool)
-	if r.Session != "" {
-		line += "  session " + r.Session
-	}
-	if r.Kind != audit.Ended {
-		line += "  " + commandLine(r.Executable, r.Arguments, r.Command)
-	}
-	if r.Stdin != "" {
-		line += " < " + r.Stdin
-	}
-	switch {
-	case r.Error != nil:
-		return line + "  " + r.Error.Error()
-	case r.ExitCode != nil:
-		return fmt.Sprintf("%s  exit %d after %d ms", line, *r.ExitCode, r.ElapsedMS)
-	case r.By != "":
-		return line + "  by " + r.By
-	case r.Gate != "":
-		return line + "  [" + r.Gate + "]"
-	}
-	return line
+	return c.report(struct {
+		Sent int `json:"sent"`
+	}{sent}, fmt.Sprintf("Sent %s. No more are waiting.\n", count(sent, "record")))
 }
 
 // commandLine joins parts that the host has already quoted.

@@ -46,7 +46,10 @@ func (c *cli) withHost(approver approval.Approver, work func(context.Context, *h
 	if err := c.load(); err != nil {
 		return err
 	}
-	h, err := host.Open(c.policy, host.Options{Profile: c.profile, Approver: approver, Logger: c.logger(), Progress: checkpointProgress(), Reload: c.serving})
+	h, err := host.Open(c.policy, host.Options{
+		Profile: c.profile, Approver: approver, Client: "toolhost " + buildVersion(),
+		Logger: c.logger(), Progress: checkpointProgress(), Reload: c.serving,
+	})
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/host"
@@ -79,6 +80,28 @@ func (c *cli) loadForUpkeep() error {
 	c.note("the nearest policy cannot be obeyed as it stands (`toolhost check` says why), so this looks in %s, the state folder of %s", last.StateDir, last.File)
 	c.useStateDir(cmp.Or(last.Root, filepath.Dir(last.File)), last.StateDir)
 	return nil
+}
+
+// useProjectOf changes to the project that has an approval, unless a policy is named.
+func (c *cli) useProjectOf(id string) {
+	if config.Named(c.config) != "" {
+		return
+	}
+	for _, project := range host.Projects() {
+		if slices.Contains(project.Approvals, id) {
+			c.useProject(project.Location)
+			return
+		}
+	}
+}
+
+// useProject takes a project's policy if that is trusted, and otherwise a caretaker.
+func (c *cli) useProject(l config.Location) {
+	policy, err := config.FindFrom(filepath.Dir(l.File), "")
+	if err != nil || policy.File != l.File || policy.StateDir != l.StateDir {
+		policy = caretaker(l.Root, l.StateDir)
+	}
+	c.policy, c.profile = policy, ""
 }
 
 // useStateDir replaces the policy with a caretaker.

@@ -10,7 +10,7 @@ import (
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
-// followInterval is how often logs -f looks for more output.
+// followInterval is how often a command that keeps running looks for news.
 const followInterval = 100 * time.Millisecond
 
 // printLogs prints the stored output of both streams, or with --json the

@@ -21,7 +21,13 @@ const aWhile = time.Hour
 
 // terminal asks the person at the terminal. It reads the terminal itself, since
 // stdin may be a program's input.
-type terminal struct{ keyboard *os.File }
+type terminal struct {
+	keyboard *os.File
+	// mayPutOff lets the person leave a question open, with errLater.
+	mayPutOff bool
+}
+
+var errLater = errors.New("the question was left open")
 
 // openTerminal returns false if there is nobody to ask.
 func openTerminal() (terminal, bool) {
@@ -33,7 +39,7 @@ func openTerminal() (terminal, bool) {
 		device = "CONIN$"
 	}
 	keyboard, err := os.OpenFile(device, os.O_RDWR, 0)
-	return terminal{keyboard}, err == nil
+	return terminal{keyboard: keyboard}, err == nil
 }
 
 // terminalApprover returns nil if there is nobody to ask.
@@ -69,12 +75,16 @@ func (t terminal) Approve(ctx context.Context, request approval.Request) (approv
 	if len(request.Commands) > 0 {
 		choices += fmt.Sprintf(", [s] allow %s for the session (%.0f hours)", request.Allows(), approval.SessionSpan.Hours())
 	}
+	refusal := "[N] no"
+	if t.mayPutOff {
+		refusal = "[n] no, [Enter] later"
+	}
 	for lines := bufio.NewReader(t.keyboard); ; {
-		fmt.Fprintf(os.Stderr, "Run it? [y] once, %s, [N] no: ", choices)
+		fmt.Fprintf(os.Stderr, "Run it? [y] once, %s, %s: ", choices, refusal)
 		line, err := lines.ReadString('\n')
 		if err != nil {
 			fmt.Fprintln(os.Stderr)
-			if errors.Is(err, io.EOF) {
+			if errors.Is(err, io.EOF) && !t.mayPutOff {
 				err = nil
 			}
 			return answer, err
@@ -94,7 +104,11 @@ func (t terminal) Approve(ctx context.Context, request approval.Request) (approv
 				continue
 			}
 			answer.Approved, answer.Commands = true, true
-		case "", "n", "no":
+		case "":
+			if t.mayPutOff {
+				return answer, errLater
+			}
+		case "n", "no":
 		default:
 			continue
 		}

@@ -104,8 +104,6 @@ func statusOf(result evidence.Envelope) exitStatus {
 // nextStep is for the person at the command line. A model is never told it.
 func nextStep(result evidence.Envelope) string {
 	switch result.Error.Code {
-	case evidence.CodeApprovalPending:
-		return "\nTo approve it, run `toolhost approvals approve " + result.ApprovalID + "`, then the same command again."
 	case evidence.CodeToolNotExposed:
 		return "\n`toolhost tools` shows what is exposed, and why."
 	case evidence.CodeExecutableNotAllowed:

@@ -54,6 +54,7 @@ type Event struct {
 	Session      string                `json:"session,omitempty"`
 	Provenance   governance.Provenance `json:"provenance,omitempty"`
 	PolicySHA256 string                `json:"policy_sha256,omitempty"`
+	Origin
 
 	// Gate is the setting or rule that decided.
 	Gate        string `json:"gate,omitempty"`
@@ -95,12 +96,27 @@ type Event struct {
 	Notes   []string          `json:"notes,omitempty"`
 }
 
+// Origin says who caused an event, and where.
+type Origin struct {
+	// User is the account that the host ran under, and Hostname its machine.
+	User     string `json:"user,omitempty"`
+	Hostname string `json:"hostname,omitempty"`
+	// Client is the program that made the call, by its own word.
+	Client string `json:"client,omitempty"`
+	// HostID is the same for all events of one open host, under one version of its policy.
+	HostID string `json:"host_id,omitempty"`
+}
+
+// Unknown is the TerminationReason of an operation whose host was killed.
+const Unknown evidence.Reason = "unknown"
+
 // End returns the Ended event that closes start, given the operation's result.
 func End(start Event, result evidence.Envelope) Event {
 	return Event{
 		Time: time.Now().UTC(), Kind: Ended,
 		OperationID: start.OperationID, Tool: start.Tool, Job: start.Job, Profile: start.Profile, Session: start.Session,
 		PolicySHA256: start.PolicySHA256, Gate: start.Gate, Backend: start.Backend, Executable: start.Executable,
+		Origin: start.Origin,
 
 		TerminationReason: result.TerminationReason, ExitCode: result.ExitCode, Signal: result.Signal,
 		ElapsedMS: result.ElapsedMS, StdoutBytes: result.StdoutBytes, StderrBytes: result.StderrBytes, Error: result.Error,

@@ -1,19 +1,10 @@
 package audit
 
 import (
-	"bufio"
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"time"
-
-	"github.com/toolhost/toolhost/host/internal/filelock"
 )
 
 // Report is what Verify found.
@@ -48,7 +39,11 @@ func (l *Log) Verify() (Report, error) {
 		report.Broken = place + ": " + fmt.Sprintf(format, values...)
 		return false
 	}
-	head, err := l.scan(func(at line) bool {
+	files, head, err := l.snapshot()
+	if err != nil {
+		return report, err
+	}
+	err = scan(files, Position{}, func(at line) bool {
 		record, ok := at.record()
 		switch {
 		case !ok:
@@ -96,98 +91,4 @@ func (l *Log) Verify() (Report, error) {
 		report.Torn = append(report.Torn, tornAt)
 	}
 	return report, nil
-}
-
-// Read calls visit for each record, oldest first, without verifying it.
-func (l *Log) Read(visit func(Record)) error {
-	_, err := l.scan(func(at line) bool {
-		if record, ok := at.record(); ok {
-			visit(record)
-		}
-		return true
-	})
-	return err
-}
-
-type line struct {
-	path   string
-	number int
-	text   []byte
-}
-
-func (l line) place() string { return fmt.Sprintf("%s:%d", l.path, l.number) }
-
-func (l line) record() (record Record, ok bool) {
-	err := json.Unmarshal(l.text, &record)
-	return record, err == nil && record.Sequence > 0
-}
-
-// scan visits the lines that the log has when it is called, until visit returns
-// false. It returns the head's sequence number of that moment.
-func (l *Log) scan(visit func(line) bool) (head int64, err error) {
-	if _, err := os.Stat(l.dir); errors.Is(err, fs.ErrNotExist) {
-		return 0, nil
-	}
-	files, head, err := l.snapshot()
-	if err != nil {
-		return 0, err
-	}
-	for _, file := range files {
-		if more, err := file.scan(visit); err != nil || !more {
-			return head, err
-		}
-	}
-	return head, nil
-}
-
-type extent struct {
-	path string
-	size int64
-}
-
-// snapshot measures the files under the lock, so that an append in progress is
-// not taken for a torn line.
-func (l *Log) snapshot() (files []extent, head int64, err error) {
-	head = unknownHead
-	// Read-only, so that an archived copy can be verified.
-	if file, err := os.Open(l.headPath()); err == nil {
-		lock := filelock.Lock{File: file}
-		defer lock.Release()
-		if err := lock.Take(time.Now().Add(filelock.Patience)); err != nil {
-			return nil, 0, err
-		}
-		if sequence, known := readHead(file); known {
-			head = sequence
-		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return nil, 0, err
-	}
-	numbers, err := l.numbers()
-	for _, number := range numbers {
-		info, err := os.Stat(l.path(number))
-		if err != nil {
-			return nil, 0, err
-		}
-		files = append(files, extent{l.path(number), info.Size()})
-	}
-	return files, head, err
-}
-
-func (e extent) scan(visit func(line) bool) (more bool, err error) {
-	file, err := os.Open(e.path)
-	if err != nil {
-		return false, err
-	}
-	defer file.Close()
-	lines := bufio.NewScanner(io.LimitReader(file, e.size))
-	lines.Buffer(nil, maxLineBytes)
-	for number := 1; lines.Scan(); number++ {
-		if len(bytes.TrimSpace(lines.Bytes())) > 0 && !visit(line{e.path, number, lines.Bytes()}) {
-			return false, nil
-		}
-	}
-	if err := lines.Err(); err != nil {
-		return false, fmt.Errorf("read %s: %w", e.path, err)
-	}
-	return true, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -88,7 +89,11 @@ func (s *server) callUnlisted(ctx context.Context, request *mcp.CallToolRequest)
 }
 
 func (s *server) run(ctx context.Context, request *mcp.CallToolRequest, invalid error) host.Result {
-	return s.session.Call(ctx, host.Call{Name: request.Params.Name, Arguments: request.Params.Arguments, Invalid: invalid})
+	call := host.Call{Name: request.Params.Name, Arguments: request.Params.Arguments, Invalid: invalid}
+	if client := request.ClientInfo(); client != nil {
+		call.Client = strings.TrimSpace(client.Name + " " + client.Version)
+	}
+	return s.session.Call(ctx, call)
 }
 
 // present puts a result in the protocol's form.

@@ -24,9 +24,9 @@ var hostParts = [][]string{
 	{"execute", "usergit", "repository", "changes"},
 	{"changes/guard"},
 	{"changes/tree", "changes/gitfile"},
-	{"launcher", "store", "journal", "mirror", "egress", "screen"},
+	{"launcher", "store", "journal", "mirror", "egress", "screen", "collector"},
 	{"mask"},
-	{"changes/blobs", "dotenv", "fileid", "filelock", "panics"},
+	{"changes/blobs", "dotenv", "fileid", "filelock", "panics", "scratch"},
 }
 
 // checkHostPart checks the imports of a package, if it is one of the host's parts.

@@ -113,14 +113,12 @@ func (p project) reportPeakMemory(b *testing.B) {
 	must(b, os.RemoveAll(filepath.Join(policy.StateDir, "changes")))
 	call, pid := p.serve()
 	for range 500 {
-		call()
+		call("run_process", " exit 0")
 	}
 	peak := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(read(b, fmt.Sprintf("/proc/%d/status", pid)))
 	kilobytes, err := strconv.ParseFloat(peak[1], 64)
 	must(b, err)
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(kilobytes/1000, "MB")
-	b.ReportMetric(150, "at-most")
+	reportGoal(b, kilobytes/1000, "MB", 150)
 }
 
 func BenchmarkRatioUnpackingToUnrecorded(b *testing.B) {

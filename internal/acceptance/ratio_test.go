@@ -61,11 +61,19 @@ func timed(work func()) time.Duration {
 }
 
 func report(b *testing.B, ours, theirs time.Duration, target float64) {
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(ours.Seconds()/theirs.Seconds(), "ratio")
-	b.ReportMetric(target, "at-most")
+	reportGoal(b, ours.Seconds()/theirs.Seconds(), "ratio", target)
 	b.ReportMetric(ours.Seconds()*1e3, "ms-ours")
 	b.ReportMetric(theirs.Seconds()*1e3, "ms-theirs")
+}
+
+// reportGoal reports a figure beside the most that it should be, and marks a miss.
+func reportGoal(b *testing.B, figure float64, unit string, target float64) {
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(figure, unit)
+	b.ReportMetric(target, "at-most")
+	if figure > target {
+		b.ReportMetric(1, "MISSED")
+	}
 }
 
 const allowTrue = `executable "/bin/true" { allow_untrusted = true }`
@@ -94,11 +102,12 @@ func (p project) callByAPI(arguments ...string) func() {
 
 func (p project) callByMCP() func() {
 	call, _ := p.serve()
-	return call
+	return func() { call("run_process", " exit 0") }
 }
 
 // serve starts a server, and speaks JSON-RPC itself, so that no client library's time is counted.
-func (p project) serve() (call func(), pid int) {
+// Its call has a tool run `true`.
+func (p project) serve() (call func(tool, want string), pid int) {
 	server := p.command("serve")
 	requests, err := server.StdinPipe()
 	must(p.t, err)
@@ -119,8 +128,8 @@ func (p project) serve() (call func(), pid int) {
 	}
 	request("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`, "result")
 	fmt.Fprintln(requests, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
-	return func() {
-		request("tools/call", `{"name":"run_process","arguments":{"executable":"true"}}`, " exit 0")
+	return func(tool, want string) {
+		request("tools/call", `{"name":"`+tool+`","arguments":{"executable":"true"}}`, want)
 	}, server.Process.Pid
 }
 
@@ -150,7 +159,7 @@ func (p project) bubblewrap() func() {
 }
 
 func BenchmarkRatioAPIToExec(b *testing.B) {
-	contest{rounds: 20, calls: 100, target: 2}.run(b, newProject(b, config.LocalSpawn, allowTrue).callByAPI(), plainExec(b))
+	contest{rounds: 20, calls: 100, target: 1.8}.run(b, newProject(b, config.LocalSpawn, allowTrue).callByAPI(), plainExec(b))
 }
 
 func BenchmarkRatioMCPToExec(b *testing.B) {
@@ -159,17 +168,17 @@ func BenchmarkRatioMCPToExec(b *testing.B) {
 
 func BenchmarkRatioPacedSandboxToBubblewrap(b *testing.B) {
 	p := starterProject(b)
-	contest{rounds: 10, calls: 20, pause: 20 * time.Millisecond, target: 0.5}.run(b, p.callByMCP(), p.bubblewrap())
+	contest{rounds: 10, calls: 20, pause: 20 * time.Millisecond, target: 0.35}.run(b, p.callByMCP(), p.bubblewrap())
 }
 
 func BenchmarkRatioBusySandboxToBubblewrap(b *testing.B) {
 	p := starterProject(b)
-	contest{rounds: 8, calls: 60, target: 1.1}.run(b, p.callByMCP(), p.bubblewrap())
+	contest{rounds: 8, calls: 60, target: 0.5}.run(b, p.callByMCP(), p.bubblewrap())
 }
 
 func BenchmarkRatioColdSandboxToBubblewrap(b *testing.B) {
 	p := starterProject(b)
-	contest{rounds: 10, calls: 10, target: 5}.run(b, withPipes(b, func() *exec.Cmd { return p.command("run", "--", "true") }), p.bubblewrap())
+	contest{rounds: 10, calls: 10, target: 4}.run(b, p.oneShot(), p.bubblewrap())
 }
 
 // The other policy has what the packs find written out, so both sandboxes show the same.
@@ -184,9 +193,7 @@ func BenchmarkRatioStarterToWrittenOut(b *testing.B) {
 	text := regexp.MustCompile(`(?m)^use .*`).ReplaceAllString(read(b, p.file), "")
 	must(b, os.WriteFile(plain.file, fmt.Appendf(nil, "%s\nsandbox { read = %s }\n", text, shown), 0o644))
 	times := contest{rounds: 30, calls: 10}.medians(p.oneShot(), plain.oneShot())
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric((times[0]-times[1]).Seconds()*1e3, "ms-added")
-	b.ReportMetric(2, "at-most")
+	reportGoal(b, (times[0]-times[1]).Seconds()*1e3, "ms-added", 2)
 }
 
 func BenchmarkRatioRunToRedact(b *testing.B) {

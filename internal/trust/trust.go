@@ -11,7 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/toolhost/toolhost/internal/statefile"
 	"github.com/toolhost/toolhost/internal/userdir"
@@ -82,6 +84,24 @@ func SaveVersions(v Versions) error { return save(v.File, "trusted", v) }
 
 // LoadLocation returns the zero Location if no version of file has been obeyed.
 func LoadLocation(file string) (Location, error) { return load[Location](file, "obeyed") }
+
+// Locations returns those of all the policies that have been obeyed.
+func Locations() (all []Location) {
+	dir, err := userdir.Trust()
+	if err != nil {
+		return nil
+	}
+	files, _ := os.ReadDir(dir)
+	for _, file := range files {
+		if !strings.HasSuffix(file.Name(), ".obeyed.json") {
+			continue
+		}
+		if l, err := statefile.Read[Location](filepath.Join(dir, file.Name()), formatVersion); err == nil {
+			all = append(all, l)
+		}
+	}
+	return all
+}
 
 // SaveLocation records l, and writes nothing if it is recorded already.
 func SaveLocation(l Location) error {

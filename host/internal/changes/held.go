@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -75,6 +76,17 @@ func (r *Recorder) Held() (list []Held) {
 	}
 	slices.SortFunc(list, func(a, b Held) int { return a.Time.Compare(b.Time) })
 	return list
+}
+
+// HeldIDs names the held changes of the record in dir, without reading them.
+func HeldIDs(dir string) (ids []string) {
+	files, _ := os.ReadDir(filepath.Join(dir, "held"))
+	for _, file := range files {
+		if id, ok := strings.CutSuffix(file.Name(), ".json"); ok {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 func (r *Recorder) findHeld(id string) (Held, error) {

@@ -3,6 +3,7 @@ package changes
 // This file keeps the store within its bounds.
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -31,7 +32,7 @@ func (r *Recorder) tidyIfDue() {
 	stale := err == nil && time.Since(info.ModTime()) > min(settings.KeepFor/8, time.Hour)
 	if stale || r.blobs.Bytes()+r.ownBytes() > settings.KeepBytes {
 		// After an error the store is only larger than it should be, and the next end tries again.
-		if r.tidy() == nil {
+		if r.tidy(settings.KeepFor) == nil {
 			_ = statefile.Replace(mark, nil)
 		}
 	}
@@ -82,9 +83,30 @@ func (k *keeper) fits(changes tree.Changes) bool {
 	return true
 }
 
-// tidy drops the operations that are too old, or the oldest until a fifth of the
-// room is free, and then the contents that nothing needs. The latest operation stays.
-func (r *Recorder) tidy() error {
+// ErrBusy says that a call or a job is running.
+var ErrBusy = errors.New("a call or a job is running; wait for it, or stop it with `toolhost jobs stop`")
+
+// Clean forgets the operations that are older than keepFor, and calls more before any
+// other can begin. It fails with ErrBusy unless none is running.
+func (r *Recorder) Clean(ctx context.Context, keepFor time.Duration, more func() error) error {
+	if !r.used() {
+		return more()
+	}
+	return r.inTurn(ctx, func() error {
+		_ = r.finishAbandoned(ctx) // The disk may be full. They then count as running.
+		if len(r.journal.Running) > 0 {
+			return ErrBusy
+		}
+		if err := more(); err != nil {
+			return err
+		}
+		return r.tidy(keepFor)
+	})
+}
+
+// tidy drops the operations that are older than keepFor, or the oldest until a fifth of the
+// room is free, and then the contents that nothing needs. The latest operation always fits.
+func (r *Recorder) tidy(keepFor time.Duration) error {
 	j := &r.journal
 	k := keeper{wanted: map[blobs.Hash]bool{}, room: j.Settings.KeepBytes - j.Settings.KeepBytes/5 - reserveBytes - 2*j.size}
 	for _, n := range j.tree.All("") {
@@ -103,7 +125,7 @@ func (r *Recorder) tidy() error {
 			_ = r.dropHeld(held)
 		}
 	}
-	if err := r.dropOperations(&k); err != nil {
+	if err := r.dropOperations(&k, keepFor); err != nil {
 		return err
 	}
 	r.removeLeftovers()
@@ -111,12 +133,12 @@ func (r *Recorder) tidy() error {
 	return errors.Join(err, r.storeAgain(lost))
 }
 
-func (r *Recorder) dropOperations(k *keeper) error {
+func (r *Recorder) dropOperations(k *keeper, keepFor time.Duration) error {
 	var dropped []string
 	forgotten, names := "", r.operationFiles()
 	for i, name := range slices.Backward(names) {
 		op, err := statefile.Read[Operation](r.path("operations", name), formatVersion)
-		young := err == nil && time.Since(op.Ended) < r.journal.Settings.KeepFor
+		young := err == nil && time.Since(op.Ended) < keepFor
 		if young && i == len(names)-1 {
 			k.keepAll(op.Changes)
 		} else if !young || !k.fits(op.Changes) {

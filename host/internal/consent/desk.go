@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/toolhost/toolhost/config"
@@ -40,9 +39,11 @@ type Desk struct {
 	timeout      time.Duration
 	policyDigest string
 	root         string
-	workspace    *workspace.Workspace
-	journal      *journal.Journal
-	filter       *mask.Filter
+	// hasFile says that the policy has a file, by which the command line can find it.
+	hasFile   bool
+	workspace *workspace.Workspace
+	journal   *journal.Journal
+	filter    *mask.Filter
 	// history has the held changes to guarded files, which are answered like questions.
 	history *history.History
 }
@@ -50,8 +51,8 @@ type Desk struct {
 // NewDesk returns the desk for a policy, whose files are in files.
 func NewDesk(policy *config.Policy, approver approval.Approver, files *workspace.Workspace, changes *history.History) *Desk {
 	return &Desk{
-		store: store{filepath.Join(policy.StateDir, "approvals")}, kept: NewKept(policy), approver: approver,
-		timeout: policy.Approval.Timeout, policyDigest: policy.Digest(),
+		store: storeIn(policy.StateDir), kept: NewKept(policy), approver: approver,
+		timeout: policy.Approval.Timeout, policyDigest: policy.Digest(), hasFile: policy.File != "",
 		root: policy.Process.Root, workspace: files, journal: changes.Journal, filter: changes.Filter, history: changes,
 	}
 }

@@ -30,7 +30,7 @@ type Kept struct {
 
 // NewKept returns the kept access of a policy's project. It outlasts changes to the policy.
 func NewKept(policy *config.Policy) Kept {
-	return Kept{store{filepath.Join(policy.StateDir, "access")}, fmt.Sprintf("%x", sha256.Sum256([]byte(policy.Process.Root)))}
+	return Kept{keptIn(policy.StateDir), fmt.Sprintf("%x", sha256.Sum256([]byte(policy.Process.Root)))}
 }
 
 // Access returns all of it, as it stands now.
@@ -71,3 +71,5 @@ func (d *Desk) get(id string) (entry, error) {
 	}
 	return e, err
 }
+
+func keptIn(stateDir string) store { return store{filepath.Join(stateDir, "access")} }

@@ -55,6 +55,21 @@ func newID() string { return "ap_" + strings.ToLower(rand.Text()[:16]) }
 // store is a folder with a file for each entry, where any host can answer or use it.
 type store struct{ dir string }
 
+func storeIn(stateDir string) store { return store{filepath.Join(stateDir, "approvals")} }
+
+// IDs names the approvals in a state folder, in any state, without reading them.
+func IDs(stateDir string) (ids []string) {
+	for _, s := range []store{storeIn(stateDir), keptIn(stateDir)} {
+		files, _ := os.ReadDir(s.dir)
+		for _, file := range files {
+			if parts := strings.Split(file.Name(), "."); len(parts) == 3 && parts[2] == "json" {
+				ids = append(ids, parts[1])
+			}
+		}
+	}
+	return ids
+}
+
 // change runs change with the store locked against every other host. put and
 // remove belong inside it.
 func (s store) change(change func() error) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolhost/toolhost/host/approval"
@@ -44,7 +45,7 @@ func (d *Desk) Obtain(ctx context.Context, p *plan.Plan) (Ticket, *plan.Refusal)
 	if err == nil && ticket.held {
 		e, err = d.await(ctx, e)
 	}
-	refusal := refusalFor(question.Request, e, err)
+	refusal := d.refusalFor(question.Request, e, err)
 	if ctx.Err() != nil {
 		refusal = plan.Cancelled()
 	}
@@ -74,7 +75,7 @@ func (d *Desk) Redeem(ticket Ticket, p *plan.Plan) (bool, *plan.Refusal) {
 	if errors.Is(err, errUnknown) {
 		return false, nil
 	}
-	refusal := refusalFor(used.Request, used, err)
+	refusal := d.refusalFor(used.Request, used, err)
 	return refusal == nil && used.Files == files, refusal
 }
 
@@ -190,7 +191,7 @@ func (d *Desk) await(ctx context.Context, question entry) (entry, error) {
 }
 
 // refusalFor returns nil if e approves the request. err is any error in getting e.
-func refusalFor(request approval.Request, e entry, err error) *plan.Refusal {
+func (d *Desk) refusalFor(request approval.Request, e entry, err error) *plan.Refusal {
 	refusal := &plan.Refusal{Gate: request.Gate}
 	switch {
 	case errors.Is(err, errUnaudited):
@@ -203,6 +204,9 @@ func refusalFor(request approval.Request, e entry, err error) *plan.Refusal {
 		refusal.Code, refusal.Detail = evidence.CodeApprovalFailed, "no approval could be had: "+err.Error()
 	case e.State == approval.Pending:
 		refusal.Code, refusal.Detail = evidence.CodeApprovalPending, "this call needs a person's approval, and has not run: "+request.Reason
+		if d.hasFile {
+			refusal.Detail = strings.TrimSuffix(refusal.Detail, ".") + ". The user can approve it with `toolhost approvals approve " + e.ID + "`; then make the same call again"
+		}
 	default:
 		return nil
 	}

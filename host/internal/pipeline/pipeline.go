@@ -174,6 +174,9 @@ func (pl *Pipeline) event(kind audit.Kind, p *plan.Plan) audit.Event {
 	}
 	event.Job, event.StdinBytes = p.Target.Tool == governance.ToolStart, len(p.Target.Stdin)
 	event.Terminal = p.Terminal
+	if p.Client != "" {
+		event.Client = pl.Filter.Line(p.Client)
+	}
 	if len(p.Metadata) > 0 {
 		event.Metadata = pl.Filter.Envelope(evidence.Envelope{Metadata: p.Metadata}).Metadata
 	}

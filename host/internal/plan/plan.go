@@ -27,6 +27,8 @@ type Caller struct {
 	// Session is empty for a host's own.
 	Session    string
 	Provenance governance.Provenance
+	// Client is the name that the calling program gives itself, if any.
+	Client string
 	// Model says that a model wrote the request.
 	Model bool
 	// Operator says that a person is tending the operations of all profiles and
