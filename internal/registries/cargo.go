@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/BurntSushi/toml"
+	"github.com/pelletier/go-toml/v2"
 )
 
 // cargoConfig has the parts of Cargo's configuration that are kept.
@@ -50,7 +50,7 @@ func (u User) CargoFiles() []string {
 func (u User) Cargo() (s Settings) {
 	files := u.CargoFiles()
 	var config cargoConfig
-	if _, err := toml.Decode(cmp.Or(u.text(files[0]), u.text(files[1])), &config); err != nil {
+	if err := toml.Unmarshal([]byte(cmp.Or(u.text(files[0]), u.text(files[1]))), &config); err != nil {
 		// Cargo fails, as it does outside, and quotes the line.
 		return Settings{File: fmt.Appendf(nil, "toolhost cannot read your Cargo settings in %q\n", u.CargoHome())}
 	}

@@ -40,7 +40,7 @@ func TestSettingsKeepRegistriesAndNoCredentials(t *testing.T) {
 		{
 			User.Cargo, "/home/.cargo/config.toml",
 			"source.crates-io.replace-with = 'ours'\n[registries]\nours = { index = 'sparse+https://crates.example/', token = 'SECRET' }\n[http]\ncainfo = 'ca.pem'\n",
-			"crates.example", "index.crates.io static.crates.io", `cainfo = "/copy/home/ca.pem"`,
+			"crates.example", "index.crates.io static.crates.io", "cainfo = '/copy/home/ca.pem'",
 		},
 		{
 			User.Maven, "/home/.m2/settings.xml",

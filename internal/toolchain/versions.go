@@ -14,7 +14,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/BurntSushi/toml"
+	"github.com/pelletier/go-toml/v2"
 
 	"github.com/toolhost/toolhost/internal/paths"
 )
@@ -167,10 +167,10 @@ func (c *Chooser) read(t Toolchain, file string) (wishes []wish) {
 func parseVersions(text string, isTOML bool, tool string) (wishes []wish) {
 	text = strings.TrimPrefix(text, "\ufeff")
 	if isTOML {
-		var file struct{ Tools map[string]tomlVersion }
+		var file struct{ Tools map[string]any }
 		_ = toml.Unmarshal([]byte(text), &file) // Its manager reports what is wrong with it.
 		for _, name := range slices.Sorted(maps.Keys(file.Tools)) {
-			wishes = append(wishes, wish{tool: name, version: string(file.Tools[name])})
+			wishes = append(wishes, wish{tool: name, version: firstVersion(file.Tools[name])})
 		}
 		return wishes
 	}
@@ -183,22 +183,19 @@ func parseVersions(text string, isTOML bool, tool string) (wishes []wish) {
 	return wishes
 }
 
-// tomlVersion is a version, a list of them, or a table with one.
-type tomlVersion string
-
-// UnmarshalTOML is for the TOML library, which gives its values no other type.
-func (v *tomlVersion) UnmarshalTOML(value any) error {
+// firstVersion reads a TOML value that is a version, a list of them, or a table with one.
+func firstVersion(value any) string {
 	switch value := value.(type) {
 	case string:
-		*v = tomlVersion(value)
+		return value
 	case []any:
 		if len(value) > 0 {
-			return v.UnmarshalTOML(value[0])
+			return firstVersion(value[0])
 		}
 	case map[string]any:
-		return v.UnmarshalTOML(value["version"])
+		return firstVersion(value["version"])
 	}
-	return nil
+	return ""
 }
 
 // installed returns the folders of programs of the best version for a wish.
