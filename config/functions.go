@@ -67,7 +67,9 @@ func (e *evaluator) env() function.Function {
 		VarParam: &function.Parameter{Name: "default", Type: cty.String, AllowNull: true},
 		Type:     function.StaticReturnType(cty.String),
 		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-			text, set := os.LookupEnv(args[0].AsString())
+			name := args[0].AsString()
+			e.source.variables = append(e.source.variables, name)
+			text, set := os.LookupEnv(name)
 			switch {
 			case len(args) > 2:
 				return cty.NilVal, errTwoDefaults

@@ -25,6 +25,8 @@ type source struct {
 	unread map[key]bool
 	// private holds text that came from env(), which no message may repeat.
 	private map[string]bool
+	// variables are the names that env() was given, whether they were set or not.
+	variables []string
 }
 
 // file returns the file with a name, or else the policy's own. It is nil for a policy built in code.

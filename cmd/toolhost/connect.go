@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -82,7 +83,8 @@ func (c *cli) agentsProject() (connect.Project, error) {
 func (c *cli) agentsServer() connect.Server {
 	// A call may wait for an approval and then run, and a read may wait for ten minutes.
 	patience := max(c.policy.Approval.Timeout+c.policy.Limits.Timeout, 10*time.Minute) + time.Minute
-	return connect.Server{Profile: c.profile, Patience: patience, Secrets: c.policy.Environment.Secrets}
+	secrets, variables := c.policy.HostVariables()
+	return connect.Server{Profile: c.profile, Patience: patience, Secrets: secrets, Variables: variables}
 }
 
 func (c *cli) connect(ctx context.Context, h *host.Host, project connect.Project, agent connect.Agent) error {
@@ -94,7 +96,8 @@ func (c *cli) connect(ctx context.Context, h *host.Host, project connect.Project
 	if err != nil {
 		return err
 	}
-	edits, err := project.Connect(agent, c.agentsServer(), h.Sanitize(skillText))
+	server := c.agentsServer()
+	edits, err := project.Connect(agent, server, h.Sanitize(skillText))
 	if err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
@@ -107,6 +110,10 @@ func (c *cli) connect(ctx context.Context, h *host.Host, project connect.Project
 	}
 	if _, err := exec.LookPath("toolhost"); err != nil {
 		c.note("the agent starts `toolhost` by that name, and it is not on your PATH; put it there")
+	}
+	if names := agent.Unpassed(server, os.Environ()); len(names) > 0 {
+		c.note("%s takes no patterns for the variables that it passes on; if a program needs these, name them in its entry for toolhost: %s",
+			agent.Title, strings.Join(names, ", "))
 	}
 	if config.Named(c.config) != "" {
 		c.note("the agent's server finds the policy by itself, and obeys it only once you have run `toolhost trust`")

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/toolhost/toolhost/governance"
 )
 
 // Agent is a program that toolhost can set up.
@@ -18,6 +20,8 @@ type Agent struct {
 	// servers is the table of its MCP servers, in the first of its files.
 	servers string
 	files   func(Server) []file
+	// withholds returns the variables that it gives a server only if they are named.
+	withholds func(Server) []string
 }
 
 // Server is what an agent has to know of toolhost. Teams commit the files that it goes
@@ -27,8 +31,28 @@ type Server struct {
 	Profile string
 	// Patience is the longest that a call can take.
 	Patience time.Duration
-	// Secrets are the names of the variables that the policy gives to programs as secrets.
-	Secrets []string
+	// Secrets and Variables are as config.Policy.HostVariables returns them.
+	Secrets, Variables []string
+}
+
+// withoutPatterns drops what no agent takes for the name of a variable.
+func withoutPatterns(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.Contains(name, "*") })
+}
+
+// Unpassed returns the variables of an environment that the policy names only by a pattern,
+// and that the agent may keep from its server. Those names are one machine's, so none is written.
+func (a Agent) Unpassed(s Server, environment []string) (names []string) {
+	wanted := a.withholds(s)
+	for _, variable := range environment {
+		name, _, _ := strings.Cut(variable, "=")
+		matches := func(pattern string) bool { return governance.MatchID(pattern, name) }
+		if slices.ContainsFunc(wanted, matches) && !slices.Contains(wanted, name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // serverName is toolhost's name among an agent's servers and skills, and its command.
@@ -70,14 +94,16 @@ func items(list path, names ...string) (settings []setting) {
 var Agents = []Agent{
 	{
 		Name: "claude", Title: "Claude Code", folder: ".claude", servers: "mcpServers", files: claudeFiles,
-		Trust: "Start `claude` in this folder, and accept if it asks whether you trust it. Until then it runs nothing unasked.",
+		withholds: func(Server) []string { return nil },
+		Trust: "Start `claude` in this folder, and accept if it asks whether you trust it. Until then it runs nothing unasked.\n" +
+			"A team can commit these files, but for .claude/settings.local.json: have git ignore that one.",
 	},
 	{
-		Name: "codex", Title: "Codex", folder: ".codex", servers: "mcp_servers", files: codexFiles,
+		Name: "codex", Title: "Codex", folder: ".codex", servers: "mcp_servers", files: codexFiles, withholds: codexWithholds,
 		Trust: "Start `codex` in this folder, and accept if it asks whether you trust it. Until then it ignores these settings and keeps its own shell.",
 	},
 	{
-		Name: "gemini", Title: "Gemini CLI", folder: ".gemini", servers: "mcpServers", files: geminiFiles,
+		Name: "gemini", Title: "Gemini CLI", folder: ".gemini", servers: "mcpServers", files: geminiFiles, withholds: geminiWithholds,
 		Trust: "Start `gemini` in this folder, and accept if it asks whether you trust it. Until then, and in any subfolder, it ignores these settings and keeps its own shell.",
 	},
 }
@@ -111,11 +137,17 @@ const codexVariables = `XDG_STATE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_H
 	SSH_AUTH_SOCK GNUPGHOME GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_SSH_COMMAND
 	GOPATH GOMODCACHE GOPROXY GOPRIVATE GOFLAGS CARGO_HOME RUSTUP_HOME JAVA_HOME NVM_DIR PYENV_ROOT VIRTUAL_ENV
 	npm_config_registry NPM_CONFIG_REGISTRY PIP_INDEX_URL
-	KUBECONFIG AWS_PROFILE AWS_REGION DOCKER_HOST DOCKER_CONTEXT GH_HOST TF_WORKSPACE`
+	GOENV GOSUMDB npm_config_userconfig NPM_CONFIG_USERCONFIG PIP_CONFIG_FILE
+	AWS_PROFILE AWS_DEFAULT_PROFILE AWS_REGION AWS_DEFAULT_REGION AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE AWS_ENDPOINT_URL
+	KUBECONFIG DOCKER_HOST DOCKER_CONTEXT GH_HOST GH_REPO TF_WORKSPACE TF_DATA_DIR`
+
+func codexWithholds(s Server) []string {
+	return slices.Concat(strings.Fields(codexVariables), s.Variables, s.Secrets)
+}
 
 func codexFiles(s Server) []file {
 	entry := path{"mcp_servers", serverName}
-	variables := append(strings.Fields(codexVariables), s.Secrets...)
+	variables := withoutPatterns(codexWithholds(s))
 	slices.Reverse(variables) // Each goes to the front.
 	return []file{{name: ".codex/config.toml", parse: parseTOML, settings: append([]setting{
 		{path{"features", "shell_tool"}, literal(false)},
@@ -128,6 +160,9 @@ func codexFiles(s Server) []file {
 	}, items(entry.then("env_vars"), variables...)...)}}
 }
 
+// Gemini CLI keeps from a server the variables that look like secrets.
+func geminiWithholds(s Server) []string { return s.Secrets }
+
 func geminiFiles(s Server) []file {
 	entry := path{"mcpServers", serverName}
 	settings := []setting{
@@ -136,8 +171,7 @@ func geminiFiles(s Server) []file {
 		{entry.then("timeout"), literal(s.Patience.Milliseconds())},
 		{entry.then("trust"), literal(true)},
 	}
-	// Gemini CLI keeps from a server the variables that look like secrets, unless they are named.
-	for _, name := range s.Secrets {
+	for _, name := range withoutPatterns(geminiWithholds(s)) {
 		settings = append(settings, setting{entry.then("env", name), literal("${" + name + "}")})
 	}
 	settings = append(settings, items(path{"tools", "exclude"}, "run_shell_command")...)

@@ -35,7 +35,7 @@ type Edit struct {
 	Name, Path string
 	// Content is nil if the file is to be deleted.
 	Content []byte
-	// Settings describes those that are written.
+	// Settings describes those that are written, or what a removal could not restore.
 	Settings []string
 }
 
@@ -125,12 +125,16 @@ func (p Project) Remove(agent Agent, server Server) ([]Edit, error) {
 		}
 		_, existed := record[f.name][""]
 		rest := strings.TrimSpace(f.String())
+		var warning []string
+		if record[f.name] == nil {
+			warning = []string{"It was connected on another machine, so a setting that it had before may be gone too. Check the diff."}
+		}
 		switch {
 		case f.String() == text:
 		case !existed && (rest == "" || rest == "{}"):
 			edits = append(edits, Edit{Name: f.name, Path: f.path})
 		default:
-			edits = append(edits, Edit{Name: f.name, Path: f.path, Content: []byte(f.mark + f.String())})
+			edits = append(edits, Edit{Name: f.name, Path: f.path, Content: []byte(f.mark + f.String()), Settings: warning})
 		}
 	}
 	old, err := p.read(agent.skillName())

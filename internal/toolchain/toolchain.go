@@ -58,6 +58,21 @@ func (t Toolchain) Clone() Toolchain {
 	return t
 }
 
+// Variables returns the names of the user's variables that t reads. A * stands for a tool's name.
+func (t Toolchain) Variables() []string {
+	names := slices.Clone(t.Pass)
+	if t.VersionVariable != "" {
+		names = append(names, strings.ReplaceAll(t.VersionVariable, "TOOL", "*"))
+	}
+	for _, path := range slices.Concat(t.Read, t.ProjectPaths, t.Versions, t.VersionFiles, []string{t.Shims}, slices.Collect(maps.Values(t.Defaults))) {
+		first, _, _ := strings.Cut(path, "/")
+		if name, isVariable := strings.CutPrefix(first, "$"); isVariable {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // Machine is where toolchains are looked for.
 type Machine struct {
 	Toolchains []Toolchain

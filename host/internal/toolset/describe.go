@@ -70,11 +70,12 @@ const (
 	allowed   = "Allowed"
 	dependent = "Allowed in some uses"
 	asking    = "With approval"
+	denied    = "Denied"
 )
 
 // describePrograms names the programs by what a model's call of them comes to.
 func describePrograms(policy *config.Policy) string {
-	names, others := map[string][]string{}, ""
+	names, others := map[string][]string{}, denied
 	for _, entry := range policy.Executables {
 		group, name := classify(entry, policy.Approval.UntrustedRequiresApproval)
 		if entry.IsAny() {
@@ -83,11 +84,13 @@ func describePrograms(policy *config.Policy) string {
 			names[group] = append(names[group], name)
 		}
 	}
-	if others != "" {
+	if others == denied {
+		delete(names, denied) // That goes without saying.
+	} else {
 		names[others] = []string{"any program that is not named here"}
 	}
 	var sentences []string
-	for _, group := range []string{allowed, dependent, asking} {
+	for _, group := range []string{allowed, dependent, asking, denied} {
 		if len(names[group]) > 0 {
 			sentences = append(sentences, group+": "+joinSome(names[group], maxListBytes)+".")
 		}
@@ -95,13 +98,12 @@ func describePrograms(policy *config.Policy) string {
 	return strings.Join(sentences, " ")
 }
 
-// classify returns a program's group, which is empty if it is always denied, and
-// its name with the subcommands that rules allow.
+// classify returns a program's group, and its name with the subcommands that rules allow.
 func classify(entry governance.Executable, untrustedAsks bool) (group, name string) {
 	groupOf := func(decision governance.Decision, allowUntrusted bool) string {
 		switch {
 		case decision == governance.Deny:
-			return ""
+			return denied
 		case decision == governance.Ask, untrustedAsks && !allowUntrusted:
 			return asking
 		default:
@@ -127,7 +129,7 @@ func classify(entry governance.Executable, untrustedAsks bool) (group, name stri
 	case slices.Contains(groups, asking):
 		return asking, entry.Name()
 	}
-	return "", ""
+	return denied, entry.Name()
 }
 
 // joinSome lists the items that fit in limit bytes, and counts the rest.
