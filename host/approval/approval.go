@@ -66,6 +66,8 @@ type Request struct {
 	Stdin       string   `json:"stdin,omitempty"`
 	ClosesStdin bool     `json:"closes_stdin,omitempty"`
 	Timeout     string   `json:"timeout,omitempty"`
+	// Terminal says that the job has a terminal, or is to have one.
+	Terminal bool `json:"terminal,omitempty"`
 
 	// Access is what the call asks for beyond the policy. Given is what it has besides
 	// without asking: from its rule, and from earlier answers that hold for always.

@@ -29,6 +29,9 @@ func (r Request) String() string {
 	page.part("tool", fmt.Sprintf("%s (profile %s)", r.Tool, r.Profile))
 	page.part("runs", r.place())
 	page.part("job", r.Job)
+	if r.Terminal {
+		page.part("terminal", "yes, so its input is typed as keys")
+	}
 	page.part("workdir", r.Workdir)
 	page.part("timeout", r.Timeout)
 	page.part("asks for", r.Access.String())

@@ -63,7 +63,7 @@ func (j *Journal) Event(kind audit.Kind, call approval.Request) audit.Event {
 	origin := machine()
 	origin.Client, origin.HostID = j.options.Client, j.hostID
 	return audit.Event{
-		Time: time.Now().UTC(), Kind: kind, OperationID: call.Job, Tool: call.Tool, Origin: origin,
+		Time: time.Now().UTC(), Kind: kind, OperationID: call.Job, Tool: call.Tool, Terminal: call.Terminal, Origin: origin,
 		Profile: call.Profile, Session: call.Session, Provenance: call.Provenance, PolicySHA256: j.options.PolicySHA256,
 		Gate: call.Gate, MatchTarget: call.MatchTarget, ApprovalID: call.ID,
 		Backend: call.Backend, Executable: call.Executable, Arguments: call.Arguments, Command: call.Command,

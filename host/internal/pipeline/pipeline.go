@@ -173,7 +173,6 @@ func (pl *Pipeline) event(kind audit.Kind, p *plan.Plan) audit.Event {
 		event.OperationID = p.ID
 	}
 	event.Job, event.StdinBytes = p.Target.Tool == governance.ToolStart, len(p.Target.Stdin)
-	event.Terminal = p.Terminal
 	if p.Client != "" {
 		event.Client = pl.Filter.Line(p.Client)
 	}

@@ -49,7 +49,7 @@ func (p *Plan) describe(filter *mask.Filter, quote func(string) string, quoteArg
 		Gate: filter.Line(p.Verdict.Gate), Reason: filter.Line(p.Verdict.Reason), MatchTarget: p.MatchTarget,
 		Backend: quoteIfSet(p.Target.Backend), Confinement: p.Confinement,
 		Executable: quoteIfSet(p.Target.Executable), Command: quoteIfSet(p.Command), Workdir: quoteIfSet(p.Target.Workdir),
-		Access: p.Target.Access.Quoted(quote), Given: p.Given.Quoted(quote),
+		Access: p.Target.Access.Quoted(quote), Given: p.Given.Quoted(quote), Terminal: p.Terminal,
 	}
 	if p.Subject == nil {
 		r.Arguments = quoteArguments(p.Target.Executable, p.Target.Arguments)
@@ -57,7 +57,8 @@ func (p *Plan) describe(filter *mask.Filter, quote func(string) string, quoteArg
 		r.Job = p.Subject.Evidence.OperationID
 	}
 	if p.Subject != nil && p.Subject.Job != nil {
-		r.Arguments, r.Workdir = p.Subject.Job.Start.Arguments, p.Subject.Job.Start.Workdir
+		start := p.Subject.Job.Start
+		r.Arguments, r.Command, r.Workdir, r.Terminal = start.Arguments, start.Command, start.Workdir, start.Terminal
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.Target.Overrides)) {
 		r.Overrides = append(r.Overrides, quote(key+"="+p.Target.Overrides[key]))

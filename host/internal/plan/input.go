@@ -75,7 +75,7 @@ func (pl *Planner) judgeInput(p *Plan) {
 	case !job.Terms.Trusted, p.Provenance != governance.Trusted && today.Untrusted && !job.Terms.Untrusted:
 		step.Detail = "the policy that started the job asks about its input"
 	default:
-		step.Decision, step.Detail = governance.Allow, "the program is allowed with any arguments"
+		step.Decision, step.Detail = governance.Allow, "input lets the program do no more than the policy allows anyway"
 	}
 	pl.decide(p, governance.Verdict{AllowUntrusted: today.Untrusted}.Then(step))
 }
@@ -89,7 +89,7 @@ func (pl *Planner) termsToday(p *Plan, job *store.Job) (_ store.Terms, found boo
 			return store.Terms{}, false
 		}
 		started := pl.judgeAgain(unquoted([]string{job.Start.Command})[0], job.Workdir, pl.policy.Process.SearchPaths)
-		return pl.shellTerms(started), started.Decision != governance.Deny || pl.decide(p, started)
+		return pl.shellTerms(started, job.Terms.Privileged), started.Decision != governance.Deny || pl.decide(p, started)
 	}
 	index := slices.IndexFunc(pl.policy.Executables, func(e governance.Executable) bool { return e.Label == job.Entry })
 	if index < 0 {
@@ -106,7 +106,7 @@ func (pl *Planner) termsToday(p *Plan, job *store.Job) (_ store.Terms, found boo
 	}
 	use := governance.Use{Entry: index, File: file, Dir: job.Workdir, Arguments: unquoted(job.Start.Arguments)}
 	started := pl.ceiling.program(pl.judge.Program(use), use)
-	terms := pl.terms(entry, file)
+	terms := pl.terms(p, entry, file, started, job.Terms.Privileged)
 	terms.Trusted = terms.Trusted && started.Decision == governance.Allow
 	return terms, started.Decision != governance.Deny || pl.decide(p, started)
 }
@@ -118,17 +118,28 @@ func (pl *Planner) judgeAgain(command, dir string, path []string) governance.Ver
 }
 
 // terms says who may write unasked to a job of entry, whose program is file. Rules
-// judge arguments and cannot tell what a program makes of its input, so only a
-// program that is allowed with any arguments gets any.
-func (pl *Planner) terms(entry governance.Executable, file string) store.Terms {
-	return pl.newTerms(file, takesAnyArguments(entry), entry.AllowUntrusted)
+// judge arguments and cannot tell what a program makes of its input, so input to a
+// program with rules asks, unless it could do no more than a call of the shell.
+func (pl *Planner) terms(p *Plan, entry governance.Executable, file string, started governance.Verdict, privileged bool) store.Terms {
+	if takesAnyArguments(entry) {
+		return pl.newTerms(file, true, entry.AllowUntrusted)
+	}
+	shell := pl.policy.Shell
+	hasFreeShell := shell.Approval == governance.AskNever && pl.exposure.Judge(Builtin(governance.ToolShell), p.Model).Decision == governance.Allow
+	free := hasFreeShell && p.Confinement == governance.Hardened && started.Decision == governance.Allow && !privileged
+	terms := pl.newTerms(file, free, shell.AllowUntrusted)
+	terms.Privileged = privileged
+	return terms
 }
 
 // shellTerms is terms for shell text with a verdict. It gets input unasked only
 // from a shell that never asks, and only if the text needs no approval either.
-func (pl *Planner) shellTerms(text governance.Verdict) store.Terms {
+func (pl *Planner) shellTerms(text governance.Verdict, privileged bool) store.Terms {
 	shell := pl.policy.Shell
-	return pl.newTerms(shell.Executable, shell.Approval == governance.AskNever && text.Decision == governance.Allow, shell.AllowUntrusted)
+	free := shell.Approval == governance.AskNever && text.Decision == governance.Allow && !privileged
+	terms := pl.newTerms(shell.Executable, free, shell.AllowUntrusted)
+	terms.Privileged = privileged
+	return terms
 }
 
 func (pl *Planner) newTerms(file string, free, allowUntrusted bool) store.Terms {

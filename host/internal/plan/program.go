@@ -163,7 +163,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 	case pl.archive.Jobs.Full():
 		p.deny(&Refusal{evidence.CodeLimitExceeded, "limits.job_count", jobs.ErrFull.Error()})
 	default:
-		p.Action = pl.start(p, run, path)
+		p.Action = pl.start(p, run, path, whole)
 	}
 }
 
@@ -190,14 +190,17 @@ func (r Program) expose(ctx context.Context, pl *Planner, p *Plan) (backend node
 	return backend
 }
 
-// start returns the action that runs a program as a job. path is the shell's PATH.
-func (pl *Planner) start(p *Plan, run Run, path []string) Start {
+// start returns the action that runs a program as a job. path is the shell's PATH, and
+// whole the call's program, if that could give it access.
+func (pl *Planner) start(p *Plan, run Run, path []string, whole *governance.Use) Start {
 	takesInput := pl.exposure.Judge(Builtin(governance.ToolInput), p.Model).Decision == governance.Allow
+	hasMore := run.Spec.Files.FreshHome || !run.Logins.IsZero() || !run.Accounts.IsZero() || !p.Target.Access.IsZero()
 	if p.isShell() {
-		return Start{run, "", takesInput, pl.shellTerms(pl.judgeAgain(p.Command, p.Dir, path))}
+		privileged := hasMore && whole != nil && !takesAnyArguments(pl.policy.Executables[whole.Entry])
+		return Start{run, "", takesInput, pl.shellTerms(pl.judgeAgain(p.Command, p.Dir, path), privileged)}
 	}
 	entry := pl.policy.Executables[p.Uses[0].Entry]
-	return Start{run, entry.Label, takesInput, pl.terms(entry, p.Target.Executable)}
+	return Start{run, entry.Label, takesInput, pl.terms(p, entry, p.Target.Executable, p.Verdict, hasMore)}
 }
 
 // place resolves the workdir.

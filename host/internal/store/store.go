@@ -79,6 +79,8 @@ type Terms struct {
 	// Trusted and Untrusted say which drivers may write to it unasked.
 	Trusted   bool `json:"trusted"`
 	Untrusted bool `json:"untrusted"`
+	// Privileged says that rules judged its arguments, and it has access or a login of its own.
+	Privileged bool `json:"privileged,omitempty"`
 	// Place is a digest of the program's path, its backend and its sandbox.
 	Place string `json:"place"`
 }
