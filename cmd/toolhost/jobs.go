@@ -161,7 +161,7 @@ func (c *cli) listJobs(all bool) error {
 	rows := [][]string{{"ID", "STATE", "TIME", "PROGRAM"}}
 	for _, job := range jobs {
 		elapsed := time.Duration(job.ElapsedMS) * time.Millisecond
-		rows = append(rows, []string{job.OperationID, jobState(job), elapsed.Round(time.Second).String(), quote(job.Executable)})
+		rows = append(rows, []string{job.OperationID, jobState(job), elapsed.Round(time.Second).String(), job.JobCommand})
 	}
 	for _, job := range elsewhere {
 		program := quote(job.Executable) + ", started in " + quote(job.Root)

@@ -20,6 +20,9 @@ type Envelope struct {
 	Tool        string `json:"tool"`
 	Executable  string `json:"executable"`
 	Shell       bool   `json:"shell"`
+	// JobCommand is set in a list of jobs: the shell text, or the program with its
+	// arguments, quoted as in the audit log. A long one loses its middle.
+	JobCommand string `json:"job_command,omitempty"`
 
 	TerminationReason Reason `json:"termination_reason"`
 	ExitCode          *int   `json:"exit_code"`

@@ -53,6 +53,7 @@ func (s *Sanitizer) Sanitize(e Envelope) Envelope {
 	e.OperationID, e.ApprovalID = p.id(e.OperationID, "op_"), p.id(e.ApprovalID, "ap_")
 	e.Tool = p.field(e.Tool, maxNameBytes)
 	e.Executable = p.field(e.Executable, maxPathBytes)
+	e.JobCommand = p.line(e.JobCommand, maxNameBytes)
 	e.Signal = p.field(e.Signal, maxNameBytes)
 	if !e.TerminationReason.known() {
 		e.TerminationReason = Reason(p.field(string(e.TerminationReason), maxNameBytes))
@@ -141,11 +142,16 @@ var lineBreaks = strings.NewReplacer("\n", `\n`, "\r", `\r`)
 // lines returns the first texts of a list, each filtered and on one line.
 func (p *pass) lines(texts []string, most int) (kept []string) {
 	for _, text := range texts[:min(len(texts), most)] {
-		line := p.field(lineBreaks.Replace(p.filter(text)), maxValueBytes)
-		// The marker of a cut stands on a line of its own. A space takes no more room.
-		kept = append(kept, strings.ReplaceAll(line, "\n", " "))
+		kept = append(kept, p.line(text, maxValueBytes))
 	}
 	return kept
+}
+
+// line is field for text that must stay on one line.
+func (p *pass) line(text string, limit int) string {
+	text = p.field(lineBreaks.Replace(p.filter(text)), limit)
+	// The marker of a cut stands on a line of its own. A space takes no more room.
+	return strings.ReplaceAll(text, "\n", " ")
 }
 
 // id spares an ID that the host made. It is random and of no use once masked,
@@ -204,7 +210,7 @@ func imitatesField(key string) bool {
 		"stdout", "stderr", "stdouttruncated", "stderrtruncated", "stdoutbytes", "stderrbytes",
 		"backend", "backendname", "backendconfinement", "backendmetadata", "confinement",
 		"signal", "redactions", "neutralized", "approvalid", "nextoffset", "droppedbytes",
-		"stdoutbinary", "stderrbinary", "metadata", "error", "errorcode", "errormessage", "notes", "changes":
+		"stdoutbinary", "stderrbinary", "metadata", "error", "errorcode", "errormessage", "notes", "changes", "jobcommand":
 		return true
 	}
 	return false

@@ -42,7 +42,8 @@ func Text(e Envelope) string {
 func ListText(jobs []Envelope) string {
 	var lines strings.Builder
 	for _, job := range jobs {
-		fmt.Fprintf(&lines, "%s: %q\n%s", summary(job), job.Executable, remarks(job))
+		command := cmp.Or(job.JobCommand, strconv.Quote(job.Executable))
+		fmt.Fprintf(&lines, "%s: %s\n%s", summary(job), command, remarks(job))
 	}
 	return openTag + "\n" + cmp.Or(lines.String(), "no jobs\n") + closeTag
 }
@@ -67,6 +68,8 @@ func summary(e Envelope) string {
 		parts = append(parts, fmt.Sprint("next_offset ", *e.NextOffset))
 		add(e.DroppedBytes > 0, fmt.Sprint("dropped_bytes ", e.DroppedBytes))
 		add(cut, "partial")
+		// A page is of one stream, and the reason for a failure is mostly on the other.
+		add(e.Stderr == "" && e.StderrBytes > 0, fmt.Sprint("stderr_bytes ", e.StderrBytes))
 	} else {
 		add(cut, "cut")
 	}

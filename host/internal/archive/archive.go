@@ -4,9 +4,11 @@
 package archive
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -91,6 +93,7 @@ func (a *Archive) List(owner Owner) []evidence.Envelope {
 		if err != nil {
 			continue
 		}
+		record.Evidence.JobCommand = commandOf(record)
 		list = append(list, a.Current(record))
 		if !record.Running() {
 			ended++
@@ -98,6 +101,15 @@ func (a *Archive) List(owner Owner) []evidence.Envelope {
 	}
 	slices.Reverse(list)
 	return list
+}
+
+// commandOf tells a job from others of the same program.
+func commandOf(record store.Record) string {
+	if record.Job == nil {
+		return ""
+	}
+	start := record.Job.Start
+	return cmp.Or(start.Command, strings.Join(append([]string{start.Executable}, start.Arguments...), " "))
 }
 
 // Replay returns any owner's stored result, and its forensic record if it has one.

@@ -125,20 +125,28 @@ func (pl *Pipeline) start(ctx context.Context, p *plan.Plan, action plan.Start, 
 
 func (pl *Pipeline) write(ctx context.Context, p *plan.Plan, action plan.Write) Outcome {
 	if !p.Subject.Running() {
-		return Outcome{Evidence: pl.Archive.Current(*p.Subject)}
+		return pl.tooLate(*p.Subject)
 	}
 	writeErr := jobs.Write(ctx, p.Subject.Job.Contact, p.Target.Stdin, action.Close)
 	now, err := pl.Archive.Load(p.Owner, p.Subject.Evidence.OperationID)
 	switch {
 	case err != nil:
 		return pl.refuse(p, plan.NotLoaded(err))
-	case writeErr == nil || !now.Running():
+	case writeErr == nil:
 		return Outcome{Evidence: pl.Archive.Current(now)}
+	case !now.Running():
+		return pl.tooLate(now)
 	case errors.Is(writeErr, jobs.ErrDeclined):
 		return pl.refuse(p, plan.Invalid(writeErr.Error()))
 	default:
 		return pl.refuse(p, supervisorFailed(writeErr))
 	}
+}
+
+// tooLate is the outcome of a write to an operation that has ended.
+func (pl *Pipeline) tooLate(record store.Record) Outcome {
+	record.Evidence.Notes = append([]string{"The program has ended, so it takes no input. Start it again if you need it."}, record.Evidence.Notes...)
+	return Outcome{Evidence: pl.Archive.Current(record)}
 }
 
 func (pl *Pipeline) stop(ctx context.Context, p *plan.Plan) Outcome {

@@ -56,7 +56,7 @@ func (b builtin) schema(policy *config.Policy, exposed Exposed, filter *mask.Fil
 		"write_paths":      list("string", ""),
 		"terminal":         {Type: "boolean", Description: "For programs that need one. A read then gives the screen, and input is keys."},
 		"operation_id":     text(""),
-		"stream":           {Type: "string", Enum: []string{"stdout", "stderr"}},
+		"stream":           {Type: "string", Description: "A read gives one, by default stdout.", Enum: []string{"stdout", "stderr"}},
 		"offset":           number("An earlier next_offset."),
 		"max_bytes":        number(""),
 		"pattern":          text("RE2. Return only the lines that match."),
