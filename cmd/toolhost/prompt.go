@@ -68,19 +68,12 @@ func (t terminal) Approve(ctx context.Context, request approval.Request) (approv
 	defer t.discardTyped()
 	fmt.Fprintf(os.Stderr, "toolhost needs your approval (%s):\n%s", request.ID, request)
 	answer := approval.Answer{By: userAt("terminal prompt")}
-	choices, hasAccess := "[a] always for an hour", !request.Access.IsZero()
-	if hasAccess {
-		choices = "[h] for an hour, [a] always give this project that access"
-	}
-	if len(request.Commands) > 0 {
-		choices += fmt.Sprintf(", [s] allow %s for the session (%.0f hours)", request.Allows(), approval.SessionSpan.Hours())
-	}
-	refusal := "[N] no"
+	hasAccess, refusal := !request.Access.IsZero(), "[N] no"
 	if t.mayPutOff {
 		refusal = "[n] no, [Enter] later"
 	}
 	for lines := bufio.NewReader(t.keyboard); ; {
-		fmt.Fprintf(os.Stderr, "Run it? [y] once, %s, %s: ", choices, refusal)
+		fmt.Fprintf(os.Stderr, "Run it? %s, %s: ", choices(request), refusal)
 		line, err := lines.ReadString('\n')
 		if err != nil {
 			fmt.Fprintln(os.Stderr)
@@ -112,8 +105,31 @@ func (t terminal) Approve(ctx context.Context, request approval.Request) (approv
 		default:
 			continue
 		}
+		if request.OnlyOnce && answer.For > 0 {
+			answer = approval.Answer{By: answer.By}
+			continue
+		}
 		return answer, nil
 	}
+}
+
+// choices lists the keys that can approve a request.
+func choices(request approval.Request) string {
+	keys := []string{"[y] once"}
+	switch {
+	case request.OnlyOnce:
+	case request.Access.IsZero():
+		keys = append(keys, "[a] always for an hour")
+	default:
+		keys = append(keys, "[h] for an hour")
+	}
+	if !request.Access.IsZero() {
+		keys = append(keys, "[a] always give this project that access")
+	}
+	if len(request.Commands) > 0 {
+		keys = append(keys, fmt.Sprintf("[s] allow %s for the session (%.0f hours)", request.Allows(), approval.SessionSpan.Hours()))
+	}
+	return strings.Join(keys, ", ")
 }
 
 // discardTyped keeps keys typed before a question from answering it, and half

@@ -28,7 +28,7 @@ const SessionSpan = 8 * time.Hour
 type Answer struct {
 	Approved bool
 	// For, if positive, makes a standing grant: the same call runs unasked for
-	// that long. Otherwise it runs once.
+	// that long. Otherwise it runs once. It is refused for a request that is OnlyOnce.
 	For time.Duration
 	// Commands allows the request's Commands, with any arguments, for the rest of its
 	// session: for SessionSpan, unless For says otherwise. It needs a request that has some.
@@ -78,6 +78,8 @@ type Request struct {
 	// Commands are the programs and subcommands, such as "npm test", that an answer may
 	// allow. In a standing grant, they are those that it allows.
 	Commands []string `json:"commands,omitempty"`
+	// OnlyOnce says that no standing grant can be made, since the call acts with the user's logins.
+	OnlyOnce bool `json:"only_once,omitempty"`
 
 	// Diff is set if this is no call, but a change to guarded files that was held.
 	// Job and Command then say what was running. Approving it applies the change.

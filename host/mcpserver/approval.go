@@ -20,10 +20,10 @@ const (
 	always     = "always"
 	forSession = "for the session"
 	// formSchema has only what the first revision with elicitation allows. Its gaps
-	// are for a further duration, and the words on that.
+	// are for further durations, and the words on those.
 	formSchema = `{"type": "object", "required": ["approve"], "properties": {
 		"approve": {"type": "boolean", "title": "Approve", "description": "Run exactly what is shown."},
-		"duration": {"type": "string", "title": "Duration", "enum": ["once", "` + forAnHour + `"%s],
+		"duration": {"type": "string", "title": "Duration", "enum": ["once"%s],
 			"description": "How long this exact call may run unasked. Once, if left out.%s"}}}`
 )
 
@@ -38,12 +38,16 @@ func canElicit(request *mcp.CallToolRequest) bool {
 }
 
 func form(request approval.Request) *mcp.ElicitParams {
-	schema := fmt.Sprintf(formSchema, "", "")
+	hour := `, "` + forAnHour + `"`
+	if request.OnlyOnce {
+		hour = ""
+	}
+	schema := fmt.Sprintf(formSchema, hour, "")
 	if !request.Access.IsZero() {
-		schema = fmt.Sprintf(formSchema, `, "`+always+`"`, " With always, all later calls of this project have the access that it asks for.")
+		schema = fmt.Sprintf(formSchema, hour+`, "`+always+`"`, " With always, all later calls of this project have the access that it asks for.")
 	} else if len(request.Commands) > 0 {
 		words, _ := json.Marshal(fmt.Sprintf(` "%s" allows %s, for %.0f hours.`, forSession, request.Allows(), approval.SessionSpan.Hours()))
-		schema = fmt.Sprintf(formSchema, `, "`+forSession+`"`, words[1:len(words)-1])
+		schema = fmt.Sprintf(formSchema, hour+`, "`+forSession+`"`, words[1:len(words)-1])
 	}
 	return &mcp.ElicitParams{
 		Mode: "form", Message: "This call needs your approval (" + request.ID + "):\n" + request.String(),

@@ -145,6 +145,9 @@ func (d *Desk) Answer(id string, answer approval.Answer) error {
 		if e.State != approval.Pending {
 			return errAnswered
 		}
+		if e.OnlyOnce && answer.Approved && (byCommand || answer.For > 0) {
+			return errOnlyOnce
+		}
 		if byCommand && len(e.Scope.Commands) == 0 {
 			return errNoCommands
 		}

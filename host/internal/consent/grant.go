@@ -13,7 +13,10 @@ import (
 	"github.com/toolhost/toolhost/host/internal/plan"
 )
 
-var errNoCommands = errors.New("this call cannot be allowed by its program and subcommand; approve it once, or the exact call for a while")
+var (
+	errNoCommands = errors.New("this call cannot be allowed by its program and subcommand; approve it once, or the exact call for a while")
+	errOnlyOnce   = errors.New("this call acts with your logins, and the project's files could change under a standing grant; approve it once")
+)
 
 // scope is what a grant would cover, as digests that also name the profile and session.
 type scope struct {
@@ -51,6 +54,9 @@ func (e *entry) narrow(byCommand bool) {
 // grantFor returns a standing grant that settles a question, if there is one. Where
 // several each allow some of its commands, it returns one of them.
 func (d *Desk) grantFor(question entry) (found entry, ok bool) {
+	if question.OnlyOnce {
+		return entry{}, false
+	}
 	missing := slices.Clone(question.Scope.Commands)
 	for _, e := range d.store.grants() {
 		isSameCall := e.Scope.Call == question.Scope.Call

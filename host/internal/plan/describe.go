@@ -49,7 +49,7 @@ func (p *Plan) describe(filter *mask.Filter, quote func(string) string, quoteArg
 		Gate: filter.Line(p.Verdict.Gate), Reason: filter.Line(p.Verdict.Reason), MatchTarget: p.MatchTarget,
 		Backend: quoteIfSet(p.Target.Backend), Confinement: p.Confinement,
 		Executable: quoteIfSet(p.Target.Executable), Command: quoteIfSet(p.Command), Workdir: quoteIfSet(p.Target.Workdir),
-		Access: p.Target.Access.Quoted(quote), Given: p.Given.Quoted(quote), Terminal: p.Terminal,
+		Access: p.Target.Access.Quoted(quote), Given: p.Given.Quoted(quote), Terminal: p.Terminal, OnlyOnce: p.Standing.OnlyOnce,
 	}
 	if p.Subject == nil {
 		r.Arguments = quoteArguments(p.Target.Executable, p.Target.Arguments)

@@ -21,6 +21,9 @@ type Standing struct {
 	// Commands would let the call run unasked, if an approver allowed them all. There
 	// are none if anything else makes it ask.
 	Commands []Command
+	// OnlyOnce says that no grant may cover the call, since it acts with the user's logins.
+	// A later call would hand those to whatever the project's files say by then.
+	OnlyOnce bool
 }
 
 // Command is a program and its subcommand, such as "npm test".
@@ -53,6 +56,9 @@ type programTerms struct {
 
 // standing works out what can be granted of a plan that asks.
 func (pl *Planner) standing(p *Plan) (s Standing) {
+	if len(p.Target.Logins) > 0 || slices.ContainsFunc(p.Verdict.Hurdles, pl.hasLogin) {
+		return Standing{OnlyOnce: true}
+	}
 	around := digest(pl.surroundings(), string(p.Confinement))
 	var programs []programTerms
 	for _, use := range p.Uses {
@@ -69,7 +75,7 @@ func (pl *Planner) standing(p *Plan) (s Standing) {
 		}
 		canAllow = canAllow && h.Command != nil
 		isJob := p.Target.Tool == governance.ToolStart
-		s.Commands = append(s.Commands, Command{h.Command, digest(around, digest(terms), digest(h.Command), digest(isJob), digest(p.Target.Logins...))})
+		s.Commands = append(s.Commands, Command{h.Command, digest(around, digest(terms), digest(h.Command), digest(isJob))})
 	}
 	if !canAllow {
 		s.Commands = nil
@@ -79,6 +85,12 @@ func (pl *Planner) standing(p *Plan) (s Standing) {
 		s.Call = digest(s.Call, p.Verdict.Gate)
 	}
 	return s
+}
+
+// hasLogin reports whether a hurdle is about a command that goes with a login. Without
+// a sandbox, such a one finds its login even as a part of a call.
+func (pl *Planner) hasLogin(h governance.Hurdle) bool {
+	return h.Entry >= 0 && !pl.policy.Executables[h.Entry].LoginBy(h.Rule).IsZero()
 }
 
 // digestSurroundings returns a digest of a policy's surroundings.
