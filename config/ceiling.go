@@ -199,10 +199,14 @@ func (p *Policy) eachAccess(edit func(*governance.Access)) {
 	}
 }
 
+// Hides reports whether the ceiling hides a path, or what it leads to.
+func (c *Ceiling) Hides(path string) bool {
+	return c.policy.Sandbox.Hides(path) || c.policy.Sandbox.Hides(realPath(path))
+}
+
 // keepOutOfHidden drops what p shows of the hidden paths, since a deeper entry would win.
 func (c *Ceiling) keepOutOfHidden(p *Policy) {
-	top := &c.policy.Sandbox
-	hidden := func(path string) bool { return top.Hides(path) || top.Hides(realPath(path)) }
+	top, hidden := &c.policy.Sandbox, c.Hides
 	if hidden(p.Process.Root) {
 		c.Broken = "It hides the root, " + p.Process.Root + "."
 	}

@@ -39,6 +39,8 @@ type User struct {
 	SearchPaths []string
 	// IsSafe reports whether a file exists, and no sandboxed program can change it.
 	IsSafe func(path string) bool
+	// Hides reports whether the machine's ceiling hides a path. It is nil if there is no ceiling.
+	Hides func(path string) bool
 }
 
 // Call is the program that logins are lent to.
@@ -58,7 +60,7 @@ type account struct {
 }
 
 // finders have an entry for each of governance.Accounts. One returns the zero account
-// if the user has none, and the call can do without.
+// if the user has none, and the call can do without. With an error, it may return a part of one.
 var finders = map[string]func(context.Context, User, Call) (account, error){
 	"aws": findAWS, "gh": findGitHub, "kubectl": findKubernetes, "terraform": findTerraform,
 }
@@ -67,6 +69,8 @@ var finders = map[string]func(context.Context, User, Call) (account, error){
 type Need struct {
 	// Shown says so for a person, and Hosts are the servers that go with it.
 	Shown, Hosts []string
+	// Withheld has a note for each login that toolhost keeps from the call.
+	Withheld []string
 
 	login    governance.Login
 	accounts []account
@@ -82,9 +86,12 @@ func Find(ctx context.Context, user User, login governance.Login, call Call) Nee
 	n := Need{login: login}
 	for _, name := range login.Accounts {
 		found, err := finders[name](ctx, user, call)
-		if err != nil {
+		if errors.As(err, new(withheld)) && call.Confined {
+			n.Withheld = append(n.Withheld, lackNote(name, err))
+		} else if err != nil {
 			n.lacking = append(n.lacking, lackNote(name, err))
-		} else if found.shown != "" {
+		}
+		if found.shown != "" {
 			n.Shown, n.Hosts = append(n.Shown, "act on "+found.shown), append(n.Hosts, found.hosts...)
 		}
 		if found.fetch != nil && call.Confined {
@@ -254,21 +261,6 @@ func (u User) run(ctx context.Context, variables []string, name string, argument
 		return nil, errors.New(cmp.Or(strings.TrimSpace(complaint.String()), err.Error()))
 	}
 	return output, nil
-}
-
-// checkSettings fails for a file of settings that a sandboxed program could have written.
-// Such a file can name a program to run, or a file to send.
-func (u User) checkSettings(files ...string) error {
-	for _, file := range files {
-		at := file
-		for _, err := os.Lstat(at); err != nil && filepath.Dir(at) != at; _, err = os.Lstat(at) {
-			at = filepath.Dir(at)
-		}
-		if !u.IsSafe(at) {
-			return fmt.Errorf("its settings, %s, lie where programs can change them", file)
-		}
-	}
-	return nil
 }
 
 // option returns the last value that a command line gives an option, by any of its names.

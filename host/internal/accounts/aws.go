@@ -24,18 +24,24 @@ type awsCredentials struct {
 
 var awsProfileName = regexp.MustCompile(`^\w[\w.@+/:-]*$`)
 
+func (u User) awsFiles() (config, keys string) {
+	return cmp.Or(os.Getenv("AWS_CONFIG_FILE"), filepath.Join(u.Home, ".aws", "config")),
+		cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), filepath.Join(u.Home, ".aws", "credentials"))
+}
+
 func findAWS(_ context.Context, user User, call Call) (account, error) {
-	configFile := cmp.Or(os.Getenv("AWS_CONFIG_FILE"), filepath.Join(user.Home, ".aws", "config"))
-	keysFile := cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), filepath.Join(user.Home, ".aws", "credentials"))
-	if err := user.checkSettings(configFile, keysFile); err != nil {
-		return account{}, err
-	}
+	_, keysFile := user.awsFiles()
 	named, keys := "", awsCredentials{1, os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN")}
 	if call.Program == "aws" {
 		named = option(call.Arguments, "--profile")
 	}
-	config, configErr := os.ReadFile(configFile)
-	if _, err := os.Stat(keysFile); call.Program != "aws" && keys.AccessKeyID == "" && err != nil && configErr != nil {
+	// As for the AWS CLI, keys in the environment yield only to --profile.
+	usesKeys := keys.AccessKeyID != "" && named == ""
+	config, err := readAWSConfig(user, usesKeys)
+	if err != nil {
+		return account{}, err
+	}
+	if _, err := os.Stat(keysFile); call.Program != "aws" && !usesKeys && err != nil && config == nil {
 		return account{}, nil
 	}
 	profile := cmp.Or(named, os.Getenv("AWS_PROFILE"), os.Getenv("AWS_DEFAULT_PROFILE"), "default")
@@ -43,8 +49,9 @@ func findAWS(_ context.Context, user User, call Call) (account, error) {
 		return account{}, errors.New("the profile's name has characters that toolhost does not pass on")
 	}
 	settings := awsSettings(string(config), profile)
-	// As for the AWS CLI, keys in the environment yield only to --profile.
-	usesKeys := keys.AccessKeyID != "" && named == ""
+	if err := user.checkShown(settings["web_identity_token_file"], os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE")); err != nil && !usesKeys {
+		return account{}, err
+	}
 	shown := "the AWS profile " + profile
 	if usesKeys {
 		shown = "the AWS account of the key in AWS_ACCESS_KEY_ID"
@@ -70,6 +77,26 @@ func findAWS(_ context.Context, user User, call Call) (account, error) {
 		lent.lend(loan, profile, settings)
 		return nil
 	}}, nil
+}
+
+// readAWSConfig returns the config file, or nil if there is none. Keys from the
+// environment need none of the files, and do without one that is hidden.
+func readAWSConfig(user User, usesKeys bool) ([]byte, error) {
+	configFile, keysFile := user.awsFiles()
+	var err error
+	switch {
+	case !usesKeys:
+		err = cmp.Or(user.checkShown(user.stores("aws")...), user.checkSettings(configFile, keysFile))
+	case user.checkShown(configFile) != nil:
+		return nil, nil
+	default:
+		err = user.checkSettings(configFile)
+	}
+	if err != nil {
+		return nil, err
+	}
+	config, _ := os.ReadFile(configFile)
+	return config, nil
 }
 
 // exportAWS has the user's own CLI do whatever it takes: single sign-on, a role or a helper.

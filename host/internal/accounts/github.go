@@ -19,6 +19,12 @@ func findGitHub(ctx context.Context, user User, call Call) (account, error) {
 	if host == publicGitHub || strings.HasSuffix(host, ".ghe.com") {
 		variable = "GH_TOKEN"
 	}
+	// gh reads its files only if it has no token in GH_… or GITHUB_….
+	if os.Getenv(variable)+os.Getenv("GITHUB"+strings.TrimPrefix(variable, "GH")) == "" {
+		if err := user.checkShown(user.stores("gh")...); err != nil {
+			return account{}, err
+		}
+	}
 	if host == publicGitHub {
 		// Logs, artifacts and releases are fetched from these.
 		hosts = append(hosts, "uploads.github.com", "*.githubusercontent.com", "*.blob.core.windows.net")

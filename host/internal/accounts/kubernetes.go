@@ -60,6 +60,8 @@ type kubeUser struct {
 	TokenFile   string    `json:"tokenFile,omitempty"`
 	Certificate []byte    `json:"client-certificate-data,omitempty"`
 	Key         []byte    `json:"client-key-data,omitempty"`
+	CertFile    string    `json:"client-certificate,omitempty"`
+	KeyFile     string    `json:"client-key,omitempty"`
 	Exec        *kubeExec `json:"exec,omitempty"`
 	As          string    `json:"as,omitempty"`
 	AsUID       string    `json:"as-uid,omitempty"`
@@ -97,12 +99,15 @@ func findKubernetes(ctx context.Context, user User, call Call) (account, error) 
 	if err := user.checkSettings(files...); err != nil {
 		return account{}, err
 	}
-	view, err := user.run(ctx, nil, "kubectl", "config", "view", "--minify", "--flatten", "--raw", "--output=json", "--context="+option(call.Arguments, "--context"))
+	chosen := "--context=" + option(call.Arguments, "--context")
+	if err := checkKubeSources(ctx, user, files, chosen); err != nil {
+		return account{}, err
+	}
+	config, err := viewKubeConfig(ctx, user, "--minify", "--flatten", "--raw", chosen)
 	if err != nil {
 		return account{}, err
 	}
-	var config kubeConfig
-	if json.Unmarshal(view, &config) != nil || len(config.Contexts) != 1 || len(config.Clusters) != 1 {
+	if len(config.Contexts) != 1 || len(config.Clusters) != 1 {
 		return account{}, errors.New("kubectl has no context with a cluster")
 	}
 	server := config.Clusters[0].Cluster
@@ -116,6 +121,45 @@ func findKubernetes(ctx context.Context, user User, call Call) (account, error) 
 		shown: shown, hosts: []string{hostOf(cmp.Or(server.Proxy, server.Server))},
 		fetch: func(ctx context.Context, loan *Loan) error { return config.lend(ctx, user, loan) },
 	}, nil
+}
+
+// viewKubeConfig has the user's own kubectl merge their files.
+func viewKubeConfig(ctx context.Context, user User, options ...string) (config kubeConfig, err error) {
+	view, err := user.run(ctx, nil, "kubectl", append([]string{"config", "view", "--output=json"}, options...)...)
+	if err == nil && json.Unmarshal(view, &config) != nil {
+		err = errors.New("kubectl config view gave no kubeconfig")
+	}
+	return config, err
+}
+
+// checkKubeSources fails if the credentials of the chosen context would come from a hidden path.
+func checkKubeSources(ctx context.Context, user User, files []string, chosen string) error {
+	if user.Hides == nil {
+		return nil
+	}
+	config, err := viewKubeConfig(ctx, user, "--minify", chosen)
+	if err != nil {
+		return err
+	}
+	var paths []string
+	for _, entry := range config.Users {
+		paths = append(paths, entry.User.TokenFile, entry.User.CertFile, entry.User.KeyFile)
+		if helper := entry.User.Exec; helper != nil {
+			paths = slices.Concat(paths, []string{helper.Command}, helper.Args, user.stores(helper.Command))
+			for _, variable := range helper.Env {
+				paths = append(paths, variable.Value)
+			}
+		}
+	}
+	// A relative path starts at the file that has it, which the view does not name.
+	for _, path := range slices.Clone(paths) {
+		for _, file := range files {
+			if path != "" && !filepath.IsAbs(path) {
+				paths = append(paths, filepath.Join(filepath.Dir(file), path))
+			}
+		}
+	}
+	return user.checkShown(paths...)
 }
 
 // lend writes the context with a plugin that prints the credentials from the environment.

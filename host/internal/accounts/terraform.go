@@ -29,8 +29,10 @@ func findTerraform(_ context.Context, user User, call Call) (account, error) {
 	var stored struct {
 		Credentials map[string]struct{ Token string }
 	}
-	if file := filepath.Join(user.Home, ".terraform.d", "credentials.tfrc.json"); user.IsSafe(file) {
-		text, _ := os.ReadFile(file)
+	tokensFile := filepath.Join(user.Home, ".terraform.d", "credentials.tfrc.json")
+	hidden := user.checkShown(tokensFile)
+	if hidden == nil && user.IsSafe(tokensFile) {
+		text, _ := os.ReadFile(tokensFile)
 		_ = json.Unmarshal(text, &stored) // terraform reports what is wrong with it.
 	}
 	hosts := slices.Sorted(maps.Keys(stored.Credentials))
@@ -48,7 +50,7 @@ func findTerraform(_ context.Context, user User, call Call) (account, error) {
 		}
 		return nil
 	}
-	return found, nil
+	return found, hidden
 }
 
 func isSmallFile(path string) bool {

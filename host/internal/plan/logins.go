@@ -91,6 +91,9 @@ func (pl *Planner) lendAccounts(ctx context.Context, p *Plan, whole *governance.
 	}
 	machine := pl.node.Versions.Machine
 	user := accounts.User{Home: machine.Home, SearchPaths: machine.SearchPaths, IsSafe: machine.IsSafe}
+	if pl.policy.Ceiling != nil {
+		user.Hides = pl.policy.Ceiling.Hides
+	}
 	need := accounts.Find(ctx, user, login, accounts.Call{
 		Program: pl.policy.Executables[whole.Entry].Name(), Dir: whole.Dir, Arguments: whole.Arguments, Confined: pl.policy.Process.Backend != config.LocalSpawn,
 	})

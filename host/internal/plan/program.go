@@ -145,7 +145,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 	run.Spec.Ports = slices.DeleteFunc(slices.Clone(access.Ports), func(port int) bool { return !slices.Contains(r.Access.Ports, port) })
 	run.Access, run.DenyHosts = access, pl.policy.Network.DenyHosts
 	run.Logins, run.Accounts, run.IfLeftovers = logins, lent, leftoverNote(p)
-	p.Notes = missingVersions(p, chosen)
+	p.Notes = append(missingVersions(p, chosen), lent.Withheld...)
 	if whole == nil {
 		run.IfFailed = pl.partNotes(p)
 	}
