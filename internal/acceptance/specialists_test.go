@@ -174,7 +174,7 @@ users:
 	s.asked("kubectl --context=prod create configmap c", "context prod, at https://127.0.0.1:6443, by default in the namespace kube-public", "created")
 	s.asked("kubectl get namespace default -o go-template-file=/proc/self/environ", "prints a file", "[REDACTED:kubernetes_credential]")
 	s.free("cat "+s.home+"/.kube/config", "No such file")
-	if piped := s.free("kubectl get namespaces 2>&1 | cat", ""); strings.Contains(piped.Stdout, "Active") {
+	if piped := s.free("kubectl get namespaces 2>&1 | cat", "kubectl gets its login and hosts only when it is the whole call"); strings.Contains(piped.Stdout, "Active") {
 		s.t.Errorf("a part of a call reached the cluster: %+v", piped)
 	}
 

@@ -177,21 +177,33 @@ func leftoverNote(p *Plan) string {
 	return "A process that the call left running in the background was ended with it. To keep a server or watcher running, use start_process (toolhost jobs start)."
 }
 
-// partNotes returns a note for each program that goes without its own access, since
-// it is only a part of the call.
-func (pl *Planner) partNotes(p *Plan) (notes []string) {
+// partNotes returns a note for each program that goes without its login or its own access,
+// since it is only a part of the call. The exit status may be another part's, so those hold
+// however the call ends. A push may need no login, and has its note only ifFailed.
+func (pl *Planner) partNotes(p *Plan) (always, ifFailed []string) {
+	if pl.policy.Process.Backend != config.LinuxSandbox {
+		return nil, nil
+	}
 	for _, use := range p.Uses {
 		if use.Entry < 0 {
 			continue
 		}
-		if _, listed := pl.ownAccess(&use); !listed && pl.ownLogin(&use).IsZero() && !pl.pushesInPart(use) {
+		_, hasAccess := pl.ownAccess(&use)
+		notes, lacks := &always, "its own access"
+		switch {
+		case !pl.ownLogin(&use).IsZero():
+			lacks = "its login and hosts"
+		case hasAccess:
+		case pl.pushesInPart(use):
+			notes = &ifFailed
+		default:
 			continue
 		}
-		note := fmt.Sprintf("%s gets its own access only when it is the whole call. Run it alone, with no pipe, redirect, variable or other command.",
-			pl.policy.Executables[use.Entry].Name())
-		if !slices.Contains(notes, note) {
-			notes = append(notes, note)
+		note := fmt.Sprintf("%s gets %s only when it is the whole call, which it is not here. Run it alone, with no pipe, redirect, variable or other command. "+
+			"To narrow its output, use its own options, or search it afterwards with read_process_output.", pl.policy.Executables[use.Entry].Name(), lacks)
+		if !slices.Contains(*notes, note) {
+			*notes = append(*notes, note)
 		}
 	}
-	return notes
+	return always, ifFailed
 }

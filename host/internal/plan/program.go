@@ -147,7 +147,8 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 	run.Logins, run.Accounts, run.IfLeftovers = logins, lent, leftoverNote(p)
 	p.Notes = append(missingVersions(p, chosen), lent.Withheld...)
 	if whole == nil {
-		run.IfFailed = pl.partNotes(p)
+		always, ifFailed := pl.partNotes(p)
+		p.Notes, run.IfFailed = append(p.Notes, always...), ifFailed
 	}
 	noTerminal := addTerminal(p, &run.Spec, backend)
 	unfit, unready := cmp.Or(noTerminal, pl.checkFiles(p), checkPlatform(run.Spec), checkCallFiles(files, backend), checkNetwork(run, backend)), pl.checkLogins(p, call)
