@@ -11,6 +11,7 @@ import (
 	"github.com/toolhost/toolhost/host/internal/accounts"
 	"github.com/toolhost/toolhost/host/internal/gitlogin"
 	"github.com/toolhost/toolhost/host/internal/repository"
+	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
 // gateLogins decides a git command that would run unasked, but for the user's logins.
@@ -19,20 +20,11 @@ const gateLogins = "access.git"
 // lendLogins makes a call that is one git command ask if it pushes to another host,
 // fetches from one that it lacks, or signs. It returns what it needs for that. whole may be nil.
 func (pl *Planner) lendLogins(ctx context.Context, p *Plan, whole *governance.Use) (need gitlogin.Need, _ *Refusal) {
-	git := pl.node.Git()
-	if whole == nil || !isGit(whole.File) || git == "" || p.Target.Tool == governance.ToolStart {
-		return need, nil
+	if whole == nil || p.Target.Tool == governance.ToolStart {
+		return need, pl.refuseHopelessPush(ctx, p)
 	}
-	command, ok := gitlogin.Parse(whole.Arguments)
-	if !ok {
-		return need, nil
-	}
-	start, _ := repository.Start(whole.Dir, whole.Arguments)
-	if _, inRoot := pl.node.Workspace.Within(p.Dir, start); !inRoot {
-		return need, nil
-	}
-	need = command.Need(ctx, git, start, func(host governance.Host) bool {
-		return !pl.policy.Offline && !pl.policy.HasMachineNetwork() && (command.WantsLogin() || !pl.hasHost(p, whole, host))
+	need = pl.gitNeed(ctx, p, *whole, func(command gitlogin.Command, host governance.Host) bool {
+		return command.WantsLogin() || !pl.hasHost(p, whole, host)
 	})
 	if need.IsZero() {
 		return need, nil
@@ -42,6 +34,37 @@ func (pl *Planner) lendLogins(ctx context.Context, p *Plan, whole *governance.Us
 	reach, refusal := pl.resolveNetwork(governance.Access{Hosts: need.Hosts()})
 	p.Given = reach
 	return need, refusal
+}
+
+// gitNeed returns what a use needs if it is git. Only the remotes count that lendsFor accepts.
+func (pl *Planner) gitNeed(ctx context.Context, p *Plan, use governance.Use, lendsFor func(gitlogin.Command, governance.Host) bool) gitlogin.Need {
+	git := pl.node.Git()
+	command, ok := gitlogin.Parse(use.Arguments)
+	if !ok || !isGit(use.File) || git == "" {
+		return gitlogin.Need{}
+	}
+	start, _ := repository.Start(use.Dir, use.Arguments)
+	if _, inRoot := pl.node.Workspace.Within(p.Dir, start); !inRoot {
+		return gitlogin.Need{}
+	}
+	return command.Need(ctx, git, start, func(host governance.Host) bool {
+		return !pl.policy.Offline && !pl.policy.HasMachineNetwork() && lendsFor(command, host)
+	})
+}
+
+// refuseHopelessPush spares the user a question about a push that is only a part of
+// its call, and so could not reach its remote.
+func (pl *Planner) refuseHopelessPush(ctx context.Context, p *Plan) *Refusal {
+	first := slices.IndexFunc(p.Uses, pl.pushesInPart)
+	if first < 0 || p.Verdict.Decision != governance.Ask {
+		return nil
+	}
+	need := pl.gitNeed(ctx, p, p.Uses[first], func(_ gitlogin.Command, host governance.Host) bool { return !pl.hasHost(p, nil, host) })
+	if len(need.Hosts()) == 0 {
+		return nil
+	}
+	return &Refusal{evidence.CodeInvalidRequest, gateLogins, "nothing ran, since git push gets its remote and the user's login only when it is " +
+		"the whole call, and no job. Run what comes before it, and then git push alone, with no pipe"}
 }
 
 // hasHost reports whether a call asks for a host, or has it without asking.
