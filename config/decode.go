@@ -202,7 +202,11 @@ func (d *decoder) explain(p problem, title string, s schema) problem {
 	case name == "rule":
 		hint += " It belongs in an executable block."
 	}
-	p.detail = fmt.Sprintf("%q is not known in %s.%s Known here: %s.", clip(name, 80), title, hint, strings.Join(names, ", "))
+	known := "Known here: " + strings.Join(names, ", ") + "."
+	if len(names) == 0 {
+		known = "It takes no settings: leave it empty. To narrow a pack, add a rule in an executable block; `toolhost packs show NAME` prints the pack."
+	}
+	p.detail = fmt.Sprintf("%q is not known in %s.%s %s", clip(name, 80), title, hint, known)
 	return p
 }
 

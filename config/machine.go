@@ -3,6 +3,7 @@ package config
 // This file has what a policy takes from the machine and the user that run it.
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -121,4 +122,26 @@ func (p *Policy) ChooseBaseline(baseline bool) error {
 	choices, _ := trust.LoadChoices(p.File)
 	choices.File, choices.Baseline = p.File, baseline
 	return trust.SaveChoices(choices)
+}
+
+// WithBaseline loads the policy's file as it would be after ChooseBaseline.
+func (p *Policy) WithBaseline(baseline bool) (*Policy, error) {
+	if !p.IsOnDisk() {
+		return nil, errNoText
+	}
+	own, choices := p.source.files[0], p.source.choices
+	choices.Baseline = baseline
+	return parse(own.text, own.name, &source{onDisk: true, choices: choices})
+}
+
+// CheckCeiling returns an error if the policy has no sandbox, and the machine's ceiling needs one.
+func (p *Policy) CheckCeiling() error {
+	inForce, err := p.InForce()
+	if err != nil {
+		return err
+	}
+	if ceiling := inForce.Ceiling; ceiling != nil && ceiling.Confines && p.Process.Backend == LocalSpawn {
+		return fmt.Errorf("the machine's ceiling, %s, needs a sandbox, so nothing can run without one", ceiling.Files[0])
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -22,6 +23,8 @@ type writer struct {
 	file    *file
 	section string
 	value   cty.Value
+	// implied says that the value is not written: a block with no decision allows its program.
+	implied bool
 }
 
 // takes reports whether a value counts, or has been overridden by one read before.
@@ -31,7 +34,7 @@ func (d *decoder) takes(v value) bool {
 	}
 	first, written := d.writers[v.key]
 	if !written {
-		d.writers[v.key] = writer{d.file, d.section, v.Value}
+		d.writers[v.key] = writer{file: d.file, section: d.section, value: v.Value}
 		return true
 	}
 	other := d.source.where(d.source.places[v.key])
@@ -41,8 +44,35 @@ func (d *decoder) takes(v value) bool {
 		d.fail(v.expression.Range(), "Conflicting values for "+v.name, fmt.Sprintf("%s gives it another value. Remove one, or settle it in the file that includes both.", other))
 	case v.name == "decision" && v.RawEquals(cty.StringVal(string(governance.Deny))) && first.file != d.file && d.file.pack == "":
 		d.fail(v.expression.Range(), "Deny is overridden", fmt.Sprintf("%s gives this program another decision, but a deny cannot be lifted from another file. Remove one of the two.", other))
+	case first.file != d.file && d.file.pack == "":
+		d.reviewOverride(v, first.value)
 	}
 	return false
+}
+
+// yieldToDecision withdraws the allow that another file only implies, if block asks or denies.
+func (d *decoder) yieldToDecision(k key, entry *governance.Executable, block *hcl.Block) {
+	first := d.writers[k.dot("decision")]
+	if !first.implied || first.file == d.file {
+		return
+	}
+	content, _, _ := block.Body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "decision"}}})
+	attribute, decision := content.Attributes["decision"], governance.Allow
+	if attribute != nil {
+		before := len(d.problems)
+		d.read("peek", attribute, word(&decision))
+		d.problems = d.problems[:before] // They are reported when it is read again.
+	}
+	if decision == governance.Allow {
+		return
+	}
+	if !entry.AllowUntrusted && entry.Path == "" && entry.SHA256 == "" {
+		d.warn(d.source.places[k.dot("decision")], "Block has no effect", `It gives no decision, so that of %s holds. Write decision = "allow" if that is meant, or remove the block.`,
+			d.source.where(attribute.Range))
+	}
+	entry.AllowUntrusted = false
+	d.forget(k.dot("decision"))
+	d.forget(k.dot("allow_untrusted"))
 }
 
 // appliesHere reports whether the file's only_on, if it has one, names this kind of system.
@@ -68,18 +98,52 @@ func (d *decoder) entryFor(label string) int {
 	return len(d.policy.Executables) - 1
 }
 
-// keepsRule reports whether a rule joins an entry, which has what earlier files say of it.
+// replacement returns the index of the entry's rule that has a name and outranks the file being read, or -1.
+func (d *decoder) replacement(k key, entry governance.Executable, name string) int {
+	at := slices.IndexFunc(entry.Rules, func(r governance.Rule) bool { return r.Name == name })
+	if at < 0 {
+		return -1
+	}
+	first := d.source.file(d.source.places[k.dot("rule").at(at)].Filename)
+	if first == d.file || !first.outranks(d.file) {
+		return -1
+	}
+	return at
+}
+
+// addRule adds a rule to an entry, which has what earlier files say of it, unless those override it.
+func (d *decoder) addRule(k key, entry *governance.Executable, block *hcl.Block) {
+	ruleKey := k.dot("rule").at(len(entry.Rules))
+	rule := d.rule(ruleKey, block)
+	if !d.keepsRule(k, *entry, rule) {
+		if rule.Decision == governance.Ask {
+			d.reviewDroppedAsk(k, *entry, rule, block.DefRange)
+		}
+		d.forget(ruleKey)
+		d.thinned[entry.Label] = true
+		return
+	}
+	if d.replacement(k, *entry, rule.Name) >= 0 {
+		rule.Name += " (" + filepath.Base(d.file.name) + ")"
+	}
+	// A block that only allowed its program now has rules beside that.
+	if _, decided := d.writers[k.dot("decision")]; decided {
+		entry.Decision = cmp.Or(entry.Decision, governance.Allow)
+	}
+	entry.Rules = append(entry.Rules, rule)
+}
+
 func (d *decoder) keepsRule(k key, entry governance.Executable, rule governance.Rule) bool {
 	_, decided := d.writers[k.dot("decision")]
-	earlier := slices.IndexFunc(entry.Rules, func(r governance.Rule) bool { return r.Name == rule.Name })
+	replacement := d.replacement(k, entry, rule.Name)
 	switch {
 	case rule.Decision == governance.Deny:
 		return true
 	case decided && entry.Decision == governance.Deny:
 		return false
-	case earlier >= 0:
-		first := d.source.file(d.source.places[k.dot("rule").at(earlier)].Filename)
-		return first == d.file || !first.outranks(d.file)
+	case replacement >= 0:
+		// What a deny leaves out must still ask.
+		return entry.Rules[replacement].Decision == governance.Deny && rule.Decision == governance.Ask
 	case rule.Decision != governance.Allow:
 		return true
 	case decided && cmp.Or(entry.Decision, governance.Allow) == governance.Allow:

@@ -129,6 +129,7 @@ func (d *decoder) examples(v value) { list(&d.guidanceHere().Examples)(v) }
 func (d *decoder) executable(block *hcl.Block) {
 	at := d.entryFor(block.Labels[0])
 	k, entry, rules := key("executable").at(at), &d.policy.Executables[at], 0
+	d.yieldToDecision(k, entry, block)
 	// Whoever gives the decision also says whom it is for.
 	untrusted := boolean(&entry.AllowUntrusted)
 	if _, decided := d.writers[k.dot("decision")]; decided {
@@ -145,23 +146,12 @@ func (d *decoder) executable(block *hcl.Block) {
 		blocks: accessSettings(&entry.Access, &entry.Login),
 		labelled: map[string]func(*hcl.Block){"rule": func(block *hcl.Block) {
 			rules++
-			ruleKey := k.dot("rule").at(len(entry.Rules))
-			rule := d.rule(ruleKey, block)
-			if d.keepsRule(k, *entry, rule) {
-				// A block that only allowed its program now has rules beside that.
-				if _, decided := d.writers[k.dot("decision")]; decided {
-					entry.Decision = cmp.Or(entry.Decision, governance.Allow)
-				}
-				entry.Rules = append(entry.Rules, rule)
-			} else {
-				d.forget(ruleKey)
-				d.thinned[entry.Label] = true
-			}
+			d.addRule(k, entry, block)
 		}},
 	})
 	// A block with nothing else to say allows its program.
 	if _, decided := d.writers[k.dot("decision")]; !decided && rules == 0 && len(entry.Rules) == 0 && !entry.GivesAccess() {
-		d.writers[k.dot("decision")] = writer{d.file, d.section, cty.StringVal(string(governance.Allow))}
+		d.writers[k.dot("decision")] = writer{file: d.file, section: d.section, value: cty.StringVal(string(governance.Allow)), implied: true}
 		d.place(k.dot("decision"), block.LabelRanges[0])
 	}
 }

@@ -23,6 +23,8 @@ type source struct {
 	// unread holds the settings that could not be evaluated. Whatever else is
 	// wrong with them follows from that.
 	unread map[key]bool
+	// warnings are those that arise as the files add up.
+	warnings []problem
 	// private holds text that came from env(), which no message may repeat.
 	private map[string]bool
 	// variables are the names that env() was given, whether they were set or not.
@@ -49,10 +51,26 @@ func (s *source) text() []byte {
 	text := slices.Clone(s.files[0].text)
 	for _, f := range s.files[1:] {
 		if f.pack == "" {
-			text = fmt.Appendf(text, "\n# The included file %q:\n%s", f.path, f.text)
+			text = fmt.Appendf(text, "%s%q:\n%s", includedHeading, f.path, f.text)
 		}
 	}
 	return text
+}
+
+const includedHeading = "\n# The included file "
+
+// firstChanged returns the path of the first file that differs from an earlier result of text, or "".
+func (s *source) firstChanged(earlier string) string {
+	parts := strings.Split(earlier, includedHeading)
+	if parts[0] != string(s.files[0].text) {
+		return s.files[0].path
+	}
+	for _, f := range s.files[1:] {
+		if f.pack == "" && !slices.Contains(parts, fmt.Sprintf("%q:\n%s", f.path, f.text)) {
+			return f.path
+		}
+	}
+	return ""
 }
 
 // sha256 is the digest of the policy's own text, or with includes that of all the files' digests.

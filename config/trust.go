@@ -22,11 +22,17 @@ type UntrustedError struct {
 	Policy *Policy
 	// Changed says that the user has trusted another version of the file.
 	Changed bool
+	// file is the first that differs from the version trusted last.
+	file string
 }
 
 func (e *UntrustedError) Error() string {
 	if e.Changed {
-		return fmt.Sprintf("%s has changed since you trusted it, so nothing runs. Run `toolhost trust` to see the change and accept it.", printable(e.Policy.File))
+		subject := printable(e.Policy.File)
+		if e.file != "" && e.file != e.Policy.File {
+			subject = printable(e.file) + ", which " + subject + " includes,"
+		}
+		return subject + " has changed since you trusted it, so nothing runs. Run `toolhost trust` to see the change and accept it."
 	}
 	return fmt.Sprintf("%s is not trusted, so nothing runs. A policy decides which programs start with your rights. "+
 		"Run `toolhost trust` to see what this one allows and accept it.", printable(e.Policy.File))
@@ -38,7 +44,7 @@ func (p *Policy) checkTrust() error {
 		return fmt.Errorf("%w (%w)", &UntrustedError{Policy: p}, err)
 	}
 	if !slices.Contains(versions.SHA256, p.loaded.SHA256) {
-		return &UntrustedError{Policy: p, Changed: len(versions.SHA256) > 0}
+		return &UntrustedError{Policy: p, Changed: len(versions.SHA256) > 0, file: p.source.firstChanged(versions.Text)}
 	}
 	return nil
 }

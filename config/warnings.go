@@ -34,7 +34,8 @@ func (p *Policy) Warnings() []Warning {
 	r.reviewIdleSettings()
 	r.reviewSandboxPaths()
 	r.reviewToolchains()
-	warnings := p.origin().describe(r.findings)
+	origin := p.origin()
+	warnings := origin.describe(append(r.findings, origin.warnings...))
 	if p.Ceiling != nil {
 		warnings = append(warnings, p.Ceiling.warnings...)
 	}
@@ -47,6 +48,11 @@ func (r *reviewer) hardened() bool { return r.Process.RequiredConfinement == gov
 func (r *reviewer) reviewExposure() {
 	exposure := governance.Exposure{Tools: r.Tools, SharedState: r.SharedState, Executables: len(r.Executables), Shell: r.Shell}
 	switch {
+	case r.hardened() && r.Unconfined:
+		r.add("process.backend", "Nothing can run", "You have chosen to do without the sandbox, but the machine's ceiling needs it. Run `toolhost trust --sandbox`.")
+		return
+	case r.Ceiling != nil && r.Ceiling.Confines && r.Process.Backend == LocalSpawn:
+		exposure.Unconfined = `the machine's ceiling needs a sandbox; set backend = "linux_sandbox"`
 	case r.hardened() && r.Process.Backend == LocalSpawn:
 		exposure.Unconfined = `local_spawn is never hardened; set backend = "linux_sandbox", or require "baseline"`
 	case r.hardened() && r.Process.Backend == LinuxSandbox && r.Sandbox.HostNetwork:
@@ -145,12 +151,17 @@ func (r *reviewer) reviewConfinement() {
 				"Every call will fail: %v. Install the plugin, or correct its path.", cause(err))
 		}
 	}
-	if r.Process.Backend == LocalSpawn && !reflect.ValueOf(r.Sandbox).IsZero() {
+	// Under hardened confinement, reviewExposure has said that nothing runs.
+	if r.Process.Backend == LocalSpawn && !r.hardened() && !reflect.ValueOf(r.Sandbox).IsZero() {
 		r.add("sandbox", "Sandbox block has no effect", `local_spawn confines nothing: programs can reach every path, and have no ceilings. Set process.backend = "linux_sandbox".`)
 	}
 	root := r.Process.Root
 	if r.File != "" && !r.hardened() && r.Process.Backend != LinuxSandbox && (workspace.Under(root, r.File) || workspace.Under(root, realPath(r.File))) {
+		sandbox := `use backend = "linux_sandbox"`
+		if r.Unconfined {
+			sandbox = "go back to the sandbox with `toolhost trust --sandbox`"
+		}
 		r.add("process.root", "Policy lies under its own root", "At baseline confinement, an allowed program that writes files can rewrite this policy. "+
-			`Keep the file outside the root and name it with --config, or use backend = "linux_sandbox", which protects it.`)
+			"Keep the file outside the root and name it with --config, or %s, which protects it.", sandbox)
 	}
 }

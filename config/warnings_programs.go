@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/internal/workspace"
@@ -15,7 +14,10 @@ func (r *reviewer) reviewExecutables() {
 	programs, labels, origin := r.workspace(), map[string]string{}, r.origin()
 	for i, entry := range r.Executables {
 		k := key("executable").at(i)
-		r.addRuleProblems(k, governance.CheckExecutable(entry), true)
+		var idle findings
+		idle.addRuleProblems(k, governance.CheckExecutable(entry), true)
+		// A pack cannot be edited, and to overrule it is no mistake.
+		r.findings = append(r.findings, slices.DeleteFunc(idle, func(p problem) bool { return origin.isFromPack(p.key) })...)
 		// A pack names programs that many machines lack.
 		if !usable(entry) || entry.IsAny() || origin.isFromPack(k) {
 			continue
@@ -66,7 +68,7 @@ func takesAnyArguments(entry governance.Executable) bool {
 	return entry.Decision == "" || entry.Decision == governance.Allow ||
 		slices.ContainsFunc(entry.Rules, func(rule governance.Rule) bool {
 			// find starts programs only through its options.
-			anyOperands := family(entry.Label) != "find" && rule.Operands != governance.NoOperands && (rule.MaxOperands == nil || *rule.MaxOperands > 0)
+			anyOperands := workspace.Family(entry.Label) != "find" && rule.Operands != governance.NoOperands && (rule.MaxOperands == nil || *rule.MaxOperands > 0)
 			return rule.Decision == governance.Allow && len(rule.Subcommands) == 0 && (anyOperands || slices.Contains(rule.Flags, "*"))
 		})
 }
@@ -76,7 +78,7 @@ func (r *reviewer) reviewReach(k key, entry governance.Executable, file string) 
 	const remedy = `Set decision = "ask" and allow the command lines you need with rules, or require hardened confinement.`
 	names := []string{entry.Label, entry.Path}
 	// The links of a multi-call binary are programs of their own.
-	if target := realPath(file); file != "" && !listed("busybox toybox", family(target)) {
+	if target := realPath(file); file != "" && !listed("busybox toybox", workspace.Family(target)) {
 		names = append(names, target)
 	}
 	switch {
@@ -89,11 +91,6 @@ func (r *reviewer) reviewReach(k key, entry governance.Executable, file string) 
 		r.add(k, "Writable program allowed with any arguments", "%q lies under the root, or anyone may write to it, so other code can take its place. "+
 			`Move it, pin it with sha256, or set decision = "ask".`, entry.Label)
 	}
-}
-
-// family is a program's name without its version: python3.12 is python.
-func family(path string) string {
-	return strings.TrimRight(strings.ToLower(workspace.CommandName(path)), "0123456789.-")
 }
 
 func (r *reviewer) writable(file string) bool {

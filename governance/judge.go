@@ -27,12 +27,20 @@ type Files interface {
 	Lookup(dir, name string, path []string) (entry int, file string)
 }
 
+// AliasFinder is a Files that knows a program under other names.
+type AliasFinder interface {
+	// Aliases returns those of entries whose program is file, which may be a bare name.
+	Aliases(file string, entries []int) []int
+}
+
 // Judge applies a policy's argument rules to argv and to command text. It is
 // safe for concurrent use.
 type Judge struct {
 	programs []*program
 	// named holds the entries by the lower-case names they could go by.
 	named map[string][]int
+	// denying are the entries that might deny, and restricting those that might deny or ask.
+	denying, restricting []int
 	// denies says that some command could be denied.
 	denies    bool
 	shell     Shell
@@ -49,10 +57,19 @@ func NewJudge(entries []Executable, shell Shell, overrides []string, files Files
 		for _, name := range slices.Compact([]string{programName(entry.Label), programName(cmp.Or(entry.Path, entry.Label))}) {
 			j.named[name] = append(j.named[name], i)
 		}
-		j.denies = j.denies || entry.Decision == Deny ||
-			slices.ContainsFunc(entry.Rules, func(r Rule) bool { return r.Decision == Deny })
+		j.denies = j.denies || entry.mightDecide(Deny)
+		if !entry.IsAny() && entry.mightDecide(Deny) {
+			j.denying = append(j.denying, i)
+		}
+		if !entry.IsAny() && (entry.mightDecide(Deny) || entry.mightDecide(Ask)) {
+			j.restricting = append(j.restricting, i)
+		}
 	}
 	return j
+}
+
+func (e Executable) mightDecide(d Decision) bool {
+	return e.Decision == d || slices.ContainsFunc(e.Rules, func(r Rule) bool { return r.Decision == d })
 }
 
 // programName returns the name by which a program is known, on any platform.
@@ -74,13 +91,10 @@ func (j *Judge) Program(use Use) Verdict {
 	if h, hinders := hurdleOf(use, name, l, v); hinders {
 		v.Hurdles = []Hurdle{h}
 	}
-	// A file that has no entry of its own still meets those that it has the name of.
-	if p.IsAny() {
-		for _, entry := range j.namesakes(name, use.File, use.Dir) {
-			other := j.programs[entry].judge(l)
-			if other.Decision != Allow && !v.Decision.IsStricterThan(other.Decision) {
-				v = other.Hindered()
-			}
+	for _, entry := range j.namesakes(name, use) {
+		other := j.programs[entry].judge(l)
+		if other.Decision == Deny && v.Decision != Deny || p.IsAny() && other.Decision != Allow && !v.Decision.IsStricterThan(other.Decision) {
+			v = other.Hindered()
 		}
 	}
 	if v.Decision == Deny {
@@ -89,17 +103,30 @@ func (j *Judge) Program(use Use) Verdict {
 	return j.within(v, programName(name), l)
 }
 
-// namesakes returns the entries that go by a program's name, or by that of the file that it links to.
-func (j *Judge) namesakes(name, file, dir string) []int {
-	entries := j.named[programName(name)]
-	if file == "" {
+// namesakes returns the other entries that a program must keep to: those that go by its
+// name, or are its file under another name. One that has an entry of its own meets none,
+// or, if that entry is a toolchain's and so names no one file, only those that deny.
+func (j *Judge) namesakes(name string, use Use) (entries []int) {
+	others := j.restricting
+	switch {
+	case use.Entry < 0 || j.programs[use.Entry].IsAny():
+		entries = j.named[programName(name)]
+	case j.programs[use.Entry].ProjectChooses:
+		others = j.denying
+	default:
+		return nil
+	}
+	// Looking costs time, and what asks anyway gains little from another ask.
+	if use.Entry >= 0 && j.programs[use.Entry].Decision == Ask {
+		others = j.denying
+	}
+	finder, canFind := j.files.(AliasFinder)
+	if !canFind || len(others) == 0 {
 		return entries
 	}
-	target, _ := j.files.Within(dir, file)
-	if programName(target) == programName(name) {
-		return entries
-	}
-	return slices.Concat(entries, j.named[programName(target)])
+	aliases := finder.Aliases(cmp.Or(use.File, name), others)
+	isKnown := func(entry int) bool { return entry == use.Entry || slices.Contains(entries, entry) }
+	return slices.Concat(entries, slices.DeleteFunc(aliases, isKnown))
 }
 
 // program is a compiled Executable.

@@ -80,7 +80,7 @@ func (j *Judge) Shell(command, dir string, path []string, overrides map[string]s
 
 func (j *Judge) newScript(dir string, path []string) *script {
 	return &script{Judge: j, start: dir, path: path, nestedBytes: 2 * maxShellBytes, values: values{sources: map[string][]string{}},
-		found: map[[2]string]Use{}, used: map[string]bool{}, written: map[string]bool{}}
+		found: map[[2]string]Use{}, aliases: map[[2]string][]int{}, used: map[string]bool{}, written: map[string]bool{}}
 }
 
 // dialects returns the ways in which a shell might read text, and whether it
@@ -126,6 +126,7 @@ type script struct {
 	repeating bool
 
 	found   map[[2]string]Use
+	aliases map[[2]string][]int
 	used    map[string]bool
 	written map[string]bool
 	uses    []Use

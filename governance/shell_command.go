@@ -132,19 +132,20 @@ func (s *script) program(name string, l *line, r redirected) {
 		}
 		s.noteAsk(found, name, l, own)
 	}
-	if found.Entry < 0 || s.programs[found.Entry].IsAny() {
-		// A builtin or another file of the same name does what its entry denies.
-		for _, entry := range s.namesakes(name, found.File, l.dir) {
-			v := s.programs[entry].judge(l)
-			counts := slices.Contains(harmless, name) || (v.Decision == Ask && found.Entry >= 0)
-			if v.Decision == Deny || counts {
-				s.record(v)
-			}
-			if counts {
-				s.hinderBy(entry, v)
-			}
-			s.noteAsk(Use{Entry: entry}, name, l, v)
+	// A builtin, another file of the same name or the same file by another name does what its entry denies.
+	for _, entry := range s.namesakesOf(name, found) {
+		v := s.programs[entry].judge(l)
+		if v.Decision != Deny && found.Entry >= 0 && !s.programs[found.Entry].IsAny() {
+			continue
 		}
+		counts := slices.Contains(harmless, name) || (v.Decision == Ask && found.Entry >= 0)
+		if v.Decision == Deny || counts {
+			s.record(v)
+		}
+		if counts {
+			s.hinderBy(entry, v)
+		}
+		s.noteAsk(Use{Entry: entry}, name, l, v)
 	}
 	// A rule vouches for arguments, not for a file that the shell writes beside them.
 	if r.writes && (own.Rule != "" || !own.AllowUntrusted) {
@@ -161,6 +162,20 @@ func (s *script) program(name string, l *line, r redirected) {
 		h, _ := hurdleOf(found, filepath.Base(name), l, Verdict{Decision: Ask, singledOut: found.File == ""})
 		s.hinder(h)
 	}
+}
+
+// namesakesOf is namesakes, with one look at the disk for each program of the text.
+func (s *script) namesakesOf(name string, use Use) []int {
+	if slices.Contains(builtins, name) {
+		return s.named[name]
+	}
+	key := [2]string{name, use.File}
+	entries, known := s.aliases[key]
+	if !known {
+		entries = s.namesakes(name, use)
+		s.aliases[key] = entries
+	}
+	return entries
 }
 
 // checkWords asks about arguments that are not literal, but for globs that an allow rule has checked.

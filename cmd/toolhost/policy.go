@@ -80,6 +80,11 @@ func (c *cli) initCommand() *cobra.Command {
 				return errors.New("init writes HCL with comments, not JSON; name a file that ends in .hcl")
 			}
 			text, notes := c.starterPolicy(path, baseline, downloads)
+			if err := checkCeiling(text, path); err != nil && baseline {
+				return fmt.Errorf("%w; nothing was written, so run `toolhost init` without --baseline", err)
+			} else if err != nil {
+				return fmt.Errorf("%w; nothing was written. %s", err, strings.Join(notes[:min(len(notes), 1)], ""))
+			}
 			if err := writeNew(path, text); err != nil {
 				return err
 			}
@@ -125,6 +130,15 @@ func (c *cli) starterPolicy(path string, baseline, downloads bool) (text string,
 	}
 	text, notes = starter.Write(dir, starter.Baseline)
 	return text, append([]string{"The sandbox does not work here, so this is the baseline policy: " + err.Error()}, notes...)
+}
+
+// checkCeiling refuses a starter under which the machine's ceiling would let nothing run.
+func checkCeiling(text, path string) error {
+	policy, err := config.Parse([]byte(text), path)
+	if err != nil {
+		return nil // trustText reports it, once there is a file to look at.
+	}
+	return policy.CheckCeiling()
 }
 
 // trustText returns the paths outside the root that the project's links may now be followed to.

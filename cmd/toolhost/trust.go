@@ -39,12 +39,16 @@ func (c *cli) trust(flags trustFlags) error {
 	if err != nil {
 		return err
 	}
-	review, err := policy.Review()
+	// Without a sandbox to give up, --baseline has nothing to do.
+	givesUpSandbox := flags.baseline && policy.Process.Backend == config.LinuxSandbox
+	entered, err := policyEntered(policy, flags)
 	if err != nil {
 		return err
 	}
-	// Without a sandbox to give up, --baseline has nothing to do.
-	givesUpSandbox := flags.baseline && policy.Process.Backend == config.LinuxSandbox
+	review, err := entered.Review()
+	if err != nil {
+		return err
+	}
 	if givesUpSandbox {
 		review.Cautions = append(review.Cautions, baselineCaution)
 	}
@@ -64,7 +68,7 @@ func (c *cli) trust(flags trustFlags) error {
 			return err
 		}
 	}
-	if err := policy.Trust(flags.only); err != nil {
+	if err := entered.Trust(flags.only); err != nil {
 		return err
 	}
 	if givesUpSandbox || flags.sandbox {
@@ -77,10 +81,34 @@ func (c *cli) trust(flags trustFlags) error {
 	} else {
 		c.note("this version is trusted")
 	}
-	if (policy.Unconfined || givesUpSandbox) && !flags.sandbox {
+	if !entered.Unconfined {
+		return nil
+	}
+	if err := entered.CheckCeiling(); err != nil {
+		c.note("%v; `toolhost trust --sandbox` goes back to the sandbox", err)
+	} else {
 		c.note("it runs without its sandbox here; `toolhost trust --sandbox` ends that")
 	}
 	return nil
+}
+
+// policyEntered returns the policy as it will be in the mode that the flags choose.
+func policyEntered(policy *config.Policy, flags trustFlags) (*config.Policy, error) {
+	if !flags.baseline && !flags.sandbox {
+		return policy, nil
+	}
+	entered, err := policy.WithBaseline(flags.baseline)
+	if err != nil || flags.sandbox {
+		return entered, err
+	}
+	err = entered.CheckCeiling()
+	switch {
+	case err == nil:
+		return entered, nil
+	case policy.Unconfined:
+		return nil, fmt.Errorf("%w; run `toolhost trust --sandbox`", err)
+	}
+	return nil, fmt.Errorf("%w; nothing was changed, and only the ceiling's owner can lift that", err)
 }
 
 func (c *cli) confirmTrust() error {

@@ -74,6 +74,9 @@ func (n *Node) unfit(backend launcher.Backend, p Posture) string {
 	case reason == "":
 	case n.ceiling != nil && n.ceiling.Confines:
 		reason += "; the machine's ceiling, " + n.ceiling.Files[0] + ", needs a sandbox"
+		if n.policy.Unconfined {
+			reason += ", which a person can go back to with `toolhost trust --sandbox`"
+		}
 	case backend.Name == config.LinuxSandbox && n.fromFile && (p.Unavailable != "" || p.Failure != nil):
 		reason += baselineAdvice
 	}
