@@ -112,24 +112,55 @@ func (s *search) mightHaveValue(o option, patterns []string) bool {
 	return false
 }
 
-// meets reports whether the line surely has the option of c, and with no other value
-// than c allows. Its operands start at words[start].
-func (s *search) meets(c condition, start int) bool {
-	found, isOptionPlace := false, true
+// meets reports whether the line seems to have the option of c, with no other value than
+// c allows, and whether it surely has. Its operands start at words[start].
+func (s *search) meets(c condition, start int) (seemingly, surely bool) {
+	isOptionPlace, rules := true, s.subcommandRules()
 	for at, w := range s.words {
-		isValue := at > 0 && s.mightTakeValue(s.words[at-1])
 		for _, name := range c.names {
 			if !s.agrees(name, c.patterns, at) {
-				return false
+				return false, false
 			}
-			isAttached := len(name) == 2 && strings.HasPrefix(w.text, name)
-			found = found || isOptionPlace && !isValue && (optionName(w.text) == name || isAttached)
+			if optionName(w.text) == name || len(name) == 2 && strings.HasPrefix(w.text, name) {
+				seemingly = true
+				surely = surely || isOptionPlace && (at == 0 || !s.mightTakeValue(s.words[at-1], rules))
+			}
 		}
 		if w.text == "--" || at >= start && !isOption(w.text) && !s.program.permutes {
 			isOptionPlace = false
 		}
 	}
-	return found
+	return seemingly, surely
+}
+
+// subcommandRules returns the allow rules of the subcommand that the line surely has.
+// Their flags say how its options are read.
+func (s *search) subcommandRules() (rules []*rule) {
+	root, words := &s.program.rules, s.words
+	for len(words) > 0 && isOption(words[0].text) {
+		known, length := s.program.leading.read(words[0].text), 1
+		if known.pending {
+			length = 2
+		}
+		if known.option == nil || length > len(words) || slices.ContainsFunc(words[:length], isOpen) {
+			return nil
+		}
+		words = words[length:]
+	}
+	for level := []*node{root}; len(words) > 0; words = words[1:] {
+		var next []*node
+		for _, n := range level {
+			next = append(next, n.childrenNamed(words[0])...)
+		}
+		if len(next) == 0 {
+			break
+		}
+		level, rules = next, nil
+		for _, n := range level {
+			rules = append(rules, n.allow...)
+		}
+	}
+	return rules
 }
 
 // agrees reports whether words[at] is surely not the option with a name, or else
@@ -147,14 +178,26 @@ func (s *search) agrees(name string, patterns []string, at int) bool {
 }
 
 // mightTakeValue reports whether w might be an option whose value is the next word.
-func (s *search) mightTakeValue(w word) bool {
+// rules are those of the line's subcommand.
+func (s *search) mightTakeValue(w word, rules []*rule) bool {
 	if !isOption(w.text) {
 		return false
 	}
 	if known := s.program.leading.read(w.text); known.option != nil {
 		return known.pending
 	}
-	return !strings.HasPrefix(w.text, "--") || !strings.Contains(w.text, "=")
+	if strings.HasPrefix(w.text, "--") && strings.Contains(w.text, "=") {
+		return false
+	}
+	isListed := false
+	for _, r := range rules {
+		known := r.options.read(w.text)
+		if known.option != nil && known.option.separate && known.value == "" {
+			return true
+		}
+		isListed = isListed || known.option != nil
+	}
+	return w.open || !isListed
 }
 
 // Conditions says in words what the rule asks of options' values and of operands,

@@ -93,6 +93,26 @@ func TestUnlessFlags(t *testing.T) {
 		})
 }
 
+func TestUnlessFlagsAfterOtherOptions(t *testing.T) {
+	kubectl := entry("kubectl", g.Ask,
+		g.Rule{Name: "get", Decision: g.Allow, Subcommands: list("get"), Flags: list("--context VALUE, -A, -w, -o VALUE, --both, --both VALUE, -x")},
+		g.Rule{Name: "also", Decision: g.Allow, Subcommands: list("get"), Flags: list("-x VALUE")},
+		g.Rule{Name: "logs", Decision: g.Allow, Subcommands: list("logs"), Flags: list("--context VALUE, -f")},
+		g.Rule{Name: "dev", Decision: g.Deny, UnlessFlags: table{"--context": {"dev"}}, Reason: "Pass --context dev."})
+	kubectl.Flags = list("--context VALUE, -n VALUE")
+	decides(t, kubectl, map[g.Decision][]string{
+		g.Allow: {"kubectl get pods -A --context dev", "kubectl logs x -f --context dev", "kubectl -n web get pods -Aw --context dev", "kubectl get pods -owide --context dev"},
+		g.Deny: {"kubectl get -f --context dev", "kubectl apply logs -f --context dev", "kubectl -n logs apply -f --context dev", "kubectl --user logs apply -f --context dev",
+			"kubectl get pods -o --context dev", "kubectl get pods -Ao --context dev", "kubectl get --both --context dev", "kubectl get -x --context dev", `kubectl get "-A$X" --context dev`},
+	})
+	p := newProject(t).with(kubectl)
+	for line, want := range map[string]bool{"kubectl apply --force --context dev": true, "kubectl apply --force": false, "kubectl apply --force --context prod": false} {
+		if reason := p.command(t, line).Reason; strings.Contains(reason, "Put --context first") != want {
+			t.Errorf("%s: %s", line, reason)
+		}
+	}
+}
+
 func TestConditionsThatCannotHoldAreErrors(t *testing.T) {
 	valued := list("-X VALUE, -a")
 	for want, rules := range map[string][]g.Rule{

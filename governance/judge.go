@@ -237,6 +237,9 @@ func (p *program) judge(l *line) Verdict {
 	if found := p.restriction(l.words); found.rule != nil && !p.mightFallToDeny(found, l.words) {
 		v := p.decidedBy(found.rule, found.String())
 		v.singledOut = found.singledOut
+		if found.misplaced != "" && found.rule.Reason != "" {
+			v.Reason += " Put " + found.misplaced + " first: where it stands, it might be another option's value or an operand."
+		}
 		return v
 	}
 	allowed, nearest := p.permission(l)

@@ -10,6 +10,8 @@ type hit struct {
 	rule *rule
 	// option is the one of its flags that was seen, if it has any.
 	option string
+	// misplaced is an option that would help to excuse the line, if it stood elsewhere.
+	misplaced string
 	// hidden says that the subcommand could not be told for sure.
 	hidden bool
 	// singledOut says that several rules match, or one that is about more than subcommands.
@@ -155,11 +157,15 @@ func (s *search) try(r *rule, at int, hidden bool) {
 		return
 	}
 	option, matches := s.option(r)
-	if !matches || !s.mightHaveOperand(r, at) || s.isExcused(r, at, hidden) {
+	if !matches || !s.mightHaveOperand(r, at) {
+		return
+	}
+	excused, misplaced := s.isExcused(r, at, hidden)
+	if excused {
 		return
 	}
 	if isBetter {
-		s.best = hit{rule: r, option: option, hidden: hidden}
+		s.best = hit{rule: r, option: option, misplaced: misplaced, hidden: hidden}
 	}
 	s.best.singledOut = best != nil || r.isNarrow()
 }
@@ -170,11 +176,20 @@ func (s *search) mightHaveOperand(r *rule, at int) bool {
 	return len(r.OperandPatterns) == 0 || slices.ContainsFunc(s.words[at:], func(w word) bool { return s.program.mightFit(r.OperandPatterns, w) })
 }
 
-func (s *search) isExcused(r *rule, at int, hidden bool) bool {
+// isExcused reports whether the line meets r's UnlessFlags, and names one that it has in a doubtful place.
+func (s *search) isExcused(r *rule, at int, hidden bool) (excused bool, misplaced string) {
 	if hidden {
 		at = 0
 	}
-	return len(r.unless) > 0 && !slices.ContainsFunc(r.unless, func(c condition) bool { return !s.meets(c, at) })
+	excused = len(r.unless) > 0
+	for _, c := range r.unless {
+		seemingly, surely := s.meets(c, at)
+		excused = excused && surely
+		if seemingly && !surely {
+			misplaced = c.String()
+		}
+	}
+	return excused, misplaced
 }
 
 func mightNotBeOperand(w word) bool { return w.open || isOption(w.text) }
