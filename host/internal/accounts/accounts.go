@@ -263,6 +263,16 @@ func (u User) run(ctx context.Context, variables []string, name string, argument
 	return output, nil
 }
 
+// subcommand returns the first word that is neither an option, nor the value of one of those named.
+func subcommand(arguments []string, valued ...string) string {
+	for i, argument := range arguments {
+		if !strings.HasPrefix(argument, "-") && (i == 0 || !slices.Contains(valued, arguments[i-1])) {
+			return argument
+		}
+	}
+	return ""
+}
+
 // option returns the last value that a command line gives an option, by any of its names.
 func option(arguments []string, names ...string) (value string) {
 	for i, argument := range arguments {

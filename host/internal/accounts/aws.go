@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -30,6 +31,9 @@ func (u User) awsFiles() (config, keys string) {
 }
 
 func findAWS(_ context.Context, user User, call Call) (account, error) {
+	if call.Program == "aws" && subcommand(call.Arguments, "--profile", "--region", "--output") == "configure" && slices.Contains(call.Arguments, "list-profiles") {
+		return listAWS(user)
+	}
 	_, keysFile := user.awsFiles()
 	named, keys := "", awsCredentials{1, os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN")}
 	if call.Program == "aws" {
@@ -76,6 +80,22 @@ func findAWS(_ context.Context, user User, call Call) (account, error) {
 		}
 		lent.lend(loan, profile, settings)
 		return nil
+	}}, nil
+}
+
+// listAWS is for `aws configure list-profiles`. It gets the name of every profile, and no more.
+func listAWS(user User) (account, error) {
+	if _, err := readAWSConfig(user, false); err != nil {
+		return account{}, err
+	}
+	return account{shown: "your list of AWS profiles", fetch: func(ctx context.Context, loan *Loan) error {
+		names, err := user.run(ctx, nil, "aws", "configure", "list-profiles")
+		var config []byte
+		for name := range strings.Lines(string(names)) {
+			config = fmt.Appendf(config, "[profile %q]\n", strings.TrimSpace(name))
+		}
+		loan.file("AWS_CONFIG_FILE", "aws-config", config)
+		return err
 	}}, nil
 }
 

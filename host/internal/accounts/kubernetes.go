@@ -18,7 +18,7 @@ const (
 	kubeVersion  = "client.authentication.k8s.io/v1"
 )
 
-// kubeConfig is a kubeconfig with one context.
+// kubeConfig is what toolhost passes on of a kubeconfig.
 type kubeConfig struct {
 	APIVersion string        `json:"apiVersion"`
 	Kind       string        `json:"kind"`
@@ -99,6 +99,9 @@ func findKubernetes(ctx context.Context, user User, call Call) (account, error) 
 	if err := user.checkSettings(files...); err != nil {
 		return account{}, err
 	}
+	if subcommand(call.Arguments, "--context", "--namespace", "-n", "--request-timeout") == "config" {
+		return listKubernetes(ctx, user)
+	}
 	chosen := "--context=" + option(call.Arguments, "--context")
 	if err := checkKubeSources(ctx, user, files, chosen); err != nil {
 		return account{}, err
@@ -121,6 +124,25 @@ func findKubernetes(ctx context.Context, user User, call Call) (account, error) 
 		shown: shown, hosts: []string{hostOf(cmp.Or(server.Proxy, server.Server))},
 		fetch: func(ctx context.Context, loan *Loan) error { return config.lend(ctx, user, loan) },
 	}, nil
+}
+
+// listKubernetes is for `kubectl config`, which reaches no cluster. It gets every context,
+// with the names and addresses that go with them, and no credentials.
+func listKubernetes(ctx context.Context, user User) (account, error) {
+	config, err := viewKubeConfig(ctx, user)
+	if err != nil {
+		return account{}, err
+	}
+	for i, entry := range config.Clusters {
+		config.Clusters[i].Cluster = kubeServer{Server: entry.Cluster.Server}
+	}
+	for i := range config.Users {
+		config.Users[i].User = kubeUser{}
+	}
+	return account{shown: "your list of Kubernetes contexts", fetch: func(_ context.Context, loan *Loan) error {
+		config.place(loan)
+		return nil
+	}}, nil
 }
 
 // viewKubeConfig has the user's own kubectl merge their files.
@@ -177,10 +199,15 @@ func (c kubeConfig) lend(ctx context.Context, user User, loan *Loan) (err error)
 			c.Users[i].User.Exec = &kubeExec{APIVersion: kubeVersion, Command: "printenv", Args: []string{kubeVariable}, Interactive: "Never"}
 		}
 	}
+	c.place(loan)
+	return err
+}
+
+// place makes c, which must hold no credentials, the program's kubeconfig.
+func (c kubeConfig) place(loan *Loan) {
 	file, _ := json.Marshal(c)
 	loan.file("KUBECONFIG", "kubeconfig", file)
 	loan.variables["KUBERC"] = "off"
-	return err
 }
 
 func (u kubeUser) credentials(ctx context.Context, user User, server kubeServer) (kubeStatus, error) {
