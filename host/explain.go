@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"time"
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
@@ -22,6 +23,10 @@ type Explanation struct {
 	// Error is what a call would fail with before it started. Beside any
 	// decision but deny, the policy is not the cause: a program is missing, say.
 	Error *evidence.Error `json:"error,omitempty"`
+	// Grant is the ID of a standing grant that covers the call, which then runs unasked
+	// although the decision is ask. GrantExpires is when that ends.
+	Grant        string    `json:"grant,omitempty"`
+	GrantExpires time.Time `json:"grant_expires,omitzero"`
 	// Note says where the answer would differ for a model.
 	Note  string            `json:"note,omitempty"`
 	Trace []governance.Step `json:"trace"`
@@ -30,12 +35,16 @@ type Explanation struct {
 }
 
 // Explain decides a request as Run would, but asks, audits and runs nothing.
-// It takes no account of approvals already given.
+// Of approvals already given, it reports only a standing grant.
 func (s *Session) Explain(ctx context.Context, r Request) Explanation {
 	now, done := s.host.use()
 	defer done()
 	now.pipeline.Filter.Refresh()
-	return now.explain(ctx, r)
+	explanation, p := now.explain(ctx, s.name, r)
+	if grant, ok := now.pipeline.Consent.Covering(p); ok {
+		explanation.Grant, explanation.GrantExpires = grant.ID, grant.Expires
+	}
+	return explanation
 }
 
 // Preview is Explain for a policy that nobody has trusted. It starts no plugin and
@@ -46,13 +55,14 @@ func Preview(ctx context.Context, policy *config.Policy, options Options, r Requ
 		return Explanation{}, err
 	}
 	defer s.close()
-	return s.explain(ctx, r), nil
+	explanation, _ := s.explain(ctx, "", r)
+	return explanation, nil
 }
 
-func (s *snapshot) explain(ctx context.Context, r Request) Explanation {
+func (s *snapshot) explain(ctx context.Context, session string, r Request) (Explanation, *plan.Plan) {
 	ctx, leave := s.pipeline.Enter(ctx)
 	defer leave()
-	p := s.pipeline.Planner.Plan(ctx, "", plan.Caller{Provenance: r.Provenance}, r.program(r.tool()))
+	p := s.pipeline.Planner.Plan(ctx, "", plan.Caller{Session: session, Provenance: r.Provenance}, r.program(r.tool()))
 	line := s.pipeline.Filter.Line
 	explanation := Explanation{
 		Decision: p.Verdict.Decision, Gate: p.Verdict.Gate, Rule: p.Verdict.Rule, Reason: line(p.Verdict.Reason),
@@ -70,5 +80,5 @@ func (s *snapshot) explain(ctx context.Context, r Request) Explanation {
 			explanation.Sources[step.Gate] = line(place)
 		}
 	}
-	return explanation
+	return explanation, p
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -65,7 +66,11 @@ func describeExplanation(e host.Explanation) string {
 	for _, step := range e.Trace {
 		steps = append(steps, []string{"", string(step.Decision), step.Gate, step.Detail})
 	}
-	text := fmt.Sprintf("%s: %s [%s]\n\n%s", e.Decision, e.Reason, e.Gate, table(steps))
+	text := fmt.Sprintf("%s: %s [%s]\n", e.Decision, e.Reason, e.Gate)
+	if e.Grant != "" {
+		text += fmt.Sprintf("But it runs unasked: the standing grant %s covers it until %s.\n", e.Grant, e.GrantExpires.Local().Format(time.DateTime))
+	}
+	text += "\n" + table(steps)
 	var places []string
 	for _, step := range e.Trace {
 		if place := e.Sources[step.Gate]; place != "" && (step.Gate == e.Gate || strings.Contains(step.Gate, "executable.")) && !slices.Contains(places, place) {

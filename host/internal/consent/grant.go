@@ -51,6 +51,15 @@ func (e *entry) narrow(byCommand bool) {
 	}
 }
 
+// Covering returns the standing grant that would let a plan run unasked, if there is one.
+func (d *Desk) Covering(p *plan.Plan) (approval.Record, bool) {
+	if p.Refusal != nil || p.Verdict.Decision != governance.Ask {
+		return approval.Record{}, false
+	}
+	grant, ok := d.grantFor(d.question(p))
+	return grant.Record, ok
+}
+
 // grantFor returns a standing grant that settles a question, if there is one. Where
 // several each allow some of its commands, it returns one of them.
 func (d *Desk) grantFor(question entry) (found entry, ok bool) {
