@@ -25,7 +25,7 @@ bench:
 	go test -run '^$$' -bench Ratio -benchtime 1x -timeout 30m ./internal/acceptance ./redaction
 
 soak:
-	TOOLHOST_SOAK=1 go test -run Fault -count 1 -timeout 60m -v ./internal/acceptance
+	TOOLHOST_SOAK=1 go test -run Fault -count 1 -timeout 120m -v ./internal/acceptance
 
 fuzz:
 	scripts/fuzz $(FUZZTIME)

@@ -103,7 +103,7 @@ func TestFaultManyCallsFromFourHosts(t *testing.T) {
 		var callers sync.WaitGroup
 		for caller := range 64 {
 			callers.Go(func() {
-				for n := int(next.Add(1)); n <= rounds(300, 10_000); n = int(next.Add(1)) {
+				for n := int(next.Add(1)); n <= rounds(300, 50_000); n = int(next.Add(1)) {
 					result, reason, stdout := mixedCall(t.Context(), hosts[caller%4], n)
 					if results.Store(result.OperationID, reason); result.TerminationReason != reason || result.Stdout != stdout {
 						t.Errorf("call %d: want %s, got %.900s", n, reason, evidence.Marshal(result))
@@ -182,6 +182,7 @@ func TestFaultSignalsAtRandomMoments(t *testing.T) {
 			}
 		}
 
+		p.expectOneEndForEachStart()
 		audited := map[string]int{}
 		for _, record := range p.auditRecords() {
 			if record.Kind == audit.Started {
