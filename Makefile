@@ -4,7 +4,7 @@ GOBUILD := CGO_ENABLED=0 go build -trimpath
 .PHONY: build install test lint generate bench soak fuzz dist
 
 build:
-	$(GOBUILD) -o bin/ ./cmd/toolhost ./plugins/process-local ./plugins/process-shell ./plugins/process-sandbox
+	$(GOBUILD) -o bin/ ./cmd/toolhost ./plugins/process-local ./plugins/process-shell ./plugins/process-sandbox ./plugins/process-remote
 
 install:
 	CGO_ENABLED=0 go install -trimpath ./cmd/toolhost

@@ -37,6 +37,9 @@ type Ceiling struct {
 	// Collector gets the audit log of every policy.
 	Collector Collector `json:",omitzero"`
 
+	// confinesNodes says that it has settings which only a sandbox can hold a node to.
+	confinesNodes bool
+
 	policy   *Policy
 	warnings []Warning
 }
@@ -169,6 +172,7 @@ func (c *Ceiling) lowerSandbox(p *Policy) {
 		p.Process.RequiredConfinement, c.Confines = governance.Hardened, true
 	}
 
+	c.confinesNodes = needsIt || limitsMore
 	c.keepOutOfHidden(p)
 	c.keepOutOfProtected(p)
 	box.Hide, box.Protect = append(box.Hide, top.Hide...), append(box.Protect, top.Protect...)
@@ -251,7 +255,7 @@ func reachesInto(pattern PathPattern, box *Sandbox, list PathList, paths []strin
 func (c *Ceiling) noteIdleSettings() {
 	var idle findings
 	for _, k := range []key{
-		"state_dir", "process.root", "process.search_paths", "process.backend", "environment", "tools.allow", "tools.bundles",
+		"state_dir", "process.root", "process.search_paths", "process.backend", "process.node", "environment", "tools.allow", "tools.bundles",
 		"sandbox.read", "sandbox.write", "sandbox.hosts", "sandbox.ports", "sandbox.unguard",
 	} {
 		if c.policy.isWritten(k) && !c.policy.source.isFromPack(k) {

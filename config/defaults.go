@@ -54,6 +54,7 @@ func New(root string) *Policy {
 		Approval: Approval{UntrustedRequiresApproval: true, Timeout: 10 * time.Minute},
 		Patterns: map[string]string{},
 		Backends: map[string]Backend{},
+		Nodes:    map[string]Node{},
 	}
 }
 

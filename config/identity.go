@@ -81,12 +81,17 @@ func (p *Policy) clone() *Policy {
 	c.Environment.Base, c.Patterns = cloneMap(c.Environment.Base), cloneMap(c.Patterns)
 	c.Profiles, c.Backends = cloneMap(c.Profiles), cloneMap(c.Backends)
 	for name, profile := range c.Profiles {
-		detach(&profile.Allow, &profile.Deny)
+		detach(&profile.Allow, &profile.Deny, &profile.Nodes)
 		c.Profiles[name] = profile
 	}
 	for name, backend := range c.Backends {
 		backend.Args, backend.Config = slices.Clone(backend.Args), maps.Clone(backend.Config)
 		c.Backends[name] = backend
+	}
+	c.Nodes = cloneMap(c.Nodes)
+	for name, node := range c.Nodes {
+		detach(&node.Command)
+		c.Nodes[name] = node
 	}
 	c.Executables = slices.Clone(c.Executables)
 	for i := range c.Executables {

@@ -56,6 +56,8 @@ type Policy struct {
 	// Collector is the audit block's.
 	Collector Collector `json:",omitzero"`
 	Backends  map[string]Backend
+	// Nodes are the other places where calls can run.
+	Nodes map[string]Node `json:",omitempty"`
 	// Toolchains find what programs need on the machine, and Guidance tells a model of them.
 	Toolchains []Toolchain `json:",omitempty"`
 	Guidance   []Guidance  `json:",omitempty"`
@@ -81,6 +83,8 @@ type Process struct {
 	Backend             string
 	RequiredConfinement governance.Confinement
 	UseProcessTree      bool
+	// Node, if set, runs the calls that name none. Nothing runs on this machine then.
+	Node string `json:",omitempty"`
 }
 
 // Environment says which variables a program gets.

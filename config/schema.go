@@ -40,6 +40,7 @@ func (d *decoder) policySchema() schema {
 				"default_workdir":      word(&p.Process.DefaultWorkdir),
 				"search_paths":         list(&p.Process.SearchPaths),
 				"backend":              word(&p.Process.Backend),
+				"node":                 word(&p.Process.Node),
 				"required_confinement": word(&p.Process.RequiredConfinement),
 				"use_process_tree":     boolean(&p.Process.UseProcessTree),
 			},
@@ -90,7 +91,7 @@ func (d *decoder) policySchema() schema {
 			"audit":     p.Collector.settings(),
 		},
 		labelled: map[string]func(*hcl.Block){
-			"executable": d.executable, "profile": d.profile, "backend": d.backend, "toolchain": d.toolchain,
+			"executable": d.executable, "profile": d.profile, "backend": d.backend, "toolchain": d.toolchain, "node": d.node,
 			"use": func(block *hcl.Block) { d.body("use", "a use block", block.Body, schema{}) },
 		},
 	}
@@ -187,6 +188,7 @@ func (d *decoder) profile(block *hcl.Block) {
 	d.block(key("profile").named(block.Labels[0]), block, schema{settings: settings{
 		"allow": list(&profile.Allow),
 		"deny":  list(&profile.Deny),
+		"nodes": list(&profile.Nodes),
 	}})
 	d.policy.Profiles[block.Labels[0]] = profile
 }

@@ -28,6 +28,7 @@ func (p *Policy) allows() []string {
 	var s summary
 	s.add("Root: %s", p.Process.Root)
 	s.add("Backend: %s, with %s confinement required", p.Process.Backend, p.Process.RequiredConfinement)
+	s = append(s, p.describeNodes()...)
 	s.list("Included files", p.Included)
 	s.list("Built-in packs", p.Packs)
 	s.list("Tools", p.Tools.Allow)
@@ -94,7 +95,8 @@ func (p *Policy) cautions() []string {
 		backend := p.Backends[name]
 		s.add("The backend block %q starts this program with all your rights: %q", name, append([]string{backend.Path}, backend.Args...))
 	}
-	if p.Process.Backend == LocalSpawn {
+	s = append(s, p.nodeCautions()...)
+	if p.Process.Backend == LocalSpawn && p.Process.Node == "" {
 		s.add("There is no sandbox: whatever runs has all your rights.")
 	}
 	for i, t := range p.Toolchains {

@@ -49,7 +49,7 @@ func (p *Policy) isWritten(k key) bool {
 func (r *reviewer) reviewIdleSettings() {
 	const summary = "Setting has no effect"
 	for _, name := range slices.Sorted(maps.Keys(r.Backends)) {
-		if r.Process.Backend == LocalSpawn && !r.isWritten("process.backend") {
+		if r.Process.Backend == LocalSpawn && !r.isWritten("process.backend") && !r.servesNode(name) {
 			r.add(key("backend").named(name), "Backend is not used", `Programs run on local_spawn, unconfined. Set process.backend = %q, or to "local_spawn" if that is meant.`, name)
 		}
 	}

@@ -80,6 +80,7 @@ func (p *Policy) normalize() []problem {
 	v.checkChanges()
 	v.checkCollector()
 	v.checkBackends()
+	v.checkNodes()
 	v.checkToolchains()
 	v.checkUnusedConfinement()
 	return v.findings

@@ -48,6 +48,7 @@ func (r *reviewer) hardened() bool { return r.Process.RequiredConfinement == gov
 func (r *reviewer) reviewExposure() {
 	exposure := governance.Exposure{Tools: r.Tools, SharedState: r.SharedState, Executables: len(r.Executables), Shell: r.Shell}
 	switch {
+	case len(r.Nodes) > 0:
 	case r.hardened() && r.Unconfined:
 		r.add("process.backend", "Nothing can run", "You have chosen to do without the sandbox, but the machine's ceiling needs it. Run `toolhost trust --sandbox`.")
 		return

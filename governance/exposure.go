@@ -57,6 +57,8 @@ type Tools struct {
 type Profile struct {
 	Allow []string
 	Deny  []string
+	// Nodes are those that its calls may run on.
+	Nodes []string `json:",omitempty"`
 }
 
 // Tool is what exposure needs to know of a tool.

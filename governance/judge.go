@@ -72,6 +72,13 @@ func (e Executable) mightDecide(d Decision) bool {
 	return e.Decision == d || slices.ContainsFunc(e.Rules, func(r Rule) bool { return r.Decision == d })
 }
 
+// On returns the same judge for other files, such as those of another machine.
+func (j *Judge) On(files Files) *Judge {
+	other := *j
+	other.files = files
+	return &other
+}
+
 // programName returns the name by which a program is known, on any platform.
 func programName(path string) string {
 	return strings.TrimSuffix(strings.ToLower(path[strings.LastIndexAny(path, `/\`)+1:]), ".exe")

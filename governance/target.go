@@ -15,7 +15,9 @@ const Unconfigured = "unconfigured"
 
 // Target is what an approval is bound to: all that tells one call from another.
 type Target struct {
-	Tool       string
+	Tool string
+	// Node is empty for the host's own machine.
+	Node       string
 	Backend    string
 	Executable string
 	Arguments  []string
@@ -47,6 +49,9 @@ func (t Target) encode() []byte {
 		out = append(append(append(out, ':'), value...), '\n')
 	}
 	field("tool", t.Tool)
+	if t.Node != "" {
+		field("node", t.Node)
+	}
 	field("backend", t.Backend)
 	field("executable", t.Executable)
 	for _, argument := range t.Arguments {

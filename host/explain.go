@@ -73,6 +73,9 @@ func (s *snapshot) explain(ctx context.Context, session string, r Request) (Expl
 	} else if r.tool() == governance.ToolShell && !s.policy.Shell.ExposeTool {
 		explanation.Note = "a model would be refused: shell.expose_tool is off"
 	}
+	if p.Place.Name != "" && p.Place.Disk == nil {
+		explanation.Note = "the node was not started, so this machine's files stood in for its own"
+	}
 	for _, step := range p.Verdict.Trace {
 		step.Detail = line(step.Detail)
 		explanation.Trace = append(explanation.Trace, step)

@@ -17,6 +17,8 @@ type Request struct {
 	Arguments  []string
 	// Command is text for the shell.
 	Command string
+	// Node names one of the profile's nodes. With none, the call runs here, or on process.node.
+	Node string
 
 	// Stdin is nil for the null device.
 	Stdin []byte
@@ -75,7 +77,7 @@ func (r Request) caller() plan.Caller {
 
 func (r Request) program(tool string) plan.Program {
 	return plan.Program{
-		Tool: tool, Executable: r.Executable, Arguments: r.Arguments, Command: r.Command,
+		Tool: tool, Node: r.Node, Executable: r.Executable, Arguments: r.Arguments, Command: r.Command,
 		Stdin: r.Stdin, Workdir: r.Workdir, Environment: r.Environment, Limits: plan.Limits(r.Limits), Access: r.Access,
 		Terminal: r.Terminal,
 	}

@@ -39,6 +39,8 @@ type snapshot struct {
 	history  *history.History
 	// collectors is set only if the snapshot is in force.
 	collectors *collector.Senders
+	// nodes are the profile's.
+	nodes []string
 
 	// users counts those who keep it open.
 	users  sync.WaitGroup
@@ -82,7 +84,7 @@ func assemble(policy *config.Policy, options Options, preview bool) (*snapshot, 
 	if err != nil {
 		return nil, err
 	}
-	tools, err := register(toolset.New(policy, filter), options.Tools)
+	tools, err := register(toolset.New(policy, policy.Profiles[profile].Nodes, filter), options.Tools)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +104,7 @@ func assemble(policy *config.Policy, options Options, preview bool) (*snapshot, 
 		local.Recorder.Progress = func(files, bytes int64, done bool) { options.Progress(Progress{files, bytes, done}) }
 	}
 	s := &snapshot{policy: policy, tools: tools, node: local, history: &history.History{Recorder: local.Recorder, Journal: events, Filter: filter}}
+	s.nodes = policy.Profiles[profile].Nodes
 	s.pipeline = pipeline.New(pipeline.Stages{
 		Planner: plan.NewPlanner(policy, profile, local, stored, filter, consent.NewKept(policy).Access),
 		Consent: consent.NewDesk(policy, options.Approver, local.Workspace, s.history),

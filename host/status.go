@@ -18,6 +18,8 @@ type Status struct {
 	// runner. It says nothing of how programs are confined.
 	HardeningProfile governance.Confinement `json:"hardening_profile"`
 	Backend          string                 `json:"process_backend"`
+	// Node is the policy's process.node. If it is set, the posture is that node's.
+	Node string `json:"process_node,omitempty"`
 	// Applied is the level that the backend gives, and Available whether it works
 	// and meets Required.
 	Applied           governance.Confinement `json:"process_confinement_applied"`
@@ -47,6 +49,8 @@ type Status struct {
 	PolicyFiles  []string `json:"policy_files,omitempty"`
 	Packs        []string `json:"packs,omitempty"`
 	CeilingFiles []string `json:"ceiling_files,omitempty"`
+	// NodeNames are the nodes that a call may name. Host.Nodes reports on them.
+	NodeNames []string `json:"node_names,omitempty"`
 	// Changes says what is recorded and guarded.
 	Changes change.Status `json:"changes"`
 }
@@ -57,13 +61,29 @@ func (h *Host) Status(ctx context.Context) Status {
 	defer done()
 	ctx, leave := s.pipeline.Enter(ctx)
 	defer leave()
-	process, line := s.policy.Process, s.pipeline.Filter.Line
-	lines := func(texts []string) (safe []string) {
-		for _, text := range texts {
-			safe = append(safe, line(text))
-		}
-		return safe
+	statusOf := s.statusHere
+	if s.policy.Process.Node != "" {
+		statusOf = s.statusOnNode
 	}
+	status := statusOf(ctx)
+	status.PolicySHA256, status.PolicyFiles, status.Packs = s.policy.SHA256(), s.lines(s.policy.Files()), slices.Clone(s.policy.Packs)
+	if s.policy.Ceiling != nil {
+		status.CeilingFiles = s.lines(s.policy.Ceiling.Files)
+	}
+	status.NodeNames = slices.Clone(s.nodes)
+	return status
+}
+
+// lines makes each of some texts safe to show on a line.
+func (s *snapshot) lines(texts []string) (safe []string) {
+	for _, text := range texts {
+		safe = append(safe, s.pipeline.Filter.Line(text))
+	}
+	return safe
+}
+
+func (s *snapshot) statusHere(ctx context.Context) Status {
+	process, line, lines := s.policy.Process, s.pipeline.Filter.Line, s.lines
 	backend := s.node.Confirm(ctx)
 	reason := backend.Unfit
 	if backend.Failure != nil {
@@ -72,7 +92,7 @@ func (h *Host) Status(ctx context.Context) Status {
 	status := Status{
 		HardeningProfile: s.policy.HardeningProfile, Backend: process.Backend,
 		Applied: backend.Confinement, Available: reason == "", Required: process.RequiredConfinement,
-		UnavailableReason: line(reason), Enforcement: backend.Confirmed, PolicySHA256: s.policy.SHA256(),
+		UnavailableReason: line(reason), Enforcement: backend.Confirmed,
 		Changes: s.history.Status(ctx),
 	}
 	kept, _ := consent.NewKept(s.policy).Access() // Each call reports an error.
@@ -86,10 +106,6 @@ func (h *Host) Status(ctx context.Context) Status {
 		entries := func(list config.PathList) []string { return lines(s.policy.Sandbox.Entries(list)) }
 		status.Writable = append([]string{line(process.Root)}, entries(config.WriteList)...)
 		status.Readable, status.Protected, status.Hidden = entries(config.ReadList), entries(config.ProtectList), entries(config.HideList)
-	}
-	status.PolicyFiles, status.Packs = lines(s.policy.Files()), slices.Clone(s.policy.Packs)
-	if s.policy.Ceiling != nil {
-		status.CeilingFiles = lines(s.policy.Ceiling.Files)
 	}
 	status.Notes = lines(slices.Concat(backend.Findings, backend.Notes[:min(len(backend.Notes), maxBackendNotes)]))
 	return status
@@ -111,8 +127,12 @@ func (s Status) Prompt() string {
 	fmt.Fprintf(&text, "process_enforcement: filesystem=%s network=%s resource=%s syscall=%s identity=%s daemon_escape=%s process_tree_cleanup=%s timeout=%s\n",
 		e.Filesystem, e.Network, e.Resource, e.Syscall, e.Identity, e.DaemonEscape, e.ProcessTreeCleanup, e.Timeout)
 	switch {
+	case !s.Available && len(s.NodeNames) > 0:
+		text.WriteString("No program can be run unless its call names a node that works.\n")
 	case !s.Available:
 		text.WriteString("No program can be run.\n")
+	case s.Node != "":
+		fmt.Fprintf(&text, "Programs run on the node %s, with its files and programs. What is not enforced above is up to that machine.\n", s.Node)
 	case s.Applied == governance.Hardened:
 		text.WriteString("Programs run in a sandbox, with a private loopback and only the hosts that are listed or approved. Besides a home and a temporary folder of their own, ")
 		fmt.Fprintf(&text, "they can write only to: %s\n", strings.Join(s.Writable, ", "))

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,13 +22,20 @@ import (
 // Client is a Backend that runs in a plugin process. It does not rely on the
 // plugin: one that stalls or breaks the protocol is killed.
 type Client struct {
+	caller
 	process *process
 	plugin  *plugin.Client
-	service proto.BackendClient
-	// next is the stream for the next run, opened ahead to shorten its start.
-	next    atomic.Pointer[clientRun]
 	token   hostToken
 	network networkServer
+	// concurrent is set by Describe, for a backend with that capability.
+	concurrent bool
+}
+
+// caller makes the calls of the Backend service, to a plugin or over a Connection.
+type caller struct {
+	service proto.BackendClient
+	// next is the stream for the next run, opened ahead to shorten its start.
+	next atomic.Pointer[clientRun]
 }
 
 // Alive reports whether the plugin process still runs.
@@ -53,7 +61,7 @@ func (c *Client) Close() {
 
 // Describe implements Backend.
 func (c *Client) Describe(ctx context.Context, setup Setup) (Description, error) {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout+c.process.plugin.Patience)
 	defer cancel()
 	request := encodeSetup(setup)
 	listener, err := listenForNetwork()
@@ -75,20 +83,56 @@ func (c *Client) Describe(ctx context.Context, setup Setup) (Description, error)
 			return Description{}, fmt.Errorf("the plugin declares the capability %q, but did not connect to the network socket: %w", CarriesNetwork, err)
 		}
 	}
+	c.concurrent = slices.Contains(description.GetCapabilities(), string(Concurrent))
 	return decodeDescription(description), nil
 }
 
-// Run implements Backend. After any error but a *LaunchError the plugin is dead.
+// Inspect implements Inspector. After a *LostError the plugin is dead.
+func (c *Client) Inspect(ctx context.Context, query Query) ([]File, error) {
+	files, err := c.inspect(ctx, query)
+	if _, lost := errors.AsType[*LostError](err); lost {
+		c.kill(0, true)
+	}
+	return files, err
+}
+
+// kill ends the plugin, and the program with an ID or else all that it has started.
+func (c *Client) kill(pid int, tree bool) {
+	c.process.kill()
+	<-c.process.exited
+	killOrphans(c.process.cmd.Process.Pid, pid, tree)
+}
+
+// Run implements Backend. After any error but a *LaunchError the plugin is dead,
+// unless it is Concurrent and has itself reported the failure of this one call.
 // It calls Started and the two writers from the caller's goroutine.
 func (c *Client) Run(ctx context.Context, spec Spec, streams Streams) (Exit, error) {
+	c.network.use(streams.Network)
+	defer c.network.use(nil)
+	exit, pid, err := c.run(ctx, spec, streams)
+	if _, launch := errors.AsType[*LaunchError](err); err == nil || launch {
+		return exit, err
+	}
+	if !c.concurrent || !isReported(err) {
+		c.kill(pid, spec.ProcessTree || c.concurrent)
+	}
+	return Exit{}, plainError(err)
+}
+
+// isReported reports whether err is one that a backend's Run returned, and no LostError.
+func isReported(err error) bool {
+	s, ok := status.FromError(err)
+	return ok && (s.Code() == codes.Unknown || s.Code() == codes.Aborted)
+}
+
+// run also returns the program's ID. Its error may have gRPC's framing.
+func (c *caller) run(ctx context.Context, spec Spec, streams Streams) (_ Exit, pid int, _ error) {
 	r := c.next.Swap(nil)
 	if r == nil {
 		r = c.open()
 	}
 	defer r.abandon(nil)
 	r.streams = streams
-	c.network.use(streams.Network)
-	defer c.network.use(nil)
 	specSent := make(chan struct{})
 	defer context.AfterFunc(ctx, func() {
 		patience := time.AfterFunc(2*StopGrace, func() { r.abandon(errors.New("the plugin did not answer when told to stop")) })
@@ -108,16 +152,12 @@ func (c *Client) Run(ctx context.Context, spec Spec, streams Streams) (Exit, err
 		exit, err = r.receive()
 	}
 	if _, launch := errors.AsType[*LaunchError](err); err == nil || launch {
-		c.next.Store(c.open())
-		return exit, err
+		if spare := c.next.Swap(c.open()); spare != nil {
+			spare.abandon(nil)
+		}
+		return exit, r.pid, err
 	}
-	c.process.kill()
-	<-c.process.exited
-	killOrphans(c.process.cmd.Process.Pid, r.pid, spec.ProcessTree)
-	if cause := context.Cause(r.ctx); cause != nil {
-		return Exit{}, cause
-	}
-	return Exit{}, plainError(err)
+	return Exit{}, r.pid, cmp.Or(context.Cause(r.ctx), err)
 }
 
 // clientRun is the host's end of one Run stream.
@@ -140,7 +180,7 @@ type clientRun struct {
 }
 
 // open begins to open a stream.
-func (c *Client) open() *clientRun {
+func (c *caller) open() *clientRun {
 	r := &clientRun{taken: make(chan bool, 1)}
 	r.ctx, r.abandon = context.WithCancelCause(context.Background())
 	r.sending.Lock()
@@ -197,7 +237,7 @@ func (r *clientRun) receive() (Exit, error) {
 		case event.GetStarted() != nil || len(end.GetLaunchError()) > 0:
 			return Exit{}, errors.New("the plugin broke the protocol: it reported the launch twice")
 		case end != nil:
-			return Exit{int(end.GetExitCode()), end.GetSignal(), convertValues[string](end.GetMetadata()), end.GetEndedLeftovers()}, nil
+			return Exit{int(end.GetExitCode()), end.GetSignal(), convertValues[string](end.GetMetadata()), end.GetEndedLeftovers(), convertList(end.GetNotes())}, nil
 		case len(event.GetStderr()) > 0:
 			_, _ = r.streams.Stderr.Write(event.GetStderr())
 		default:
@@ -216,6 +256,8 @@ func plainError(err error) error {
 		return errors.New("the plugin process died")
 	case s.Code() == codes.Aborted:
 		return &StopError{s.Message()}
+	case s.Code() == codes.DataLoss:
+		return &LostError{s.Message()}
 	case s.Code() == codes.DeadlineExceeded:
 		return errors.New("the plugin did not answer in time")
 	default:

@@ -31,6 +31,8 @@ type Plugin struct {
 	// Log, if set, gets whatever the plugin prints, unfiltered and from several
 	// goroutines.
 	Log io.Writer
+	// Patience is how much longer than usual Describe may take.
+	Patience time.Duration
 }
 
 // Launch starts a plugin process and connects to it. The process ends with

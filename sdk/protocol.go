@@ -81,7 +81,7 @@ func milliseconds(d time.Duration) int64 { return (d + time.Millisecond - 1).Mil
 func encodeSetup(s Setup) *proto.Setup {
 	box := s.Sandbox
 	return &proto.Setup{
-		Config: s.Config, Root: []byte(s.Root), PrivateDir: []byte(s.PrivateDir),
+		Config: s.Config, Root: []byte(s.Root), PrivateDir: []byte(s.PrivateDir), Guard: s.Guard,
 		StandIns: &proto.StandIns{Dir: []byte(s.StandIns.Dir), Paths: convertAll[[]byte](s.StandIns.Paths)},
 		Sandbox: &proto.Sandbox{
 			Read: convertAll[[]byte](box.Read), Write: convertAll[[]byte](box.Write),
@@ -96,7 +96,7 @@ func encodeSetup(s Setup) *proto.Setup {
 func decodeSetup(s *proto.Setup) Setup {
 	box := s.GetSandbox()
 	return Setup{
-		Config: s.GetConfig(), Root: string(s.GetRoot()), PrivateDir: string(s.GetPrivateDir()),
+		Config: s.GetConfig(), Root: string(s.GetRoot()), PrivateDir: string(s.GetPrivateDir()), Guard: s.GetGuard(),
 		StandIns: StandIns{Dir: string(s.GetStandIns().GetDir()), Paths: convertAll[string](s.GetStandIns().GetPaths())},
 		Sandbox: Sandbox{
 			Read: convertAll[string](box.GetRead()), Write: convertAll[string](box.GetWrite()),
@@ -124,32 +124,38 @@ func decodePatterns(encoded []*proto.Pattern) (patterns []Pattern) {
 }
 
 func encodeDescription(d Description) *proto.Description {
-	e := d.Enforcement
 	return &proto.Description{
 		Name: d.Name, TakesArgv: d.TakesArgv, TakesCommand: d.TakesCommand,
 		Unavailable: strings.ToValidUTF8(d.Unavailable, "?"), Home: []byte(d.Home), Temp: []byte(d.Temp),
 		Capabilities: convertAll[string](d.Capabilities), Notes: convertAll[[]byte](d.Notes),
-		Enforcement: &proto.Enforcement{
-			Filesystem: proto.Level(e.Filesystem), Network: proto.Level(e.Network),
-			Resource: proto.Level(e.Resource), Syscall: proto.Level(e.Syscall),
-			Identity: proto.Level(e.Identity), DaemonEscape: proto.Level(e.DaemonEscape),
-			ProcessTreeCleanup: proto.Level(e.ProcessTreeCleanup), Timeout: proto.Level(e.Timeout),
-		},
+		Enforcement: encodeEnforcement(d.Enforcement), Machine: encodeMachine(d.Machine),
 	}
 }
 
 func decodeDescription(d *proto.Description) Description {
-	e := d.GetEnforcement()
 	return Description{
 		Name: d.GetName(), TakesArgv: d.GetTakesArgv(), TakesCommand: d.GetTakesCommand(),
 		Unavailable: d.GetUnavailable(), Home: string(d.GetHome()), Temp: string(d.GetTemp()),
 		Capabilities: convertAll[Capability](d.GetCapabilities()), Notes: convertAll[string](d.GetNotes()),
-		Enforcement: Enforcement{
-			Filesystem: decodeLevel(e.GetFilesystem()), Network: decodeLevel(e.GetNetwork()),
-			Resource: decodeLevel(e.GetResource()), Syscall: decodeLevel(e.GetSyscall()),
-			Identity: decodeLevel(e.GetIdentity()), DaemonEscape: decodeLevel(e.GetDaemonEscape()),
-			ProcessTreeCleanup: decodeLevel(e.GetProcessTreeCleanup()), Timeout: decodeLevel(e.GetTimeout()),
-		},
+		Enforcement: decodeEnforcement(d.GetEnforcement()), Machine: decodeMachine(d.GetMachine()),
+	}
+}
+
+func encodeEnforcement(e Enforcement) *proto.Enforcement {
+	return &proto.Enforcement{
+		Filesystem: proto.Level(e.Filesystem), Network: proto.Level(e.Network),
+		Resource: proto.Level(e.Resource), Syscall: proto.Level(e.Syscall),
+		Identity: proto.Level(e.Identity), DaemonEscape: proto.Level(e.DaemonEscape),
+		ProcessTreeCleanup: proto.Level(e.ProcessTreeCleanup), Timeout: proto.Level(e.Timeout),
+	}
+}
+
+func decodeEnforcement(e *proto.Enforcement) Enforcement {
+	return Enforcement{
+		Filesystem: decodeLevel(e.GetFilesystem()), Network: decodeLevel(e.GetNetwork()),
+		Resource: decodeLevel(e.GetResource()), Syscall: decodeLevel(e.GetSyscall()),
+		Identity: decodeLevel(e.GetIdentity()), DaemonEscape: decodeLevel(e.GetDaemonEscape()),
+		ProcessTreeCleanup: decodeLevel(e.GetProcessTreeCleanup()), Timeout: decodeLevel(e.GetTimeout()),
 	}
 }
 

@@ -27,7 +27,8 @@ type Backend interface {
 
 	// Run runs a program to its end. When ctx is done it stops the program and
 	// still returns its Exit. An error before streams.Started is a failed
-	// launch; one after it is a failed backend. Calls never overlap.
+	// launch; one after it is a failed backend. Calls overlap only with the
+	// capability Concurrent.
 	Run(ctx context.Context, spec Spec, streams Streams) (Exit, error)
 }
 
@@ -42,6 +43,8 @@ type Setup struct {
 	Sandbox    Sandbox
 	// StandIns needs the capability ShowsStandIns. The host sets it for linux_sandbox only.
 	StandIns StandIns
+	// Guard is the policy's sandbox.guard, for a backend with the capability GuardsFiles.
+	Guard []string
 }
 
 // StandIns are copies that programs get in place of some files and folders under a
@@ -88,6 +91,8 @@ type Description struct {
 	Capabilities []Capability
 	// Notes are for `toolhost status`: figures and limits that the levels do not tell.
 	Notes []string
+	// Machine goes with the capability OwnsFiles.
+	Machine Machine
 }
 
 // Level says how far something is enforced.
@@ -171,6 +176,8 @@ type Exit struct {
 	// EndedLeftovers says that descendants were still running when the program
 	// ended, and were ended too.
 	EndedLeftovers bool
+	// Notes say what a backend with the capability GuardsFiles did to the call. The host quotes them.
+	Notes []string
 }
 
 // LaunchError is what Client.Run returns if the program never started.
@@ -183,3 +190,9 @@ func (e *LaunchError) Error() string { return e.Message }
 type StopError struct{ Message string }
 
 func (e *StopError) Error() string { return e.Message }
+
+// LostError is what a backend returns once it has lost the machine that its programs
+// run on. The host ends the plugin, and starts another for the next call.
+type LostError struct{ Message string }
+
+func (e *LostError) Error() string { return e.Message }

@@ -10,7 +10,6 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
@@ -49,8 +48,7 @@ func Serve(backend Backend) {
 	}()
 
 	token = strings.TrimSpace(token)
-	server := &server{backend: backend, token: token, hostAlive: ctx, idle: make(chan struct{}, 1)}
-	server.idle <- struct{}{}
+	server := &server{backend: backend, token: token, hostAlive: ctx}
 	go func() {
 		plugin.Serve(&plugin.ServeConfig{
 			HandshakeConfig: handshake,
@@ -64,10 +62,7 @@ func Serve(backend Backend) {
 	}()
 
 	<-ctx.Done()
-	select {
-	case <-server.idle:
-	case <-time.After(2 * StopGrace):
-	}
+	server.awaitIdle()
 	exit(backend, 0)
 }
 

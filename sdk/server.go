@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -22,8 +23,23 @@ type server struct {
 	token     string
 	// network is set by Describe, for a backend with the capability CarriesNetwork.
 	network hostNetwork
-	// idle holds a token while no program runs.
-	idle chan struct{}
+	// concurrent is set by Describe, for a backend with that capability.
+	concurrent atomic.Bool
+	// running is held by each run: shared if the backend is concurrent.
+	running sync.RWMutex
+}
+
+// awaitIdle gives the programs, which have been told to stop, the time to do so.
+func (s *server) awaitIdle() {
+	idle := make(chan struct{})
+	go func() {
+		s.running.Lock()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+	case <-time.After(2 * StopGrace):
+	}
 }
 
 func (s *server) Describe(ctx context.Context, setup *proto.Setup) (*proto.Description, error) {
@@ -38,7 +54,20 @@ func (s *server) Describe(ctx context.Context, setup *proto.Setup) (*proto.Descr
 			description.Notes = append(description.Notes, "network: no host or port can be given, since the plugin cannot reach the host's socket: "+err.Error())
 		}
 	}
+	s.concurrent.Store(slices.Contains(description.Capabilities, Concurrent))
 	return encodeDescription(description), nil
+}
+
+func (s *server) Inspect(ctx context.Context, query *proto.Query) (*proto.Answer, error) {
+	inspector, ok := s.backend.(Inspector)
+	if !ok {
+		return nil, status.Error(codes.Unimplemented, "the backend has no Inspect method")
+	}
+	files, err := inspector.Inspect(ctx, Query{convertAll[string](query.GetPaths()), query.GetDigests(), query.GetEntries()})
+	if _, lost := errors.AsType[*LostError](err); lost {
+		return nil, status.Error(codes.DataLoss, err.Error())
+	}
+	return encodeAnswer(files), err
 }
 
 func (s *server) Run(stream proto.Backend_RunServer) error {
@@ -53,9 +82,13 @@ func (s *server) Run(stream proto.Backend_RunServer) error {
 	exit, err := s.run(first.GetSpec(), events)
 
 	end := &proto.End{ExitCode: int64(exit.Code), Signal: exit.Signal, Metadata: convertValues[[]byte](exit.Metadata), EndedLeftovers: exit.EndedLeftovers}
+	end.Notes = convertAll[[]byte](exit.Notes)
 	started := events.close()
+	_, lost := errors.AsType[*LostError](err)
 	_, stopped := errors.AsType[*StopError](err)
 	switch {
+	case lost:
+		return status.Error(codes.DataLoss, err.Error())
 	case started && stopped:
 		return status.Error(codes.Aborted, err.Error())
 	case started && err != nil:
@@ -70,12 +103,14 @@ func (s *server) Run(stream proto.Backend_RunServer) error {
 }
 
 func (s *server) run(encoded *proto.Spec, events *eventSender) (Exit, error) {
-	select {
-	case <-s.idle:
-		defer func() { s.idle <- struct{}{} }()
-	default:
+	enter, leave := s.running.TryLock, s.running.Unlock
+	if s.concurrent.Load() {
+		enter, leave = s.running.TryRLock, s.running.RUnlock
+	}
+	if !enter() {
 		return Exit{}, errors.New("this plugin process is busy with another program")
 	}
+	defer leave()
 
 	spec := decodeSpec(encoded)
 	ctx, cancel := context.WithCancel(s.hostAlive)

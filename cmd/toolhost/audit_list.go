@@ -144,6 +144,9 @@ func summarize(r audit.Record) string {
 	if r.Session != "" {
 		line += "  session " + r.Session
 	}
+	if r.Node != "" {
+		line += "  node " + r.Node
+	}
 	if r.Kind != audit.Ended {
 		line += "  " + commandLine(r.Executable, r.Arguments, r.Command)
 	}

@@ -63,7 +63,7 @@ func (f *sizeFlag) Set(text string) error {
 
 // requestFlags are the flags of the commands that make a request.
 type requestFlags struct {
-	workdir              string
+	node, workdir        string
 	environment          []string
 	stdin                string
 	timeout              time.Duration
@@ -75,6 +75,7 @@ type requestFlags struct {
 
 func (f *requestFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	flags.StringVar(&f.node, "node", "", "the `name` of the policy's node to run on")
 	flags.StringVar(&f.workdir, "workdir", "", "the `folder` to run in, relative to the policy's root")
 	flags.StringArrayVar(&f.environment, "env", nil, "set `KEY=VALUE`, if the policy's overrides cover KEY")
 	flags.StringVar(&f.stdin, "stdin", "", "the `file` to give as stdin, or - for toolhost's own (default: the null device)")
@@ -90,8 +91,12 @@ func (f *requestFlags) addTo(cmd *cobra.Command) {
 
 // request makes the request for argv, or else for command.
 func (c *cli) request(policy *config.Policy, f *requestFlags, argv []string, command string) (r host.Request, err error) {
+	start := c.startFolder(policy)
+	if cmp.Or(f.node, policy.Process.Node) != "" {
+		start = policy.Rebase(start, ".")
+	}
 	r = host.Request{
-		Command: command, Workdir: cmp.Or(f.workdir, c.startFolder(policy)), Environment: map[string]string{}, Provenance: f.provenance,
+		Command: command, Node: f.node, Workdir: cmp.Or(f.workdir, start), Environment: map[string]string{}, Provenance: f.provenance,
 		Limits: host.Limits{Timeout: f.timeout, StdoutBytes: int(f.maxStdout), StderrBytes: int(f.maxStderr)}, Access: f.access, Terminal: f.terminal,
 	}
 	if len(argv) > 0 {

@@ -161,7 +161,11 @@ func (c *cli) listJobs(all bool) error {
 	rows := [][]string{{"ID", "STATE", "TIME", "PROGRAM"}}
 	for _, job := range jobs {
 		elapsed := time.Duration(job.ElapsedMS) * time.Millisecond
-		rows = append(rows, []string{job.OperationID, jobState(job), elapsed.Round(time.Second).String(), job.JobCommand})
+		command := job.JobCommand
+		if job.Node != "" {
+			command += ", on node " + quote(job.Node)
+		}
+		rows = append(rows, []string{job.OperationID, jobState(job), elapsed.Round(time.Second).String(), command})
 	}
 	for _, job := range elsewhere {
 		program := quote(job.Executable) + ", started in " + quote(job.Root)

@@ -56,7 +56,7 @@ func (c *cli) root() *cobra.Command {
 		c.initCommand(), c.trustCommand(), c.checkCommand(), c.packsCommand(), c.runCommand(), c.shellCommand(), c.explainCommand(),
 		c.toolsCommand(), c.callCommand(), c.statusCommand(), c.approvalsCommand(), c.auditCommand(),
 		c.evidenceCommand(), c.redactCommand(), c.jobsCommand(), c.changesCommand(), c.undoCommand(), c.cleanCommand(),
-		c.serveCommand(), c.connectCommand(), c.skillCommand(), c.versionCommand(),
+		c.serveCommand(), c.nodeCommand(), c.connectCommand(), c.skillCommand(), c.versionCommand(),
 	)
 	return root
 }

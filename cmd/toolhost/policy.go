@@ -66,9 +66,10 @@ func (c *cli) check() error {
 
 func (c *cli) initCommand() *cobra.Command {
 	var baseline, downloads bool
+	var image string
 	cmd := &cobra.Command{
 		Use: "init", Short: "Write a starter policy for this project", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			path, err := filepath.Abs(cmp.Or(config.Named(c.config), filepath.Join(c.dir, config.FileName)))
 			if err != nil {
 				return err
@@ -79,11 +80,15 @@ func (c *cli) initCommand() *cobra.Command {
 			if filepath.Ext(path) == ".json" {
 				return errors.New("init writes HCL with comments, not JSON; name a file that ends in .hcl")
 			}
-			text, notes := c.starterPolicy(path, baseline, downloads)
-			if err := checkCeiling(text, path); err != nil && baseline {
-				return fmt.Errorf("%w; nothing was written, so run `toolhost init` without --baseline", err)
-			} else if err != nil {
-				return fmt.Errorf("%w; nothing was written. %s", err, strings.Join(notes[:min(len(notes), 1)], ""))
+			var text string
+			var notes []string
+			if cmd.Flags().Changed("container") {
+				text, notes, err = c.containerPolicy(path, image)
+			} else {
+				text, notes, err = c.localPolicy(path, baseline, downloads)
+			}
+			if err != nil {
+				return err
 			}
 			if err := writeNew(path, text); err != nil {
 				return err
@@ -100,8 +105,20 @@ func (c *cli) initCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&baseline, "baseline", false, "write the policy without a sandbox, even where one works")
 	cmd.Flags().BoolVar(&downloads, "downloads", false, "let programs reach the package registries that your own tools are set to")
-	cmd.MarkFlagsMutuallyExclusive("baseline", "downloads")
+	cmd.Flags().StringVar(&image, "container", "", "run calls in a container of this `image`, with the project mounted and no network")
+	cmd.MarkFlagsMutuallyExclusive("baseline", "downloads", "container")
 	return cmd
+}
+
+// localPolicy is starterPolicy, unless the machine's ceiling would let nothing run under that.
+func (c *cli) localPolicy(path string, baseline, downloads bool) (text string, notes []string, err error) {
+	text, notes = c.starterPolicy(path, baseline, downloads)
+	if err := checkCeiling(text, path); err != nil && baseline {
+		return "", nil, fmt.Errorf("%w; nothing was written, so run `toolhost init` without --baseline", err)
+	} else if err != nil {
+		return "", nil, fmt.Errorf("%w; nothing was written. %s", err, strings.Join(notes[:min(len(notes), 1)], ""))
+	}
+	return text, notes, nil
 }
 
 // starterPolicy picks the sandbox only if the probe passes under that very policy.

@@ -110,6 +110,8 @@ func nextStep(result evidence.Envelope) string {
 		return "\nThe policy's executable blocks say which programs may run."
 	case evidence.CodeConfinementUnavailable:
 		return "\n`toolhost status` shows what the backend enforces."
+	case evidence.CodeNodeNotAllowed:
+		return "\nA node needs a node block, and its name in the profile's nodes."
 	default:
 		return ""
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,11 +31,16 @@ func (c *cli) statusCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				text := describeStatus(policy, status)
+				nodes := h.Nodes(ctx)
+				text := describeStatus(policy, status, nodes)
 				if prompt {
 					text = status.Prompt()
 				}
-				if err := c.report(status, text); err != nil || status.Available {
+				err = c.report(struct {
+					host.Status
+					Nodes []host.NodeStatus `json:"nodes,omitempty"`
+				}{status, nodes}, text)
+				if err != nil || status.Available || slices.ContainsFunc(nodes, func(n host.NodeStatus) bool { return n.Available }) {
 					return err
 				}
 				return exitStatus(1)
@@ -63,7 +69,7 @@ func (r *rows) list(label string, items []string) {
 	}
 }
 
-func describeStatus(policy *config.Policy, s host.Status) string {
+func describeStatus(policy *config.Policy, s host.Status, nodes []host.NodeStatus) string {
 	sections := []struct {
 		title string
 		rows  rows
@@ -73,6 +79,11 @@ func describeStatus(policy *config.Policy, s host.Status) string {
 	}
 	var headline string
 	switch {
+	case s.Node != "":
+		headline = "Programs run on the node " + s.Node + "."
+		sections = append(sections[1:2], sections[3])
+	case !s.Available && len(nodes) > 0:
+		headline, sections = "Nothing will run on this machine: "+s.UnavailableReason, sections[3:]
 	case !s.Available:
 		headline, sections = "Nothing will run: "+s.UnavailableReason, sections[3:]
 	case s.Applied == governance.Hardened:
@@ -85,6 +96,9 @@ func describeStatus(policy *config.Policy, s host.Status) string {
 	text := headline + "\n"
 	for _, section := range sections {
 		text += "\n" + section.title + "\n" + table(section.rows)
+	}
+	for _, node := range nodes {
+		text += "\nNode " + node.Name + "\n" + table(describeNode(node))
 	}
 	return text
 }
@@ -153,11 +167,19 @@ func describeOrigin(policy *config.Policy, s host.Status) (r rows) {
 }
 
 func describeEnforcement(s host.Status) (r rows) {
-	e := s.Enforcement
 	r.add("backend", s.Backend)
 	r.add("confinement required", string(s.Required))
 	r.add("confinement applied", string(s.Applied))
 	r.add("available", strconv.FormatBool(s.Available))
+	r.addLevels(s.Enforcement)
+	r.add("tool runner profile", string(s.HardeningProfile))
+	if s.Available {
+		r.add("note", s.Notes...)
+	}
+	return r
+}
+
+func (r *rows) addLevels(e governance.Enforcement) {
 	r.add("filesystem", string(e.Filesystem))
 	r.add("network", string(e.Network))
 	r.add("resource", string(e.Resource))
@@ -166,11 +188,6 @@ func describeEnforcement(s host.Status) (r rows) {
 	r.add("daemon escape", string(e.DaemonEscape))
 	r.add("process tree cleanup", string(e.ProcessTreeCleanup))
 	r.add("timeout", string(e.Timeout))
-	r.add("tool runner profile", string(s.HardeningProfile))
-	if s.Available {
-		r.add("note", s.Notes...)
-	}
-	return r
 }
 
 func describeRecord(s change.Status) (r rows) {

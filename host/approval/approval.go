@@ -54,6 +54,8 @@ type Request struct {
 	Reason      string `json:"reason"`
 	MatchTarget string `json:"match_target"`
 
+	// Node is empty for the host's own machine.
+	Node        string                 `json:"node,omitempty"`
 	Backend     string                 `json:"backend,omitempty"`
 	Confinement governance.Confinement `json:"confinement,omitempty"`
 	// Job is the operation that Stdin would go to, for process.input.

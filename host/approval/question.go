@@ -27,6 +27,7 @@ func (r Request) String() string {
 	page.part("from", r.caller())
 	page.part("session", r.Session)
 	page.part("tool", fmt.Sprintf("%s (profile %s)", r.Tool, r.Profile))
+	page.part("node", r.Node)
 	page.part("runs", r.place())
 	page.part("job", r.Job)
 	if r.Terminal {

@@ -68,6 +68,7 @@ type Event struct {
 	// Commands are those that a standing grant allows with any arguments.
 	Commands []string `json:"commands,omitempty"`
 
+	Node       string   `json:"node,omitempty"`
 	Backend    string   `json:"backend,omitempty"`
 	Executable string   `json:"executable,omitempty"`
 	Arguments  []string `json:"arguments,omitempty"`
@@ -115,7 +116,7 @@ func End(start Event, result evidence.Envelope) Event {
 	return Event{
 		Time: time.Now().UTC(), Kind: Ended,
 		OperationID: start.OperationID, Tool: start.Tool, Job: start.Job, Profile: start.Profile, Session: start.Session,
-		PolicySHA256: start.PolicySHA256, Gate: start.Gate, Backend: start.Backend, Executable: start.Executable,
+		PolicySHA256: start.PolicySHA256, Gate: start.Gate, Node: start.Node, Backend: start.Backend, Executable: start.Executable,
 		Origin: start.Origin,
 
 		TerminationReason: result.TerminationReason, ExitCode: result.ExitCode, Signal: result.Signal,

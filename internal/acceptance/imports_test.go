@@ -53,7 +53,7 @@ func checkHostPart(t *testing.T, name string, imports []string) {
 func TestImportsRunOneWay(t *testing.T) {
 	// What each folder may depend on within the module, directly or not.
 	layers := map[string][]string{
-		"sdk":              nil,
+		"sdk":              {"internal/wincmd"},
 		"governance":       nil,
 		"redaction":        nil,
 		"config":           {"governance", "redaction", "sdk/confine", "internal"},

@@ -13,7 +13,7 @@ import (
 )
 
 // in runs a command in dir, with more variables, and returns its output.
-func in(t *testing.T, dir string, variables []string, name string, args ...string) string {
+func in(t testing.TB, dir string, variables []string, name string, args ...string) string {
 	t.Helper()
 	cmd := exec.Command(name, args...)
 	cmd.Dir = dir

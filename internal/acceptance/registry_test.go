@@ -92,8 +92,10 @@ func inetd(ts *testscript.TestScript, _ bool, args []string) {
 			socket, _ := conn.File()
 			cmd := exec.Command("sh", script)
 			cmd.Env, cmd.Stdin, cmd.Stdout = variables, socket, socket
-			_ = cmd.Run()
-			_, _ = socket.Close(), conn.Close()
+			go func() {
+				_ = cmd.Run()
+				_, _ = socket.Close(), conn.Close()
+			}()
 		}
 	}()
 }

@@ -18,6 +18,7 @@ const (
 	Local      Role = "process-local"
 	Shell      Role = "process-shell"
 	Sandbox    Role = "process-sandbox"
+	Remote     Role = "process-remote"
 	Supervisor Role = "supervisor"
 	Signer     Role = "git-signer"
 )

@@ -39,10 +39,15 @@ type plan struct {
 	// Root starts at the policy's folder, and Workdir leads back there unless that is the root.
 	Root, Workdir string
 	Hosts         []string
+	// Command has the lines of a container's command, if calls run in one.
+	Command []string
 }
 
 // Write returns a policy for the project in dir, and lines to tell its user.
-func Write(dir string, kind Kind) (text string, notes []string) {
+func Write(dir string, kind Kind) (text string, notes []string) { return WriteFor(dir, kind, nil) }
+
+// WriteFor is Write for calls that run in a container, unless that is nil.
+func WriteFor(dir string, kind Kind, container *Container) (text string, notes []string) {
 	dir, _ = filepath.Abs(dir)
 	dir, _ = workspace.Resolve(dir, dir)
 	home, _ := os.UserHomeDir()
@@ -56,6 +61,9 @@ func Write(dir string, kind Kind) (text string, notes []string) {
 	if kind == Downloads {
 		p.Hosts = registryHosts(dir, home)
 	}
+	if container != nil {
+		p.Command = container.command(p.Root)
+	}
 
 	var filled strings.Builder
 	// A checkout on Windows may have changed the form's line ends.
@@ -68,7 +76,12 @@ func Write(dir string, kind Kind) (text string, notes []string) {
 
 func (p plan) notes() []string {
 	const confined = "Programs run in a sandbox and need no approval. They can change this project, but cannot see the rest of your home folder."
+	const contained = "Programs run in a container, which has this project at /project and no network."
 	switch {
+	case p.Command != nil && p.Sandbox:
+		return []string{contained, "They need no approval. Their changes cannot be undone."}
+	case p.Command != nil:
+		return []string{contained, "Looking around needs no approval. All else asks first, since it can change the project's hooks and settings, and cannot be undone."}
 	case !p.Sandbox:
 		return []string{
 			"Looking around the project needs no approval. Programs that write, build or test ask first, since they run unconfined, as you.",

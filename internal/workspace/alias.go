@@ -4,7 +4,6 @@ package workspace
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,21 +28,26 @@ func Family(path string) string {
 // name is looked up in the search paths.
 func (w *Workspace) Aliases(file string, entries []int) (found []int) {
 	if isBare(file) {
-		file, _ = Search(w.searchPaths, file)
+		file, _ = search(w.disk, w.searchPaths, file)
 	}
-	info, err := os.Stat(file)
-	if err != nil {
+	if file == "" || w.disk.Reach(file) != nil {
 		return nil
 	}
-	target, _ := Resolve(file, file)
+	target, _ := w.disk.Resolve(file, file)
 	folders := append([]string{filepath.Dir(file), filepath.Dir(target)}, w.searchPaths...)
-	isAlias := func(other string) bool {
-		otherInfo, err := os.Stat(other)
-		return err == nil && os.SameFile(info, otherInfo) && actAlike(file, target, other)
-	}
+	isAlias := func(other string) bool { return w.disk.SameFile(file, other) && w.actAlike(file, target, other) }
+	w.disk.Expect(func(yield func(string) bool) {
+		for _, i := range entries {
+			for _, folder := range folders {
+				if !yield(placeIn(folder, w.entries[i])) {
+					return
+				}
+			}
+		}
+	})
 	for _, i := range entries {
 		entry := w.entries[i]
-		if isNamed(entry, target) || slices.ContainsFunc(placesOf(entry, folders), isAlias) {
+		if isNamed(entry, target) || slices.ContainsFunc(w.placesOf(entry, folders), isAlias) {
 			found = append(found, i)
 		}
 	}
@@ -56,14 +60,23 @@ func isNamed(entry governance.Executable, target string) bool {
 	return !slices.Contains(dispatchers, Family(target)) && (name == CommandName(entry.Label) || name == CommandName(entry.Path))
 }
 
+// placeIn returns the path at which placesOf looks for an entry in one folder.
+func placeIn(folder string, entry governance.Executable) string {
+	path := cmp.Or(entry.Path, entry.Label)
+	if !isBare(path) {
+		return path
+	}
+	return filepath.Join(folder, path)
+}
+
 // placesOf returns the files that an entry's name or path could mean.
-func placesOf(entry governance.Executable, folders []string) (files []string) {
+func (w *Workspace) placesOf(entry governance.Executable, folders []string) (files []string) {
 	path := cmp.Or(entry.Path, entry.Label)
 	if !isBare(path) {
 		return []string{path}
 	}
 	for _, folder := range folders {
-		if file, ok := programIn(folder, path); ok {
+		if file, ok := w.disk.FindProgram([]string{folder}, path); ok {
 			files = append(files, file)
 		}
 	}
@@ -72,8 +85,8 @@ func placesOf(entry governance.Executable, folders []string) (files []string) {
 
 // actAlike reports whether two names of one file run the same program. target is
 // where the first leads. Names that have nothing of the file's own are taken for applets.
-func actAlike(file, target, other string) bool {
-	otherTarget, _ := Resolve(other, other)
+func (w *Workspace) actAlike(file, target, other string) bool {
+	otherTarget, _ := w.disk.Resolve(other, other)
 	own := Family(target)
 	switch {
 	case Family(file) == Family(other) && !slices.Contains(dispatchers, own):

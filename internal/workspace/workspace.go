@@ -36,12 +36,13 @@ type Workspace struct {
 	anyEntry int
 	// path is the call's PATH, for the programs that the project may choose.
 	path []string
+	disk Disk
 }
 
 // New returns the workspace at root, which must be free of links. own are the
 // host's own files and folders; an empty one is ignored.
 func New(root string, searchPaths []string, entries []governance.Executable, own ...string) *Workspace {
-	w := &Workspace{root, searchPaths, entries, own, map[string][]int{}, -1, searchPaths}
+	w := &Workspace{root, searchPaths, entries, own, map[string][]int{}, -1, searchPaths, localDisk{}}
 	for i, entry := range entries {
 		if entry.IsAny() {
 			w.anyEntry = i
@@ -63,6 +64,13 @@ func (w *Workspace) Along(path []string) *Workspace {
 	return &along
 }
 
+// On returns the workspace on another machine's disk.
+func (w *Workspace) On(disk Disk) *Workspace {
+	other := *w
+	other.disk = disk
+	return &other
+}
+
 // stem is what all spellings of a program's name share, on any platform.
 func stem(path string) string {
 	name, _, _ := strings.Cut(filepath.Base(path), ".")
@@ -72,33 +80,25 @@ func stem(path string) string {
 // Within resolves path from dir, following links, and reports whether it lies
 // under the root. The path need not exist.
 func (w *Workspace) Within(dir, path string) (string, bool) {
-	resolved, err := Resolve(dir, path)
+	resolved, err := w.disk.Resolve(dir, path)
 	return resolved, err == nil && Under(w.root, resolved)
 }
 
 // IsDir reports whether path is an existing folder.
-func (*Workspace) IsDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
+func (w *Workspace) IsDir(path string) bool { return w.disk.IsDir(path) }
 
 // Exists reports whether a folder has an entry at path, if only a dangling link.
-func (*Workspace) Exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
+func (w *Workspace) Exists(path string) bool { return w.disk.Exists(path) }
 
 // IsOwn reports whether a resolved path is one of the host's own files, by any
 // name, or lies in one of its folders.
 func (w *Workspace) IsOwn(path string) bool {
-	file, _ := os.Stat(path)
 	return slices.ContainsFunc(w.own, func(own string) bool {
 		if own == "" {
 			return false
 		}
-		resolved, err := Resolve(w.root, own)
-		info, _ := os.Stat(own)
-		return err != nil || Under(resolved, path) || os.SameFile(file, info)
+		resolved, err := w.disk.Resolve(w.root, own)
+		return err != nil || Under(resolved, path) || w.disk.SameFile(path, own)
 	})
 }
 
@@ -122,10 +122,10 @@ func (w *Workspace) Program(dir, name string) (index int, file string, err error
 		return index, file, err
 	}
 	if isBare(name) {
-		file, err = searchFrom(dir, w.path, name)
+		file, err = searchFrom(w.disk, dir, w.path, name)
 		return w.anyEntry, file, err
 	}
-	if file, err = normalize(dir, name); err == nil && !w.Exists(file) {
+	if file, err = normalize(w.disk, dir, name); err == nil && !w.Exists(file) {
 		err = ErrNotInstalled
 	}
 	return w.anyEntry, file, err
@@ -143,7 +143,7 @@ func (w *Workspace) listed(dir, name string) (index int, file string, err error)
 		}
 		return -1, "", ErrNotListed
 	}
-	wanted, err := normalize(dir, name)
+	wanted, err := normalize(w.disk, dir, name)
 	if err != nil {
 		return -1, "", ErrNotListed
 	}
@@ -166,9 +166,9 @@ func (w *Workspace) listed(dir, name string) (index int, file string, err error)
 func (w *Workspace) Lookup(dir, name string, path []string) (entry int, file string) {
 	var err error
 	if isBare(name) {
-		file, err = searchFrom(dir, path, name)
+		file, err = searchFrom(w.disk, dir, path, name)
 	} else {
-		file, err = normalize(dir, name)
+		file, err = normalize(w.disk, dir, name)
 	}
 	if err != nil {
 		return w.anyEntry, ""
@@ -181,19 +181,23 @@ func (w *Workspace) Lookup(dir, name string, path []string) (entry int, file str
 
 // searchFrom searches a PATH whose entries may be empty or relative to dir, or
 // hold ".." after a link.
-func searchFrom(dir string, path []string, name string) (string, error) {
-	for _, folder := range path {
-		if !filepath.IsAbs(folder) || strings.Contains(folder, "..") {
-			var err error
-			if folder, err = Resolve(dir, folder); err != nil {
-				return "", err
+func searchFrom(disk Disk, dir string, path []string, name string) (string, error) {
+	folders := slices.Clone(path)
+	for i, folder := range path {
+		if filepath.IsAbs(folder) && !strings.Contains(folder, "..") {
+			continue
+		}
+		resolved, err := disk.Resolve(dir, folder)
+		if err != nil {
+			// What lies past a folder that cannot be resolved is not known to be what runs.
+			if file, searchErr := search(disk, folders[:i], name); searchErr == nil {
+				return file, nil
 			}
+			return "", err
 		}
-		if file, ok := programIn(folder, name); ok {
-			return normalize(folder, file)
-		}
+		folders[i] = resolved
 	}
-	return "", errNotOnPath
+	return search(disk, folders, name)
 }
 
 // File returns the one file that entry allows.
@@ -203,14 +207,14 @@ func (w *Workspace) File(entry governance.Executable) (string, error) {
 		path = entry.Label
 	}
 	if isBare(path) && entry.ProjectChooses {
-		return searchFrom(w.root, w.path, path)
+		return searchFrom(w.disk, w.root, w.path, path)
 	}
 	if isBare(path) {
-		return Search(w.searchPaths, path)
+		return search(w.disk, w.searchPaths, path)
 	}
-	file, err := normalize(w.root, path)
+	file, err := normalize(w.disk, w.root, path)
 	if err == nil {
-		_, err = os.Stat(file)
+		err = w.disk.Reach(file)
 	}
 	if err != nil {
 		return file, fmt.Errorf("%w: %w", ErrNotInstalled, err)
@@ -219,23 +223,24 @@ func (w *Workspace) File(entry governance.Executable) (string, error) {
 }
 
 // Search looks for a program with a bare name in dirs, which must be absolute.
-func Search(dirs []string, name string) (string, error) {
-	for _, dir := range dirs {
-		if file, ok := programIn(dir, name); ok {
-			return normalize(dir, file)
-		}
+func Search(dirs []string, name string) (string, error) { return search(localDisk{}, dirs, name) }
+
+func search(disk Disk, dirs []string, name string) (string, error) {
+	file, ok := disk.FindProgram(dirs, name)
+	if !ok {
+		return "", errNotOnPath
 	}
-	return "", errNotOnPath
+	return normalize(disk, filepath.Dir(file), file)
 }
 
 // normalize resolves a path's folders and keeps its last name as written, so
 // that two links to one multi-call binary stay two programs.
-func normalize(dir, path string) (string, error) {
+func normalize(disk Disk, dir, path string) (string, error) {
 	folder, last := filepath.Split(path)
 	if last == "" || last == "." || last == ".." {
 		return "", fmt.Errorf("%s names a folder", path)
 	}
-	folder, err := Resolve(dir, folder)
+	folder, err := disk.Resolve(dir, folder)
 	if err != nil {
 		return "", err
 	}

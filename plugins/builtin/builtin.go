@@ -3,8 +3,11 @@
 package builtin
 
 import (
+	"os"
+
 	"github.com/toolhost/toolhost/internal/reexec"
 	"github.com/toolhost/toolhost/plugins/process-local/local"
+	"github.com/toolhost/toolhost/plugins/process-remote/remote"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/sandbox"
 	"github.com/toolhost/toolhost/plugins/process-shell/shell"
 	"github.com/toolhost/toolhost/sdk"
@@ -17,6 +20,7 @@ func Init() {
 	reexec.Register(reexec.Local, func() { sdk.Serve(local.Backend{}) })
 	reexec.Register(reexec.Shell, func() { sdk.Serve(shell.Backend{}) })
 	reexec.Register(reexec.Sandbox, func() { sdk.Serve(new(sandbox.Backend)) })
+	reexec.Register(reexec.Remote, func() { sdk.Serve(&remote.Backend{Command: os.Args[2:]}) })
 	probe.Init()
 	reexec.Dispatch()
 }

@@ -35,6 +35,8 @@ type Envelope struct {
 	StderrTruncated bool   `json:"stderr_truncated"`
 
 	Backend Backend `json:"backend"`
+	// Node is where the call ran or would have, unless that is the host's own machine.
+	Node string `json:"node,omitempty"`
 
 	// StdoutBytes and StderrBytes count what the program wrote.
 	StdoutBytes int64  `json:"stdout_bytes"`
@@ -145,6 +147,8 @@ const (
 	CodeLimitExceeded           Code = "limit_exceeded"
 	CodeRuleDenied              Code = "rule_denied"
 	CodeAccessDenied            Code = "access_denied"
+	CodeNodeNotAllowed          Code = "node_not_allowed"
+	CodeNodeUnavailable         Code = "node_unavailable"
 	CodeApprovalRefused         Code = "approval_refused"
 	CodeApprovalPending         Code = "approval_pending"
 	CodeApprovalExpired         Code = "approval_expired"
@@ -167,7 +171,7 @@ func (c Code) Reason() Reason {
 		return LaunchFailed
 	case CodeApprovalRefused, CodeApprovalPending, CodeApprovalExpired, CodeApprovalFailed:
 		return ApprovalDenied
-	case CodeBackendFailed, CodeResourceExhausted, CodeCheckpointFailed, CodeMalformedEvidence:
+	case CodeBackendFailed, CodeNodeUnavailable, CodeResourceExhausted, CodeCheckpointFailed, CodeMalformedEvidence:
 		return BackendError
 	case CodeAuditFailed:
 		return AuditFailed
@@ -187,7 +191,8 @@ func (r Reason) known() bool {
 func (c Code) known() bool {
 	switch c {
 	case CodeInvalidRequest, CodeToolNotExposed, CodeMatchTargetUnconfigured, CodeConfinementUnavailable,
-		CodeExecutableNotAllowed, CodeWorkdirNotAllowed, CodeEnvironmentNotAllowed, CodeLimitExceeded, CodeRuleDenied, CodeAccessDenied:
+		CodeExecutableNotAllowed, CodeWorkdirNotAllowed, CodeEnvironmentNotAllowed, CodeLimitExceeded, CodeRuleDenied, CodeAccessDenied,
+		CodeNodeNotAllowed:
 		return true
 	}
 	return c.Reason() != PolicyDenied

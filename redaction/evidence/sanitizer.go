@@ -60,6 +60,7 @@ func (s *Sanitizer) Sanitize(e Envelope) Envelope {
 	}
 	e.Stdout, e.StdoutTruncated = p.fit(p.filter(e.Stdout), e.StdoutTruncated, s.limits.StdoutBytes, "")
 	e.Stderr, e.StderrTruncated = p.fit(p.filter(e.Stderr), e.StderrTruncated, s.limits.StderrBytes, "")
+	e.Node = p.field(e.Node, maxNameBytes)
 	e.Backend.Name = p.field(e.Backend.Name, maxNameBytes)
 	e.Backend.Confinement = p.field(e.Backend.Confinement, maxNameBytes)
 	if e.Backend.Metadata = p.metadata(e.Backend.Metadata); e.Backend.Metadata == nil {
@@ -208,7 +209,7 @@ func imitatesField(key string) bool {
 	case "kind", "version", "trust", "operationid", "tool", "executable", "shell",
 		"terminationreason", "exitcode", "processid", "elapsedms",
 		"stdout", "stderr", "stdouttruncated", "stderrtruncated", "stdoutbytes", "stderrbytes",
-		"backend", "backendname", "backendconfinement", "backendmetadata", "confinement",
+		"backend", "backendname", "backendconfinement", "backendmetadata", "confinement", "node",
 		"signal", "redactions", "neutralized", "approvalid", "nextoffset", "droppedbytes",
 		"stdoutbinary", "stderrbinary", "metadata", "error", "errorcode", "errormessage", "notes", "changes", "jobcommand":
 		return true

@@ -58,7 +58,7 @@ func TestEveryStringIsFiltered(t *testing.T) {
 	if text := string(Marshal(e)); strings.Contains(text, "Sesame") || strings.Contains(text, "u001b") || strings.Contains(text, closeTag) {
 		t.Errorf("got %s", text)
 	}
-	if e.Kind != Kind || e.Version != Version || e.Trust != Untrusted || e.Redactions != 17 || e.Neutralized != 34 {
+	if e.Kind != Kind || e.Version != Version || e.Trust != Untrusted || e.Redactions != 18 || e.Neutralized != 36 {
 		t.Errorf("got %+v", e)
 	}
 	if !bytes.Equal(Marshal(dirty), before) {

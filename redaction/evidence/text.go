@@ -63,6 +63,7 @@ func summary(e Envelope) string {
 			parts = append(parts, part)
 		}
 	}
+	add(e.Node != "", "node "+strconv.Quote(e.Node))
 	cut := e.StdoutTruncated || e.StderrTruncated
 	if e.NextOffset != nil {
 		parts = append(parts, fmt.Sprint("next_offset ", *e.NextOffset))

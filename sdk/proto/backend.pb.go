@@ -26,6 +26,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Kind int32
+
+const (
+	Kind_KIND_MISSING Kind = 0
+	Kind_KIND_FOLDER  Kind = 1
+	// A regular file that may be executed.
+	Kind_KIND_PROGRAM Kind = 2
+	Kind_KIND_OTHER   Kind = 3
+)
+
+// Enum value maps for Kind.
+var (
+	Kind_name = map[int32]string{
+		0: "KIND_MISSING",
+		1: "KIND_FOLDER",
+		2: "KIND_PROGRAM",
+		3: "KIND_OTHER",
+	}
+	Kind_value = map[string]int32{
+		"KIND_MISSING": 0,
+		"KIND_FOLDER":  1,
+		"KIND_PROGRAM": 2,
+		"KIND_OTHER":   3,
+	}
+)
+
+func (x Kind) Enum() *Kind {
+	p := new(Kind)
+	*p = x
+	return p
+}
+
+func (x Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_backend_proto_enumTypes[0].Descriptor()
+}
+
+func (Kind) Type() protoreflect.EnumType {
+	return &file_backend_proto_enumTypes[0]
+}
+
+func (x Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Kind.Descriptor instead.
+func (Kind) EnumDescriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{0}
+}
+
 type Level int32
 
 const (
@@ -59,11 +112,11 @@ func (x Level) String() string {
 }
 
 func (Level) Descriptor() protoreflect.EnumDescriptor {
-	return file_backend_proto_enumTypes[0].Descriptor()
+	return file_backend_proto_enumTypes[1].Descriptor()
 }
 
 func (Level) Type() protoreflect.EnumType {
-	return &file_backend_proto_enumTypes[0]
+	return &file_backend_proto_enumTypes[1]
 }
 
 func (x Level) Number() protoreflect.EnumNumber {
@@ -72,7 +125,7 @@ func (x Level) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Level.Descriptor instead.
 func (Level) EnumDescriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{0}
+	return file_backend_proto_rawDescGZIP(), []int{1}
 }
 
 type Setup struct {
@@ -89,6 +142,8 @@ type Setup struct {
 	// A plugin with the capability "network" connects to it and sends the host's
 	// token before it answers. Empty where the host is not on Linux.
 	NetworkSocket string `protobuf:"bytes,6,opt,name=network_socket,json=networkSocket,proto3" json:"network_socket,omitempty"`
+	// The policy's sandbox.guard, for a backend with the capability "guards".
+	Guard         []string `protobuf:"bytes,7,rep,name=guard,proto3" json:"guard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -163,6 +218,13 @@ func (x *Setup) GetNetworkSocket() string {
 		return x.NetworkSocket
 	}
 	return ""
+}
+
+func (x *Setup) GetGuard() []string {
+	if x != nil {
+		return x.Guard
+	}
+	return nil
 }
 
 // Copies that programs get in place of some writable files and folders.
@@ -434,7 +496,9 @@ type Description struct {
 	// under a policy that needs one that is not listed.
 	Capabilities []string `protobuf:"bytes,8,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
 	// For `toolhost status`: figures and limits that the levels do not tell.
-	Notes         [][]byte `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitempty"`
+	Notes [][]byte `protobuf:"bytes,9,rep,name=notes,proto3" json:"notes,omitempty"`
+	// Goes with the capability "own_files".
+	Machine       *Machine `protobuf:"bytes,10,opt,name=machine,proto3" json:"machine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -532,6 +596,292 @@ func (x *Description) GetNotes() [][]byte {
 	return nil
 }
 
+func (x *Description) GetMachine() *Machine {
+	if x != nil {
+		return x.Machine
+	}
+	return nil
+}
+
+// Where programs run that do not have the host's files. Paths are absolute, with slashes.
+type Machine struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Takes the place of the policy's root. It has no links.
+	Root []byte `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
+	// Take the place of the policy's search_paths.
+	SearchPaths [][]byte `protobuf:"bytes,2,rep,name=search_paths,json=searchPaths,proto3" json:"search_paths,omitempty"`
+	// What every program starts with, as KEY=VALUE. The host adds the policy's own.
+	Environment [][]byte `protobuf:"bytes,3,rep,name=environment,proto3" json:"environment,omitempty"`
+	// What the probe has found on that machine. The host reports no more.
+	Probed        *Enforcement `protobuf:"bytes,4,opt,name=probed,proto3" json:"probed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Machine) Reset() {
+	*x = Machine{}
+	mi := &file_backend_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Machine) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Machine) ProtoMessage() {}
+
+func (x *Machine) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Machine.ProtoReflect.Descriptor instead.
+func (*Machine) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Machine) GetRoot() []byte {
+	if x != nil {
+		return x.Root
+	}
+	return nil
+}
+
+func (x *Machine) GetSearchPaths() [][]byte {
+	if x != nil {
+		return x.SearchPaths
+	}
+	return nil
+}
+
+func (x *Machine) GetEnvironment() [][]byte {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
+func (x *Machine) GetProbed() *Enforcement {
+	if x != nil {
+		return x.Probed
+	}
+	return nil
+}
+
+type Query struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absolute, but they may hold links and "..", and need not exist.
+	Paths [][]byte `protobuf:"bytes,1,rep,name=paths,proto3" json:"paths,omitempty"`
+	// Asks for sha256.
+	Digests bool `protobuf:"varint,2,opt,name=digests,proto3" json:"digests,omitempty"`
+	// Asks for entries.
+	Entries       bool `protobuf:"varint,3,opt,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Query) Reset() {
+	*x = Query{}
+	mi := &file_backend_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Query) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Query) ProtoMessage() {}
+
+func (x *Query) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Query.ProtoReflect.Descriptor instead.
+func (*Query) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Query) GetPaths() [][]byte {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+func (x *Query) GetDigests() bool {
+	if x != nil {
+		return x.Digests
+	}
+	return false
+}
+
+func (x *Query) GetEntries() bool {
+	if x != nil {
+		return x.Entries
+	}
+	return false
+}
+
+type Answer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each path, in order.
+	Files         []*File `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Answer) Reset() {
+	*x = Answer{}
+	mi := &file_backend_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Answer) ProtoMessage() {}
+
+func (x *Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Answer.ProtoReflect.Descriptor instead.
+func (*Answer) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Answer) GetFiles() []*File {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// What is at a path. All but exists is about where its links lead.
+type File struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The path without links and "..", walked as the kernel would. Names that do not
+	// exist stay as they are. Empty if the walk fails, as in a loop of links.
+	Target []byte `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	// Its folder has an entry of that name, if only a dangling link.
+	Exists     bool  `protobuf:"varint,2,opt,name=exists,proto3" json:"exists,omitempty"`
+	Kind       Kind  `protobuf:"varint,3,opt,name=kind,proto3,enum=toolhost.backend.v1.Kind" json:"kind,omitempty"`
+	Size       int64 `protobuf:"varint,4,opt,name=size,proto3" json:"size,omitempty"`
+	ModifiedNs int64 `protobuf:"varint,5,opt,name=modified_ns,json=modifiedNs,proto3" json:"modified_ns,omitempty"`
+	// In hex, for a program or a regular file under the root.
+	Sha256 string `protobuf:"bytes,6,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	// The names in a folder under the root.
+	Entries       [][]byte `protobuf:"bytes,7,rep,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *File) Reset() {
+	*x = File{}
+	mi := &file_backend_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *File) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*File) ProtoMessage() {}
+
+func (x *File) ProtoReflect() protoreflect.Message {
+	mi := &file_backend_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use File.ProtoReflect.Descriptor instead.
+func (*File) Descriptor() ([]byte, []int) {
+	return file_backend_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *File) GetTarget() []byte {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *File) GetExists() bool {
+	if x != nil {
+		return x.Exists
+	}
+	return false
+}
+
+func (x *File) GetKind() Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Kind_KIND_MISSING
+}
+
+func (x *File) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *File) GetModifiedNs() int64 {
+	if x != nil {
+		return x.ModifiedNs
+	}
+	return 0
+}
+
+func (x *File) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
+func (x *File) GetEntries() [][]byte {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
 type Enforcement struct {
 	state              protoimpl.MessageState `protogen:"open.v1"`
 	Filesystem         Level                  `protobuf:"varint,1,opt,name=filesystem,proto3,enum=toolhost.backend.v1.Level" json:"filesystem,omitempty"`
@@ -548,7 +898,7 @@ type Enforcement struct {
 
 func (x *Enforcement) Reset() {
 	*x = Enforcement{}
-	mi := &file_backend_proto_msgTypes[5]
+	mi := &file_backend_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -560,7 +910,7 @@ func (x *Enforcement) String() string {
 func (*Enforcement) ProtoMessage() {}
 
 func (x *Enforcement) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[5]
+	mi := &file_backend_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,7 +923,7 @@ func (x *Enforcement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enforcement.ProtoReflect.Descriptor instead.
 func (*Enforcement) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{5}
+	return file_backend_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Enforcement) GetFilesystem() Level {
@@ -647,7 +997,7 @@ type RunRequest struct {
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_backend_proto_msgTypes[6]
+	mi := &file_backend_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -659,7 +1009,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[6]
+	mi := &file_backend_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -672,7 +1022,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{6}
+	return file_backend_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RunRequest) GetRequest() isRunRequest_Request {
@@ -780,7 +1130,7 @@ type Spec struct {
 
 func (x *Spec) Reset() {
 	*x = Spec{}
-	mi := &file_backend_proto_msgTypes[7]
+	mi := &file_backend_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +1142,7 @@ func (x *Spec) String() string {
 func (*Spec) ProtoMessage() {}
 
 func (x *Spec) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[7]
+	mi := &file_backend_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +1155,7 @@ func (x *Spec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spec.ProtoReflect.Descriptor instead.
 func (*Spec) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{7}
+	return file_backend_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Spec) GetExecutable() []byte {
@@ -903,7 +1253,7 @@ type Terminal struct {
 
 func (x *Terminal) Reset() {
 	*x = Terminal{}
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +1265,7 @@ func (x *Terminal) String() string {
 func (*Terminal) ProtoMessage() {}
 
 func (x *Terminal) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[8]
+	mi := &file_backend_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +1278,7 @@ func (x *Terminal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terminal.ProtoReflect.Descriptor instead.
 func (*Terminal) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{8}
+	return file_backend_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Terminal) GetColumns() uint32 {
@@ -962,7 +1312,7 @@ type Files struct {
 
 func (x *Files) Reset() {
 	*x = Files{}
-	mi := &file_backend_proto_msgTypes[9]
+	mi := &file_backend_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -974,7 +1324,7 @@ func (x *Files) String() string {
 func (*Files) ProtoMessage() {}
 
 func (x *Files) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[9]
+	mi := &file_backend_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -987,7 +1337,7 @@ func (x *Files) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files.ProtoReflect.Descriptor instead.
 func (*Files) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{9}
+	return file_backend_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Files) GetRead() [][]byte {
@@ -1037,7 +1387,7 @@ type Placed struct {
 
 func (x *Placed) Reset() {
 	*x = Placed{}
-	mi := &file_backend_proto_msgTypes[10]
+	mi := &file_backend_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1399,7 @@ func (x *Placed) String() string {
 func (*Placed) ProtoMessage() {}
 
 func (x *Placed) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[10]
+	mi := &file_backend_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1412,7 @@ func (x *Placed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placed.ProtoReflect.Descriptor instead.
 func (*Placed) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{10}
+	return file_backend_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Placed) GetPath() []byte {
@@ -1096,7 +1446,7 @@ type RunEvent struct {
 
 func (x *RunEvent) Reset() {
 	*x = RunEvent{}
-	mi := &file_backend_proto_msgTypes[11]
+	mi := &file_backend_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1458,7 @@ func (x *RunEvent) String() string {
 func (*RunEvent) ProtoMessage() {}
 
 func (x *RunEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[11]
+	mi := &file_backend_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1471,7 @@ func (x *RunEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEvent.ProtoReflect.Descriptor instead.
 func (*RunEvent) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{11}
+	return file_backend_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RunEvent) GetEvent() isRunEvent_Event {
@@ -1237,7 +1587,7 @@ type Started struct {
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_backend_proto_msgTypes[12]
+	mi := &file_backend_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1599,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[12]
+	mi := &file_backend_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1612,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{12}
+	return file_backend_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Started) GetProcessId() int64 {
@@ -1283,13 +1633,15 @@ type End struct {
 	LaunchError []byte `protobuf:"bytes,4,opt,name=launch_error,json=launchError,proto3" json:"launch_error,omitempty"`
 	// Descendants were still running when the program ended, and were ended too.
 	EndedLeftovers bool `protobuf:"varint,5,opt,name=ended_leftovers,json=endedLeftovers,proto3" json:"ended_leftovers,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// What a backend with the capability "guards" did to the call. The host quotes them.
+	Notes         [][]byte `protobuf:"bytes,6,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_backend_proto_msgTypes[13]
+	mi := &file_backend_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1653,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[13]
+	mi := &file_backend_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1666,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{13}
+	return file_backend_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *End) GetExitCode() int64 {
@@ -1352,6 +1704,13 @@ func (x *End) GetEndedLeftovers() bool {
 	return false
 }
 
+func (x *End) GetNotes() [][]byte {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
 // One packet from a plugin on the network socket. Each but carry gets a
 // NetworkReply, in order. An address is written as "192.0.2.1:443" or "[::1]:443".
 type NetworkRequest struct {
@@ -1371,7 +1730,7 @@ type NetworkRequest struct {
 
 func (x *NetworkRequest) Reset() {
 	*x = NetworkRequest{}
-	mi := &file_backend_proto_msgTypes[14]
+	mi := &file_backend_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1383,7 +1742,7 @@ func (x *NetworkRequest) String() string {
 func (*NetworkRequest) ProtoMessage() {}
 
 func (x *NetworkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[14]
+	mi := &file_backend_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1396,7 +1755,7 @@ func (x *NetworkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NetworkRequest.ProtoReflect.Descriptor instead.
 func (*NetworkRequest) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{14}
+	return file_backend_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *NetworkRequest) GetRequest() isNetworkRequest_Request {
@@ -1518,7 +1877,7 @@ type NetworkReply struct {
 
 func (x *NetworkReply) Reset() {
 	*x = NetworkReply{}
-	mi := &file_backend_proto_msgTypes[15]
+	mi := &file_backend_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1530,7 +1889,7 @@ func (x *NetworkReply) String() string {
 func (*NetworkReply) ProtoMessage() {}
 
 func (x *NetworkReply) ProtoReflect() protoreflect.Message {
-	mi := &file_backend_proto_msgTypes[15]
+	mi := &file_backend_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1543,7 +1902,7 @@ func (x *NetworkReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NetworkReply.ProtoReflect.Descriptor instead.
 func (*NetworkReply) Descriptor() ([]byte, []int) {
-	return file_backend_proto_rawDescGZIP(), []int{15}
+	return file_backend_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *NetworkReply) GetAnswer() []byte {
@@ -1564,7 +1923,7 @@ var File_backend_proto protoreflect.FileDescriptor
 
 const file_backend_proto_rawDesc = "" +
 	"\n" +
-	"\rbackend.proto\x12\x13toolhost.backend.v1\"\xd2\x02\n" +
+	"\rbackend.proto\x12\x13toolhost.backend.v1\"\xe8\x02\n" +
 	"\x05Setup\x12>\n" +
 	"\x06config\x18\x01 \x03(\v2&.toolhost.backend.v1.Setup.ConfigEntryR\x06config\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\fR\x04root\x12\x1f\n" +
@@ -1572,7 +1931,8 @@ const file_backend_proto_rawDesc = "" +
 	"privateDir\x126\n" +
 	"\asandbox\x18\x04 \x01(\v2\x1c.toolhost.backend.v1.SandboxR\asandbox\x12:\n" +
 	"\tstand_ins\x18\x05 \x01(\v2\x1d.toolhost.backend.v1.StandInsR\bstandIns\x12%\n" +
-	"\x0enetwork_socket\x18\x06 \x01(\tR\rnetworkSocket\x1a9\n" +
+	"\x0enetwork_socket\x18\x06 \x01(\tR\rnetworkSocket\x12\x14\n" +
+	"\x05guard\x18\a \x03(\tR\x05guard\x1a9\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"2\n" +
@@ -1598,7 +1958,7 @@ const file_backend_proto_rawDesc = "" +
 	"\x04list\x18\x01 \x01(\tR\x04list\x12\x16\n" +
 	"\x06folder\x18\x02 \x01(\fR\x06folder\x12\x12\n" +
 	"\x04glob\x18\x03 \x01(\fR\x04glob\x12\x16\n" +
-	"\x06except\x18\x04 \x01(\bR\x06except\"\xad\x02\n" +
+	"\x06except\x18\x04 \x01(\bR\x06except\"\xe5\x02\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
@@ -1609,7 +1969,29 @@ const file_backend_proto_rawDesc = "" +
 	"\x04home\x18\x06 \x01(\fR\x04home\x12\x12\n" +
 	"\x04temp\x18\a \x01(\fR\x04temp\x12\"\n" +
 	"\fcapabilities\x18\b \x03(\tR\fcapabilities\x12\x14\n" +
-	"\x05notes\x18\t \x03(\fR\x05notes\"\xea\x03\n" +
+	"\x05notes\x18\t \x03(\fR\x05notes\x126\n" +
+	"\amachine\x18\n" +
+	" \x01(\v2\x1c.toolhost.backend.v1.MachineR\amachine\"\x9c\x01\n" +
+	"\aMachine\x12\x12\n" +
+	"\x04root\x18\x01 \x01(\fR\x04root\x12!\n" +
+	"\fsearch_paths\x18\x02 \x03(\fR\vsearchPaths\x12 \n" +
+	"\venvironment\x18\x03 \x03(\fR\venvironment\x128\n" +
+	"\x06probed\x18\x04 \x01(\v2 .toolhost.backend.v1.EnforcementR\x06probed\"Q\n" +
+	"\x05Query\x12\x14\n" +
+	"\x05paths\x18\x01 \x03(\fR\x05paths\x12\x18\n" +
+	"\adigests\x18\x02 \x01(\bR\adigests\x12\x18\n" +
+	"\aentries\x18\x03 \x01(\bR\aentries\"9\n" +
+	"\x06Answer\x12/\n" +
+	"\x05files\x18\x01 \x03(\v2\x19.toolhost.backend.v1.FileR\x05files\"\xcc\x01\n" +
+	"\x04File\x12\x16\n" +
+	"\x06target\x18\x01 \x01(\fR\x06target\x12\x16\n" +
+	"\x06exists\x18\x02 \x01(\bR\x06exists\x12-\n" +
+	"\x04kind\x18\x03 \x01(\x0e2\x19.toolhost.backend.v1.KindR\x04kind\x12\x12\n" +
+	"\x04size\x18\x04 \x01(\x03R\x04size\x12\x1f\n" +
+	"\vmodified_ns\x18\x05 \x01(\x03R\n" +
+	"modifiedNs\x12\x16\n" +
+	"\x06sha256\x18\x06 \x01(\tR\x06sha256\x12\x18\n" +
+	"\aentries\x18\a \x03(\fR\aentries\"\xea\x03\n" +
 	"\vEnforcement\x12:\n" +
 	"\n" +
 	"filesystem\x18\x01 \x01(\x0e2\x1a.toolhost.backend.v1.LevelR\n" +
@@ -1671,13 +2053,14 @@ const file_backend_proto_rawDesc = "" +
 	"\x05event\"(\n" +
 	"\aStarted\x12\x1d\n" +
 	"\n" +
-	"process_id\x18\x01 \x01(\x03R\tprocessId\"\x87\x02\n" +
+	"process_id\x18\x01 \x01(\x03R\tprocessId\"\x9d\x02\n" +
 	"\x03End\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x03R\bexitCode\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12B\n" +
 	"\bmetadata\x18\x03 \x03(\v2&.toolhost.backend.v1.End.MetadataEntryR\bmetadata\x12!\n" +
 	"\flaunch_error\x18\x04 \x01(\fR\vlaunchError\x12'\n" +
-	"\x0fended_leftovers\x18\x05 \x01(\bR\x0eendedLeftovers\x1a;\n" +
+	"\x0fended_leftovers\x18\x05 \x01(\bR\x0eendedLeftovers\x12\x14\n" +
+	"\x05notes\x18\x06 \x03(\fR\x05notes\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xc1\x01\n" +
@@ -1691,14 +2074,21 @@ const file_backend_proto_rawDesc = "" +
 	"\arequest\"@\n" +
 	"\fNetworkReply\x12\x16\n" +
 	"\x06answer\x18\x01 \x01(\fR\x06answer\x12\x18\n" +
-	"\aallowed\x18\x02 \x01(\bR\aallowed*F\n" +
+	"\aallowed\x18\x02 \x01(\bR\aallowed*K\n" +
+	"\x04Kind\x12\x10\n" +
+	"\fKIND_MISSING\x10\x00\x12\x0f\n" +
+	"\vKIND_FOLDER\x10\x01\x12\x10\n" +
+	"\fKIND_PROGRAM\x10\x02\x12\x0e\n" +
+	"\n" +
+	"KIND_OTHER\x10\x03*F\n" +
 	"\x05Level\x12\x16\n" +
 	"\x12LEVEL_NOT_ENFORCED\x10\x00\x12\x11\n" +
 	"\rLEVEL_PARTIAL\x10\x01\x12\x12\n" +
-	"\x0eLEVEL_ENFORCED\x10\x022\x9e\x01\n" +
+	"\x0eLEVEL_ENFORCED\x10\x022\xe2\x01\n" +
 	"\aBackend\x12H\n" +
 	"\bDescribe\x12\x1a.toolhost.backend.v1.Setup\x1a .toolhost.backend.v1.Description\x12I\n" +
-	"\x03Run\x12\x1f.toolhost.backend.v1.RunRequest\x1a\x1d.toolhost.backend.v1.RunEvent(\x010\x01B(Z&github.com/toolhost/toolhost/sdk/protob\x06proto3"
+	"\x03Run\x12\x1f.toolhost.backend.v1.RunRequest\x1a\x1d.toolhost.backend.v1.RunEvent(\x010\x01\x12B\n" +
+	"\aInspect\x12\x1a.toolhost.backend.v1.Query\x1a\x1b.toolhost.backend.v1.AnswerB(Z&github.com/toolhost/toolhost/sdk/protob\x06proto3"
 
 var (
 	file_backend_proto_rawDescOnce sync.Once
@@ -1712,59 +2102,70 @@ func file_backend_proto_rawDescGZIP() []byte {
 	return file_backend_proto_rawDescData
 }
 
-var file_backend_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_backend_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_backend_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_backend_proto_goTypes = []any{
-	(Level)(0),             // 0: toolhost.backend.v1.Level
-	(*Setup)(nil),          // 1: toolhost.backend.v1.Setup
-	(*StandIns)(nil),       // 2: toolhost.backend.v1.StandIns
-	(*Sandbox)(nil),        // 3: toolhost.backend.v1.Sandbox
-	(*Pattern)(nil),        // 4: toolhost.backend.v1.Pattern
-	(*Description)(nil),    // 5: toolhost.backend.v1.Description
-	(*Enforcement)(nil),    // 6: toolhost.backend.v1.Enforcement
-	(*RunRequest)(nil),     // 7: toolhost.backend.v1.RunRequest
-	(*Spec)(nil),           // 8: toolhost.backend.v1.Spec
-	(*Terminal)(nil),       // 9: toolhost.backend.v1.Terminal
-	(*Files)(nil),          // 10: toolhost.backend.v1.Files
-	(*Placed)(nil),         // 11: toolhost.backend.v1.Placed
-	(*RunEvent)(nil),       // 12: toolhost.backend.v1.RunEvent
-	(*Started)(nil),        // 13: toolhost.backend.v1.Started
-	(*End)(nil),            // 14: toolhost.backend.v1.End
-	(*NetworkRequest)(nil), // 15: toolhost.backend.v1.NetworkRequest
-	(*NetworkReply)(nil),   // 16: toolhost.backend.v1.NetworkReply
-	nil,                    // 17: toolhost.backend.v1.Setup.ConfigEntry
-	nil,                    // 18: toolhost.backend.v1.End.MetadataEntry
+	(Kind)(0),              // 0: toolhost.backend.v1.Kind
+	(Level)(0),             // 1: toolhost.backend.v1.Level
+	(*Setup)(nil),          // 2: toolhost.backend.v1.Setup
+	(*StandIns)(nil),       // 3: toolhost.backend.v1.StandIns
+	(*Sandbox)(nil),        // 4: toolhost.backend.v1.Sandbox
+	(*Pattern)(nil),        // 5: toolhost.backend.v1.Pattern
+	(*Description)(nil),    // 6: toolhost.backend.v1.Description
+	(*Machine)(nil),        // 7: toolhost.backend.v1.Machine
+	(*Query)(nil),          // 8: toolhost.backend.v1.Query
+	(*Answer)(nil),         // 9: toolhost.backend.v1.Answer
+	(*File)(nil),           // 10: toolhost.backend.v1.File
+	(*Enforcement)(nil),    // 11: toolhost.backend.v1.Enforcement
+	(*RunRequest)(nil),     // 12: toolhost.backend.v1.RunRequest
+	(*Spec)(nil),           // 13: toolhost.backend.v1.Spec
+	(*Terminal)(nil),       // 14: toolhost.backend.v1.Terminal
+	(*Files)(nil),          // 15: toolhost.backend.v1.Files
+	(*Placed)(nil),         // 16: toolhost.backend.v1.Placed
+	(*RunEvent)(nil),       // 17: toolhost.backend.v1.RunEvent
+	(*Started)(nil),        // 18: toolhost.backend.v1.Started
+	(*End)(nil),            // 19: toolhost.backend.v1.End
+	(*NetworkRequest)(nil), // 20: toolhost.backend.v1.NetworkRequest
+	(*NetworkReply)(nil),   // 21: toolhost.backend.v1.NetworkReply
+	nil,                    // 22: toolhost.backend.v1.Setup.ConfigEntry
+	nil,                    // 23: toolhost.backend.v1.End.MetadataEntry
 }
 var file_backend_proto_depIdxs = []int32{
-	17, // 0: toolhost.backend.v1.Setup.config:type_name -> toolhost.backend.v1.Setup.ConfigEntry
-	3,  // 1: toolhost.backend.v1.Setup.sandbox:type_name -> toolhost.backend.v1.Sandbox
-	2,  // 2: toolhost.backend.v1.Setup.stand_ins:type_name -> toolhost.backend.v1.StandIns
-	4,  // 3: toolhost.backend.v1.Sandbox.patterns:type_name -> toolhost.backend.v1.Pattern
-	6,  // 4: toolhost.backend.v1.Description.enforcement:type_name -> toolhost.backend.v1.Enforcement
-	0,  // 5: toolhost.backend.v1.Enforcement.filesystem:type_name -> toolhost.backend.v1.Level
-	0,  // 6: toolhost.backend.v1.Enforcement.network:type_name -> toolhost.backend.v1.Level
-	0,  // 7: toolhost.backend.v1.Enforcement.resource:type_name -> toolhost.backend.v1.Level
-	0,  // 8: toolhost.backend.v1.Enforcement.syscall:type_name -> toolhost.backend.v1.Level
-	0,  // 9: toolhost.backend.v1.Enforcement.identity:type_name -> toolhost.backend.v1.Level
-	0,  // 10: toolhost.backend.v1.Enforcement.daemon_escape:type_name -> toolhost.backend.v1.Level
-	0,  // 11: toolhost.backend.v1.Enforcement.process_tree_cleanup:type_name -> toolhost.backend.v1.Level
-	0,  // 12: toolhost.backend.v1.Enforcement.timeout:type_name -> toolhost.backend.v1.Level
-	8,  // 13: toolhost.backend.v1.RunRequest.spec:type_name -> toolhost.backend.v1.Spec
-	10, // 14: toolhost.backend.v1.Spec.files:type_name -> toolhost.backend.v1.Files
-	9,  // 15: toolhost.backend.v1.Spec.terminal:type_name -> toolhost.backend.v1.Terminal
-	11, // 16: toolhost.backend.v1.Files.placed:type_name -> toolhost.backend.v1.Placed
-	13, // 17: toolhost.backend.v1.RunEvent.started:type_name -> toolhost.backend.v1.Started
-	14, // 18: toolhost.backend.v1.RunEvent.end:type_name -> toolhost.backend.v1.End
-	18, // 19: toolhost.backend.v1.End.metadata:type_name -> toolhost.backend.v1.End.MetadataEntry
-	1,  // 20: toolhost.backend.v1.Backend.Describe:input_type -> toolhost.backend.v1.Setup
-	7,  // 21: toolhost.backend.v1.Backend.Run:input_type -> toolhost.backend.v1.RunRequest
-	5,  // 22: toolhost.backend.v1.Backend.Describe:output_type -> toolhost.backend.v1.Description
-	12, // 23: toolhost.backend.v1.Backend.Run:output_type -> toolhost.backend.v1.RunEvent
-	22, // [22:24] is the sub-list for method output_type
-	20, // [20:22] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	22, // 0: toolhost.backend.v1.Setup.config:type_name -> toolhost.backend.v1.Setup.ConfigEntry
+	4,  // 1: toolhost.backend.v1.Setup.sandbox:type_name -> toolhost.backend.v1.Sandbox
+	3,  // 2: toolhost.backend.v1.Setup.stand_ins:type_name -> toolhost.backend.v1.StandIns
+	5,  // 3: toolhost.backend.v1.Sandbox.patterns:type_name -> toolhost.backend.v1.Pattern
+	11, // 4: toolhost.backend.v1.Description.enforcement:type_name -> toolhost.backend.v1.Enforcement
+	7,  // 5: toolhost.backend.v1.Description.machine:type_name -> toolhost.backend.v1.Machine
+	11, // 6: toolhost.backend.v1.Machine.probed:type_name -> toolhost.backend.v1.Enforcement
+	10, // 7: toolhost.backend.v1.Answer.files:type_name -> toolhost.backend.v1.File
+	0,  // 8: toolhost.backend.v1.File.kind:type_name -> toolhost.backend.v1.Kind
+	1,  // 9: toolhost.backend.v1.Enforcement.filesystem:type_name -> toolhost.backend.v1.Level
+	1,  // 10: toolhost.backend.v1.Enforcement.network:type_name -> toolhost.backend.v1.Level
+	1,  // 11: toolhost.backend.v1.Enforcement.resource:type_name -> toolhost.backend.v1.Level
+	1,  // 12: toolhost.backend.v1.Enforcement.syscall:type_name -> toolhost.backend.v1.Level
+	1,  // 13: toolhost.backend.v1.Enforcement.identity:type_name -> toolhost.backend.v1.Level
+	1,  // 14: toolhost.backend.v1.Enforcement.daemon_escape:type_name -> toolhost.backend.v1.Level
+	1,  // 15: toolhost.backend.v1.Enforcement.process_tree_cleanup:type_name -> toolhost.backend.v1.Level
+	1,  // 16: toolhost.backend.v1.Enforcement.timeout:type_name -> toolhost.backend.v1.Level
+	13, // 17: toolhost.backend.v1.RunRequest.spec:type_name -> toolhost.backend.v1.Spec
+	15, // 18: toolhost.backend.v1.Spec.files:type_name -> toolhost.backend.v1.Files
+	14, // 19: toolhost.backend.v1.Spec.terminal:type_name -> toolhost.backend.v1.Terminal
+	16, // 20: toolhost.backend.v1.Files.placed:type_name -> toolhost.backend.v1.Placed
+	18, // 21: toolhost.backend.v1.RunEvent.started:type_name -> toolhost.backend.v1.Started
+	19, // 22: toolhost.backend.v1.RunEvent.end:type_name -> toolhost.backend.v1.End
+	23, // 23: toolhost.backend.v1.End.metadata:type_name -> toolhost.backend.v1.End.MetadataEntry
+	2,  // 24: toolhost.backend.v1.Backend.Describe:input_type -> toolhost.backend.v1.Setup
+	12, // 25: toolhost.backend.v1.Backend.Run:input_type -> toolhost.backend.v1.RunRequest
+	8,  // 26: toolhost.backend.v1.Backend.Inspect:input_type -> toolhost.backend.v1.Query
+	6,  // 27: toolhost.backend.v1.Backend.Describe:output_type -> toolhost.backend.v1.Description
+	17, // 28: toolhost.backend.v1.Backend.Run:output_type -> toolhost.backend.v1.RunEvent
+	9,  // 29: toolhost.backend.v1.Backend.Inspect:output_type -> toolhost.backend.v1.Answer
+	27, // [27:30] is the sub-list for method output_type
+	24, // [24:27] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_backend_proto_init() }
@@ -1772,13 +2173,13 @@ func file_backend_proto_init() {
 	if File_backend_proto != nil {
 		return
 	}
-	file_backend_proto_msgTypes[6].OneofWrappers = []any{
+	file_backend_proto_msgTypes[10].OneofWrappers = []any{
 		(*RunRequest_Spec)(nil),
 		(*RunRequest_Stdin)(nil),
 		(*RunRequest_CloseStdin)(nil),
 		(*RunRequest_Cancel)(nil),
 	}
-	file_backend_proto_msgTypes[11].OneofWrappers = []any{
+	file_backend_proto_msgTypes[15].OneofWrappers = []any{
 		(*RunEvent_Started)(nil),
 		(*RunEvent_Stdout)(nil),
 		(*RunEvent_Stderr)(nil),
@@ -1786,7 +2187,7 @@ func file_backend_proto_init() {
 		(*RunEvent_End)(nil),
 		(*RunEvent_StdinClosed)(nil),
 	}
-	file_backend_proto_msgTypes[14].OneofWrappers = []any{
+	file_backend_proto_msgTypes[18].OneofWrappers = []any{
 		(*NetworkRequest_Resolve)(nil),
 		(*NetworkRequest_Allows)(nil),
 		(*NetworkRequest_Refused)(nil),
@@ -1799,8 +2200,8 @@ func file_backend_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_backend_proto_rawDesc), len(file_backend_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   18,
+			NumEnums:      2,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

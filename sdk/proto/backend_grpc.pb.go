@@ -26,6 +26,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Backend_Describe_FullMethodName = "/toolhost.backend.v1.Backend/Describe"
 	Backend_Run_FullMethodName      = "/toolhost.backend.v1.Backend/Run"
+	Backend_Inspect_FullMethodName  = "/toolhost.backend.v1.Backend/Inspect"
 )
 
 // BackendClient is the client API for Backend service.
@@ -36,8 +37,12 @@ type BackendClient interface {
 	Describe(ctx context.Context, in *Setup, opts ...grpc.CallOption) (*Description, error)
 	// Run runs one program. The host sends a spec, then any stdin and at most
 	// one cancel. The plugin sends started, then output, then end; or only an
-	// end with launch_error. A plugin process serves one Run at a time.
+	// end with launch_error. A plugin process serves one Run at a time, unless it
+	// has the capability "concurrent".
 	Run(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RunRequest, RunEvent], error)
+	// Inspect looks at the files of a backend with the capability "own_files".
+	// It may come at any time after Describe, also during a Run.
+	Inspect(ctx context.Context, in *Query, opts ...grpc.CallOption) (*Answer, error)
 }
 
 type backendClient struct {
@@ -71,6 +76,16 @@ func (c *backendClient) Run(ctx context.Context, opts ...grpc.CallOption) (grpc.
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Backend_RunClient = grpc.BidiStreamingClient[RunRequest, RunEvent]
 
+func (c *backendClient) Inspect(ctx context.Context, in *Query, opts ...grpc.CallOption) (*Answer, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Answer)
+	err := c.cc.Invoke(ctx, Backend_Inspect_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // BackendServer is the server API for Backend service.
 // All implementations must embed UnimplementedBackendServer
 // for forward compatibility.
@@ -79,8 +94,12 @@ type BackendServer interface {
 	Describe(context.Context, *Setup) (*Description, error)
 	// Run runs one program. The host sends a spec, then any stdin and at most
 	// one cancel. The plugin sends started, then output, then end; or only an
-	// end with launch_error. A plugin process serves one Run at a time.
+	// end with launch_error. A plugin process serves one Run at a time, unless it
+	// has the capability "concurrent".
 	Run(grpc.BidiStreamingServer[RunRequest, RunEvent]) error
+	// Inspect looks at the files of a backend with the capability "own_files".
+	// It may come at any time after Describe, also during a Run.
+	Inspect(context.Context, *Query) (*Answer, error)
 	mustEmbedUnimplementedBackendServer()
 }
 
@@ -96,6 +115,9 @@ func (UnimplementedBackendServer) Describe(context.Context, *Setup) (*Descriptio
 }
 func (UnimplementedBackendServer) Run(grpc.BidiStreamingServer[RunRequest, RunEvent]) error {
 	return status.Error(codes.Unimplemented, "method Run not implemented")
+}
+func (UnimplementedBackendServer) Inspect(context.Context, *Query) (*Answer, error) {
+	return nil, status.Error(codes.Unimplemented, "method Inspect not implemented")
 }
 func (UnimplementedBackendServer) mustEmbedUnimplementedBackendServer() {}
 func (UnimplementedBackendServer) testEmbeddedByValue()                 {}
@@ -143,6 +165,24 @@ func _Backend_Run_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Backend_RunServer = grpc.BidiStreamingServer[RunRequest, RunEvent]
 
+func _Backend_Inspect_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Query)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BackendServer).Inspect(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Backend_Inspect_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BackendServer).Inspect(ctx, req.(*Query))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Backend_ServiceDesc is the grpc.ServiceDesc for Backend service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -153,6 +193,10 @@ var Backend_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Describe",
 			Handler:    _Backend_Describe_Handler,
+		},
+		{
+			MethodName: "Inspect",
+			Handler:    _Backend_Inspect_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -59,8 +59,7 @@ func confinement(e sdk.Enforcement) [len(dimensions)]sdk.Level {
 }
 
 func checkConfinement(s *session, claim sdk.Enforcement) {
-	finding, err := probe.Run(s.Context(), phrasing{s.backend(), s}, probe.Options{Binary: s.program, Setup: s.setup})
-	s.must(err)
+	finding := s.probe()
 	claimed, found := confinement(claim), confinement(finding.Enforcement)
 	for i, name := range dimensions {
 		if found[i] >= claimed[i] {
@@ -74,6 +73,17 @@ func checkConfinement(s *session, claim sdk.Enforcement) {
 		}
 		s.Errorf("%s is claimed as %s, but the probe found it %s: %s", name, levelNames[claimed[i]], levelNames[found[i]], why)
 	}
+}
+
+// probe returns the probe's finding. A backend that owns its files has run it itself.
+func (s *session) probe() probe.Finding {
+	if s.machine != nil {
+		_, d := s.launch()
+		return probe.Finding{Enforcement: d.Machine.Probed, Notes: d.Notes}
+	}
+	finding, err := probe.Run(s.Context(), phrasing{s.backend(), s}, probe.Options{Binary: s.program, Setup: s.setup})
+	s.must(err)
+	return finding
 }
 
 // phrasing lets the probe, which speaks argv, test a backend that takes only command text.

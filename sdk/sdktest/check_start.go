@@ -2,7 +2,6 @@ package sdktest
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -72,8 +71,8 @@ func (s *session) expectEnvironment(r report, spec sdk.Spec) {
 
 func checkWorkdir(s *session) {
 	spec := s.spec(actReport)
-	spec.Workdir = filepath.Join(s.setup.Root, "a földer")
-	s.must(os.Mkdir(spec.Workdir, 0o755))
+	spec.Workdir = filepath.Join(s.root, "a földer")
+	s.mkdir(spec.Workdir)
 	s.expectWorkdir(s.observe(spec, nil), spec)
 }
 
@@ -89,8 +88,8 @@ func checkRawBytes(s *session) {
 	spec := s.spec(actReport, raw)
 	spec.Environment = append(spec.Environment, "RAW="+raw)
 	if runtime.GOOS == "linux" { // macOS refuses such names.
-		spec.Workdir = filepath.Join(s.setup.Root, raw)
-		s.must(os.Mkdir(spec.Workdir, 0o755))
+		spec.Workdir = filepath.Join(s.root, raw)
+		s.mkdir(spec.Workdir)
 	}
 	r := s.observe(spec, nil)
 	s.expectArguments(r, []string{raw})
@@ -109,8 +108,8 @@ func checkDescriptors(s *session) {
 }
 
 func checkLaunchFailure(s *session) {
-	missing, text := filepath.Join(s.setup.Root, "missing"), filepath.Join(s.setup.Root, "text")
-	s.must(os.WriteFile(text, []byte("no program\n"), 0o644))
+	missing, text := filepath.Join(s.root, "missing"), filepath.Join(s.root, "text")
+	s.writeFile(text, "no program\n")
 	for what, spoil := range map[string]func(*sdk.Spec){
 		"a missing executable":          func(spec *sdk.Spec) { spec.Executable = missing },
 		"a file that is not executable": func(spec *sdk.Spec) { spec.Executable = text },

@@ -34,6 +34,9 @@ const (
 	actWrite  = "write"  // write to the given file
 	actDial   = "dial"   // print what the given address sends
 	actListen = "listen" // greet one visitor at the given address
+	actLook   = "look"   // exit with lockedCode if the given file is locked
+
+	lockedCode = 7
 
 	child  = "child"
 	daemon = "daemon"
@@ -89,6 +92,10 @@ func perform(act string, arguments []string) (err error) {
 		self, _ := os.FindProcess(os.Getpid())
 		err = self.Kill()
 		time.Sleep(patience)
+	case actLook:
+		if locked(arguments[0]) {
+			syscall.Exit(lockedCode)
+		}
 	case actHold, actResist:
 		return holdLock(arguments[0], act == actResist)
 	case actLeave, actStay:

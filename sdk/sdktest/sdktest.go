@@ -7,7 +7,8 @@
 //
 // The program that the backend is asked to run is the test binary itself, which
 // this package takes over before main. The backend must be able to run that
-// file, and to show it the root folder.
+// file, and to show it the root folder. A backend that owns its files needs to share
+// neither: the suite copies the binary under that backend's root, through /bin/sh.
 package sdktest
 
 import (
@@ -24,6 +25,8 @@ type Options struct {
 	Path   string
 	Args   []string
 	Config map[string]string
+	// Env is what the plugin gets besides PATH, as KEY=VALUE.
+	Env []string
 }
 
 type check struct {
@@ -43,11 +46,15 @@ func Run(t *testing.T, o Options) {
 	}
 	o.Path = path
 	d := describe(t, o)
+	var m *machine
+	if slices.Contains(d.Capabilities, sdk.OwnsFiles) {
+		m = moveIn(t, o)
+	}
 
 	group := func(name string, asCommand bool, checks []check) {
 		t.Run(name, func(t *testing.T) {
 			for _, c := range checks {
-				t.Run(c.name, func(t *testing.T) { c.run(newSession(t, o, asCommand)) })
+				t.Run(c.name, func(t *testing.T) { c.run(newSession(t, o, m, asCommand)) })
 			}
 		})
 	}
@@ -64,11 +71,17 @@ func Run(t *testing.T, o Options) {
 	group("host", !d.TakesArgv, hostChecks)
 	group("claims", !d.TakesArgv, claimChecks(d.Enforcement))
 	group("capabilities", !d.TakesArgv, capabilityChecks(d))
+	if m != nil {
+		group("own_files", false, []check{{"inspect", checkInspect}})
+	}
+	if slices.Contains(d.Capabilities, sdk.Concurrent) {
+		group("concurrent", !d.TakesArgv, []check{{"cancel_one", checkConcurrent}})
+	}
 }
 
 func describe(t *testing.T, o Options) sdk.Description {
 	t.Helper()
-	client, d := newSession(t, o, false).launch()
+	client, d := newSession(t, o, nil, false).launch()
 	client.Close()
 	switch {
 	case d.Unavailable != "":

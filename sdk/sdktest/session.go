@@ -22,9 +22,11 @@ const patience = 15 * time.Second
 // session is one check's folders and plugin process.
 type session struct {
 	*testing.T
-	plugin  sdk.Plugin
-	setup   sdk.Setup
-	program string
+	plugin sdk.Plugin
+	setup  sdk.Setup
+	// root and program are on the backend's machine, which is set if that is not this one.
+	root, program string
+	machine       *machine
 	// asCommand says that programs are started through the shell.
 	asCommand bool
 	client    *sdk.Client // nil until the first call
@@ -32,8 +34,8 @@ type session struct {
 	network sdk.Network
 }
 
-func newSession(t *testing.T, o Options, asCommand bool) *session {
-	s := &session{T: t, asCommand: asCommand}
+func newSession(t *testing.T, o Options, m *machine, asCommand bool) *session {
+	s := &session{T: t, machine: m, asCommand: asCommand}
 	dir, err := os.MkdirTemp("", "sdktest")
 	s.must(err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) }) // This also tells leftover programs to end.
@@ -55,8 +57,14 @@ func newSession(t *testing.T, o Options, asCommand bool) *session {
 		},
 	}
 
+	s.root = root
+	if m != nil {
+		s.root, s.program = m.dir+"/the root "+rand.Text(), m.program
+		s.mkdir(s.root)
+	}
+
 	log := new(output)
-	s.plugin = sdk.Plugin{Path: o.Path, Args: o.Args, Dir: dir, Env: append(systemEnvironment(), "PATH="+os.Getenv("PATH")), Log: log}
+	s.plugin = sdk.Plugin{Path: o.Path, Args: o.Args, Dir: dir, Env: slices.Concat(systemEnvironment(), []string{"PATH=" + os.Getenv("PATH")}, o.Env), Log: log}
 	t.Cleanup(func() {
 		if text := log.String(); t.Failed() && text != "" {
 			t.Logf("the plugin printed:\n%.4000s", text)
@@ -96,7 +104,7 @@ func (s *session) backend() *sdk.Client {
 func (s *session) spec(act string, arguments ...string) sdk.Spec {
 	return s.phrase(sdk.Spec{
 		Executable: s.program, Arguments: slices.Concat([]string{programRole, act}, arguments),
-		Workdir: s.setup.Root, Environment: systemEnvironment(), ProcessTree: true,
+		Workdir: s.root, Environment: systemEnvironment(), ProcessTree: true,
 	})
 }
 
@@ -198,8 +206,8 @@ func (s *session) observe(spec sdk.Spec, stdin io.Reader) (r report) {
 // process ID, that can be seen from outside any namespace.
 func (s *session) newLock() string {
 	s.Helper()
-	path := filepath.Join(s.setup.Root, rand.Text())
-	s.must(os.WriteFile(path, nil, 0o644))
+	path := filepath.Join(s.root, rand.Text())
+	s.writeFile(path, "")
 	return path
 }
 
@@ -214,14 +222,14 @@ func (s *session) hold(spec sdk.Spec, lock string, stdin io.Reader) *call {
 
 func (s *session) expectAlive(lock string) {
 	s.Helper()
-	if !locked(lock) {
+	if !s.locked(lock) {
 		s.Fatal("the running program's lock on a file under the root cannot be seen; the suite needs to share that folder with it")
 	}
 }
 
 func (s *session) expectGone(lock, complaint string) {
 	s.Helper()
-	if !soon(func() bool { return !locked(lock) }) {
+	if !soon(func() bool { return !s.locked(lock) }) {
 		s.Fatal(complaint)
 	}
 }

@@ -70,7 +70,9 @@ func (s Settings) Enabled() bool { return s.Record || s.Guarded }
 
 // Recorder is one process's use of the folder. It is safe for concurrent use.
 type Recorder struct {
-	setup Setup
+	// Toolhost, if set, is the start of the commands that notes name, in place of "toolhost".
+	Toolhost string
+	setup    Setup
 	// Progress, if set, is told how a checkpoint is getting on, from several goroutines.
 	Progress func(files, bytes int64, done bool)
 

@@ -1,6 +1,7 @@
 package changes
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -61,7 +62,8 @@ func (r *Recorder) hold(changes tree.Changes, keys []string) string {
 	if err := writeRecord(r.heldPath(held.ID), held); err != nil {
 		return note + " It could not be saved, so a person must make it again."
 	}
-	return note + " A person can see it with `toolhost approvals list`, and apply it with `toolhost approvals approve " + held.ID + "`."
+	approvals := cmp.Or(r.Toolhost, "toolhost") + " approvals"
+	return note + " A person can see it with `" + approvals + " list`, and apply it with `" + approvals + " approve " + held.ID + "`."
 }
 
 func (r *Recorder) heldPath(id string) string { return r.path("held", id+".json") }

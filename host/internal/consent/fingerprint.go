@@ -37,15 +37,14 @@ func (d *Desk) fingerprint(p *plan.Plan) string {
 	if len(p.Target.Stdin) <= maxNamingStdinBytes {
 		whole.Arguments = append(whole.Arguments, string(p.Target.Stdin))
 	}
+	uses := append([]governance.Use{whole}, p.Uses...)
+	if p.Place.Disk != nil {
+		return fingerprintOnNode(p.Place, uses)
+	}
 	files, root := map[string]bool{}, &boundedFS{FS: os.DirFS(d.root)}
-	for _, use := range append([]governance.Use{whole}, p.Uses...) {
+	for _, use := range uses {
 		files[use.File] = true
-		var names []string
-		for _, argument := range use.Arguments {
-			names = append(names, namesIn(argument)...)
-		}
-		slices.Sort(names)
-		d.findFiles(files, root, use.Dir, slices.Compact(names))
+		d.findFiles(files, root, use.Dir, namesOf(use))
 	}
 	sum, budget := sha256.New(), int64(maxHashedBytes)
 	for _, path := range slices.Sorted(maps.Keys(files)) {
@@ -91,6 +90,15 @@ func (b *boundedFS) ReadDir(name string) ([]fs.DirEntry, error) {
 		return nil, fs.ErrNotExist
 	}
 	return fs.ReadDir(b.FS, name)
+}
+
+// namesOf returns, once each, what a program's arguments could name.
+func namesOf(use governance.Use) (names []string) {
+	for _, argument := range use.Arguments {
+		names = append(names, namesIn(argument)...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // namesIn returns what an argument could name: itself, the value of an option

@@ -68,6 +68,8 @@ func Run(ctx context.Context, pool *launcher.Pool, op Operation, result evidence
 	process, err := pool.Acquire(ctx)
 	if err != nil && ctx.Err() != nil {
 		return Fail(result, evidence.CodeCancelled, cancellation(context.Cause(ctx)))
+	} else if err != nil && result.Node != "" {
+		return Fail(result, evidence.CodeNodeUnavailable, fmt.Sprintf("nothing was started, since node %s is not available: %v", result.Node, err))
 	} else if err != nil {
 		return Fail(result, evidence.CodeBackendFailed, fmt.Sprintf("backend %s: %v", result.Backend.Name, err))
 	}
@@ -127,6 +129,8 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, network sdk.Net
 
 	_, launchFailed := errors.AsType[*sdk.LaunchError](err)
 	_, stopped := errors.AsType[*sdk.StopError](err)
+	unknownEnd := result.Node != "" && err != nil && !launchFailed && !stopped
+	result.Notes = append(result.Notes, nodeNotes(result.Node, exit, unknownEnd)...)
 	timedOut := errors.Is(interrupted, errTimedOut) || errors.Is(interrupted, context.DeadlineExceeded)
 	switch {
 	case errors.Is(interrupted, errUnread) && err == nil:
@@ -142,6 +146,8 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, network sdk.Net
 		return Fail(result, evidence.CodeTimedOut, "the call did not end before its caller's deadline")
 	case stopped:
 		return Fail(result, evidence.CodeResourceExhausted, err.Error())
+	case unknownEnd:
+		return Fail(result, evidence.CodeBackendFailed, fmt.Sprintf("node %s was lost, so it is not known how the program ended: %v", result.Node, err))
 	case err != nil:
 		return Fail(result, evidence.CodeBackendFailed, fmt.Sprintf("backend %s: %v", result.Backend.Name, err))
 	}
@@ -150,6 +156,23 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, network sdk.Net
 	}
 	result.TerminationReason, result.ExitCode = evidence.Exited, &exit.Code
 	return result
+}
+
+// maxNodeNotes is how many of a node's own notes a result quotes.
+const maxNodeNotes = 4
+
+// nodeNotes returns the notes on a run on a node. That of the host's own machine has none.
+func nodeNotes(name string, exit sdk.Exit, unknownEnd bool) (notes []string) {
+	if unknownEnd {
+		return []string{"Node " + name + " did not report the program's end. It may have done all, part or none of its work, and was not run again. " +
+			"A node stops its programs once it finds the connection gone. Check what was done before you repeat the call."}
+	}
+	for _, note := range exit.Notes[:min(len(exit.Notes), maxNodeNotes)] {
+		if name != "" {
+			notes = append(notes, fmt.Sprintf("Node %s says, of its own machine: %q", name, note))
+		}
+	}
+	return notes
 }
 
 // Fail returns result with an error, and the termination reason that goes with it.

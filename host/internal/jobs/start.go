@@ -94,7 +94,7 @@ func spawn(ctx context.Context, binary string, brief briefing, breakAway bool) (
 	} else if err != nil {
 		return reply, err
 	}
-	deadline := time.AfterFunc(startTimeout, func() { _ = cmd.Process.Kill() })
+	deadline := time.AfterFunc(startTimeout+brief.Backend.Plugin.Patience, func() { _ = cmd.Process.Kill() })
 	defer deadline.Stop()
 
 	orders := gob.NewEncoder(stdin)

@@ -66,7 +66,7 @@ func (j *Journal) Event(kind audit.Kind, call approval.Request) audit.Event {
 		Time: time.Now().UTC(), Kind: kind, OperationID: call.Job, Tool: call.Tool, Terminal: call.Terminal, Origin: origin,
 		Profile: call.Profile, Session: call.Session, Provenance: call.Provenance, PolicySHA256: j.options.PolicySHA256,
 		Gate: call.Gate, MatchTarget: call.MatchTarget, ApprovalID: call.ID,
-		Backend: call.Backend, Executable: call.Executable, Arguments: call.Arguments, Command: call.Command,
+		Node: call.Node, Backend: call.Backend, Executable: call.Executable, Arguments: call.Arguments, Command: call.Command,
 		Workdir: call.Workdir, Overrides: call.Overrides, Stdin: call.Stdin, Access: call.Access, Given: call.Given, Logins: call.Logins,
 	}
 }

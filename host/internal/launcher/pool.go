@@ -25,6 +25,8 @@ type Backend struct {
 	Setup  sdk.Setup
 	// Unconfined marks the local backends, whose claims count for nothing.
 	Unconfined bool
+	// Remote marks the backend of a node, which owns its files.
+	Remote bool
 	// Offline says that the policy lets no call ask for a host.
 	Offline bool
 	// Probe is the binary that tests its claims, and ProbeCache the file that
@@ -39,6 +41,8 @@ type Process struct {
 	*sdk.Client
 	Posture Posture
 	log     *pluginLog
+	// users counts the calls that share it.
+	users int
 }
 
 // Pool holds the idle processes of one backend. A process runs one call at a
@@ -48,7 +52,8 @@ type Pool struct {
 	Filter  *mask.Filter
 	Logger  hclog.Logger
 
-	idle idleList[*Process]
+	idle   idleList[*Process]
+	shared sharing
 	// latest is the posture of the newest process, if that could run programs.
 	latest atomic.Pointer[Posture]
 
@@ -71,6 +76,13 @@ func (p *Pool) Posture(ctx context.Context) (Posture, error) {
 
 // Acquire returns an idle process or starts one. Release it afterwards.
 func (p *Pool) Acquire(ctx context.Context) (*Process, error) {
+	if p.Backend.Remote {
+		return p.acquireShared(ctx)
+	}
+	return p.acquireOwn(ctx)
+}
+
+func (p *Pool) acquireOwn(ctx context.Context) (*Process, error) {
 	for {
 		process, ok := p.idle.take()
 		if !ok {
@@ -85,6 +97,9 @@ func (p *Pool) Acquire(ctx context.Context) (*Process, error) {
 
 // Release takes a process back, or ends it if it is of no further use.
 func (p *Pool) Release(process *Process) {
+	if p.Backend.Remote && !p.shared.leave(process) {
+		return
+	}
 	usable := process.Alive() && process.Posture.Unavailable == ""
 	if !usable || !p.idle.put(process) {
 		process.close()
@@ -114,6 +129,9 @@ func (p *Pool) launch(ctx context.Context) (*Process, error) {
 	description, err := client.Describe(ctx, p.Backend.Setup)
 	if err == nil && fileid.Stamp(plugin.Path) != stamp {
 		err = fmt.Errorf("%s changed while it was being started", plugin.Path)
+	}
+	if err == nil {
+		err = p.Backend.checkPlace(&description)
 	}
 	if err == nil {
 		process.Posture = p.assess(ctx, client, description, stamp)

@@ -22,6 +22,8 @@ type Posture struct {
 	Confirmed governance.Enforcement
 	// Findings say why a claim was not confirmed, and what this kernel leaves open.
 	Findings []string
+	// Probed is the probe's finding, or what is believed without one.
+	Probed sdk.Enforcement
 }
 
 // finding is a probe's result, and a digest of all that it depends on.
@@ -45,12 +47,14 @@ func (p *Pool) assess(ctx context.Context, backend sdk.Backend, description sdk.
 	case description.Unavailable != "":
 		found = sdk.Enforcement{}
 	case p.Backend.Unconfined || lesser(claim, unprobed) == claim:
+	case p.Backend.Remote:
+		found = description.Machine.Probed // The probe needs its targets on that machine.
 	case p.Backend.Probe == "":
 		posture.Findings = []string{"the host has no binary to probe it with: call builtin.Init first in main, or set host.Options.Binary"}
 	default:
 		found, posture.Findings = p.probe(ctx, backend, claim, stamp)
 	}
-	posture.Confirmed = report(lesser(claim, found))
+	posture.Confirmed, posture.Probed = report(lesser(claim, found)), found
 	return posture
 }
 

@@ -44,6 +44,10 @@ type Options struct {
 
 // Node is safe for concurrent use.
 type Node struct {
+	// Name is empty for this machine. Any other node is the result of one Visit, and has a Disk unless it is a preview.
+	Name string
+	Disk *Disk
+
 	Workspace   *workspace.Workspace
 	Environment *environ.Environment
 	// Versions puts the project's choice of programs on a call's PATH.
@@ -62,6 +66,11 @@ type Node struct {
 	ceiling     *config.Ceiling
 	fromFile    bool
 	madeFolders sync.Once
+
+	// remotes is set for this machine. A visited node has its posture, and the policy as it is at home.
+	remotes *remotes
+	posture *Posture
+	home    *config.Policy
 }
 
 // Local returns this machine as a node. It starts no process.
@@ -80,6 +89,7 @@ func Local(policy *config.Policy, options Options) (*Node, error) {
 		Binary:      options.Binary,
 		argv:        newPool(policy, process.Backend, options),
 		policy:      policy,
+		remotes:     &remotes{options: options, pools: map[string]*launcher.Pool{}},
 		required:    process.RequiredConfinement,
 		ceiling:     policy.Ceiling,
 		fromFile:    policy.IsOnDisk(),
@@ -168,5 +178,6 @@ func (n *Node) LoginsDir() string { return filepath.Join(n.policy.StateDir, "log
 func (n *Node) Close() {
 	n.argv.Close()
 	n.shell.Close()
+	n.remotes.close()
 	n.Recorder.Close()
 }

@@ -26,6 +26,9 @@ type Posture struct {
 // Posture returns the posture of a tool's backend, for deciding a call. It does
 // not start the two local backends, of which nothing is expected.
 func (n *Node) Posture(ctx context.Context, tool string) Posture {
+	if n.posture != nil {
+		return *n.posture
+	}
 	pool := n.Pool(tool)
 	if !pool.Backend.Unconfined && !n.Preview {
 		return n.ask(ctx, pool)

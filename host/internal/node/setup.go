@@ -20,6 +20,9 @@ func newSetup(policy *config.Policy, name string, options Options) sdk.Setup {
 	for _, label := range slices.Sorted(maps.Keys(policy.Backends)) {
 		protect = append(protect, policy.Backends[label].Path)
 	}
+	for _, label := range slices.Sorted(maps.Keys(policy.Nodes)) {
+		protect = append(protect, policy.Nodes[label].Program())
+	}
 	// Some accounts have "/" for a home, which is nobody's own.
 	homes := slices.DeleteFunc(environ.UserHomes(), func(home string) bool { return filepath.Dir(home) == home })
 	box.Read = given(box.Read, policy.Process.SearchPaths, []string{options.Binary, environ.MirrorFolder(policy)})

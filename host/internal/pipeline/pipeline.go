@@ -139,10 +139,10 @@ func (pl *Pipeline) Close() {
 func (pl *Pipeline) prepare(p *plan.Plan) error {
 	switch p.Action.(type) {
 	case plan.Run, plan.Start:
-		pl.Node.Environment.FillCaches(p.Dir, p.Programs())
-		return pl.Node.Environment.Prepare()
+		p.Place.Environment.FillCaches(p.Dir, p.Programs())
+		return p.Place.Environment.Prepare()
 	case plan.Write:
-		return pl.Node.Environment.Prepare()
+		return p.Place.Environment.Prepare()
 	}
 	return nil
 }

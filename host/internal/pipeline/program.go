@@ -65,7 +65,7 @@ func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, open
 	if p.Target.Stdin != nil {
 		op.Stdin = bytes.NewReader(p.Target.Stdin)
 	}
-	result, err := pl.Node.Recorder.Record(ctx, recorded(opening, p, action), func(ctx context.Context) evidence.Envelope {
+	result, err := p.Place.Recorder.Record(ctx, recorded(opening, p, action), func(ctx context.Context) evidence.Envelope {
 		return execute.Run(ctx, action.Pool, op, p.Envelope())
 	})
 	if err != nil {
@@ -95,7 +95,7 @@ func recorded(opening audit.Event, p *plan.Plan, run plan.Run) changes.Program {
 
 func (pl *Pipeline) start(ctx context.Context, p *plan.Plan, action plan.Start, opening audit.Event) Outcome {
 	// A supervisor would not have the time for this, nor a terminal to show it on.
-	if err := pl.Node.Recorder.First(ctx); err != nil {
+	if err := p.Place.Recorder.First(ctx); err != nil {
 		return ended(pl.finish(p, opening, changes.NotRun(ctx, p.Envelope(), err), func(*store.Record) {}))
 	}
 	giveBack, err := pl.lend(ctx, &action.Run)
@@ -115,7 +115,7 @@ func (pl *Pipeline) start(ctx context.Context, p *plan.Plan, action plan.Start, 
 		Record: record, Backend: action.Pool.Backend, Spec: action.Spec, Access: action.Access, DenyHosts: action.DenyHosts,
 		Stdin: p.Target.Stdin, HasStdin: p.Target.Stdin != nil, TakesInput: action.TakesInput,
 		Mask: pl.Filter.Settings(), Hints: p.Hints(), IfLeftovers: action.IfLeftovers,
-		Changes: pl.Node.Recorder.Setup(), Program: recorded(opening, p, action.Run),
+		Changes: p.Place.Recorder.Setup(), Program: recorded(opening, p, action.Run),
 	})
 	if !stored {
 		return ended(pl.finish(p, opening, result, func(*store.Record) {}))

@@ -47,7 +47,7 @@ func (p *Plan) describe(filter *mask.Filter, quote func(string) string, quoteArg
 	r := approval.Request{
 		ID: p.ApprovalID, Tool: p.Target.Tool, Profile: p.Owner.Profile, Session: quoteIfSet(p.Session), Provenance: p.Provenance,
 		Gate: filter.Line(p.Verdict.Gate), Reason: filter.Line(p.Verdict.Reason), MatchTarget: p.MatchTarget,
-		Backend: quoteIfSet(p.Target.Backend), Confinement: p.Confinement,
+		Node: quoteIfSet(p.Target.Node), Backend: quoteIfSet(p.Target.Backend), Confinement: p.Confinement,
 		Executable: quoteIfSet(p.Target.Executable), Command: quoteIfSet(p.Command), Workdir: quoteIfSet(p.Target.Workdir),
 		Access: p.Target.Access.Quoted(quote), Given: p.Given.Quoted(quote), Terminal: p.Terminal, OnlyOnce: p.Standing.OnlyOnce,
 	}

@@ -63,6 +63,9 @@ func isAskedAbout(use governance.Use, rules governance.Verdict) bool {
 }
 
 func (pl *Planner) hazard(p *Plan, use governance.Use) string {
+	if pl.node.Disk != nil {
+		return pl.hazardOnNode(use)
+	}
 	root, name := pl.policy.Process.Root, filepath.Base(use.File)
 	switch {
 	case pl.policy.Executables[use.Entry].ProjectChooses && (workspace.Under(root, use.File) || mightBeShim(use.File)):

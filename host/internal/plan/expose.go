@@ -24,8 +24,18 @@ func Builtin(id string) governance.Tool { return governance.Tool{ID: id, HasTarg
 // Offer decides whether a model may have a tool.
 func (pl *Planner) Offer(ctx context.Context, tool governance.Tool) governance.Verdict {
 	p := &Plan{Caller: Caller{Model: true}}
-	pl.expose(ctx, p, tool)
+	pl.exposeAnywhere(ctx, p, tool)
 	return p.Verdict
+}
+
+// exposeAnywhere is expose for a call whose place is not known. A node may be able
+// to serve a built-in tool even if this machine cannot.
+func (pl *Planner) exposeAnywhere(ctx context.Context, p *Plan, tool governance.Tool) {
+	if len(pl.exposure.Profile.Nodes) > 0 && slices.Contains(governance.BuiltinTools(), tool.ID) {
+		pl.enable(p, tool, pl.exposure)
+		return
+	}
+	pl.expose(ctx, p, tool)
 }
 
 // expose begins a plan: it refuses the call unless the policy enables the tool and
@@ -113,7 +123,7 @@ type Malformed struct {
 }
 
 func (r Malformed) resolve(ctx context.Context, pl *Planner, p *Plan) {
-	pl.expose(ctx, p, r.Tool)
+	pl.exposeAnywhere(ctx, p, r.Tool)
 	if p.Refusal == nil {
 		p.deny(Invalid(r.Err.Error()))
 	}

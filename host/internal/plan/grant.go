@@ -39,6 +39,9 @@ func checkAccess(a governance.Access) *Refusal {
 // grant settles the access of a call that the rules let through, and returns the
 // files that go with it. whole is the call's program, if it is nothing but that.
 func (pl *Planner) grant(p *Plan, whole *governance.Use) (files sdk.Files, refusal *Refusal) {
+	if pl.node.Name != "" {
+		return files, pl.grantOnNode(p)
+	}
 	asked, refusal := pl.resolveAsked(p.Target.Access, p.Dir)
 	if refusal != nil {
 		return files, refusal

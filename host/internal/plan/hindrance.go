@@ -46,7 +46,7 @@ type suspect struct {
 
 // Hindrances returns the notes on what kept a finished run from its files or its access.
 func (pl *Planner) Hindrances(p *Plan, run Run, result evidence.Envelope) (notes []string) {
-	if pl.policy.Process.Backend != config.LinuxSandbox || result.ExitCode == nil {
+	if pl.policy.Process.Backend != config.LinuxSandbox || p.Target.Node != "" || result.ExitCode == nil {
 		return nil
 	}
 	suspects := suspectsIn(result.Stderr, p.Uses)
@@ -59,7 +59,7 @@ func (pl *Planner) Hindrances(p *Plan, run Run, result evidence.Envelope) (notes
 
 // JobHindrances returns, for a page of a job that has failed, the notes on what kept it from its files.
 func (pl *Planner) JobHindrances(p *Plan, page evidence.Envelope) []string {
-	if pl.policy.Process.Backend != config.LinuxSandbox || p.Subject.Job == nil || page.ExitCode == nil || *page.ExitCode == 0 {
+	if pl.policy.Process.Backend != config.LinuxSandbox || p.Target.Node != "" || p.Subject.Job == nil || page.ExitCode == nil || *page.ExitCode == 0 {
 		return nil
 	}
 	record, err := pl.archive.Load(p.Owner, page.OperationID) // It may have ended since the plan was made.

@@ -28,8 +28,18 @@ type Write struct{ Close bool }
 func (Write) action() {}
 
 func (r Input) resolve(ctx context.Context, pl *Planner, p *Plan) {
-	pl.expose(ctx, p, Builtin(governance.ToolInput))
-	if !p.about(pl.archive.Load(p.Owner, r.OperationID)) {
+	record, err := pl.archive.Load(p.Owner, r.OperationID)
+	if record.Running() {
+		pl = pl.goTo(ctx, p, governance.ToolInput, destination{node: record.Evidence.Node})
+	}
+	switch {
+	case p.Refusal != nil:
+	case record.Running():
+		pl.expose(ctx, p, Builtin(governance.ToolInput))
+	default:
+		pl.exposeAnywhere(ctx, p, Builtin(governance.ToolInput))
+	}
+	if !p.about(record, err) {
 		return
 	}
 	if !p.Subject.Running() {
@@ -68,7 +78,7 @@ func (pl *Planner) judgeInput(p *Plan) {
 		step.Gate = "shell.approval"
 	}
 	switch {
-	case !today.Trusted:
+	case !today.Trusted, pl.lacksPresumedSandbox(p):
 		step.Detail = "input can make a program do what its arguments did not show"
 	case today.Place != job.Terms.Place:
 		step.Detail = "the job was started with another program, backend or sandbox than the policy now gives"

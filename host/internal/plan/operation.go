@@ -43,6 +43,7 @@ func (p *Plan) about(record store.Record, err error) bool {
 	}
 	p.Subject = &record
 	p.Target.Backend, p.Target.Executable = record.Evidence.Backend.Name, record.Evidence.Executable
+	p.Target.Node = record.Evidence.Node
 	p.Confinement = governance.Confinement(record.Evidence.Backend.Confinement)
 	if record.Job != nil {
 		p.Dir = record.Job.Workdir
@@ -79,7 +80,7 @@ func (r Stop) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		// The job may be the very reason that the backend no longer works.
 		pl.enable(p, tool, pl.exposure)
 	} else {
-		pl.expose(ctx, p, tool)
+		pl.exposeAnywhere(ctx, p, tool)
 	}
 	if p.about(record, err) {
 		p.MatchTarget = withArgument(p.Target, r.OperationID).String()

@@ -13,6 +13,9 @@ import (
 // choosePath returns the PATH for the workdir or, if shell text leaves that, for the
 // folder in which it runs its last program.
 func (pl *Planner) choosePath(p *Plan) toolchain.Path {
+	if pl.node.Name != "" {
+		return toolchain.Path{Folders: pl.policy.Process.SearchPaths, Outside: pl.policy.Process.SearchPaths}
+	}
 	dir := p.Dir
 	if p.isShell() && len(pl.policy.Toolchains) > 0 && strings.Contains(p.Command, "cd ") {
 		_, uses, _ := pl.judge.Shell(p.Command, p.Dir, pl.policy.Process.SearchPaths, nil)

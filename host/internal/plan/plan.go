@@ -37,6 +37,9 @@ type Caller struct {
 	Metadata map[string]string
 	// Stdout and Stderr, if set, get a program's output as it comes.
 	Stdout, Stderr io.Writer
+
+	// seen is the node that the call has visited, which a newer policy judges too.
+	seen *node.Node
 }
 
 // Request is what a call asks for: a Program, Input, Stop, Read, List or Own, or
@@ -60,6 +63,9 @@ type Plan struct {
 	Refusal *Refusal
 	Action  Action
 
+	// Place is where it would run, and planner what judged it there.
+	Place   *node.Node
+	planner *Planner
 	// Target is what would run. MatchTarget is empty until that is fully known.
 	Target      governance.Target
 	MatchTarget string
@@ -94,7 +100,7 @@ func (p *Plan) isShell() bool {
 // Envelope returns the part of the result that is known before anything runs.
 func (p *Plan) Envelope() evidence.Envelope {
 	return evidence.Envelope{
-		OperationID: p.ID, Tool: p.Target.Tool, Executable: p.Target.Executable, Shell: p.isShell(),
+		OperationID: p.ID, Tool: p.Target.Tool, Node: p.Target.Node, Executable: p.Target.Executable, Shell: p.isShell(),
 		Backend:    evidence.Backend{Name: p.Target.Backend, Confinement: string(p.Confinement)},
 		ApprovalID: p.ApprovalID, Metadata: p.Metadata, Notes: slices.Clone(p.Notes),
 	}
@@ -112,6 +118,9 @@ type Planner struct {
 	// kept returns the access that was approved for always.
 	kept func() (governance.Access, error)
 
+	// presumesSandbox is set for a node, by the function of that name.
+	presumesSandbox bool
+
 	repositories repository.Inspector
 	// surroundings returns digestSurroundings of the policy.
 	surroundings func() string
@@ -122,10 +131,18 @@ type Planner struct {
 func NewPlanner(policy *config.Policy, profile string, local *node.Node, stored *archive.Archive, filter *mask.Filter,
 	kept func() (governance.Access, error),
 ) *Planner {
+	pl := plannerFor(policy, Exposure(policy, profile), local, stored, filter, kept)
+	pl.judge, pl.ceiling = governance.NewJudge(policy.Executables, policy.Shell, policy.Environment.Overrides, local.Workspace), newCeiling(policy)
+	return pl
+}
+
+// plannerFor returns a planner that has no judges yet.
+func plannerFor(policy *config.Policy, exposure governance.Exposure, place *node.Node, stored *archive.Archive, filter *mask.Filter,
+	kept func() (governance.Access, error),
+) *Planner {
 	return &Planner{
 		surroundings: sync.OnceValue(func() string { return digestSurroundings(policy) }),
-		policy:       policy, exposure: Exposure(policy, profile), node: local, archive: stored, filter: filter, kept: kept,
-		judge: governance.NewJudge(policy.Executables, policy.Shell, policy.Environment.Overrides, local.Workspace), ceiling: newCeiling(policy),
+		policy:       policy, exposure: exposure, node: place, archive: stored, filter: filter, kept: kept,
 	}
 }
 
@@ -134,15 +151,16 @@ func (pl *Planner) Plan(ctx context.Context, id string, caller Caller, request R
 	if caller.Provenance != governance.Trusted {
 		caller.Provenance = governance.Untrusted
 	}
-	p := &Plan{ID: id, Caller: caller, Confinement: governance.Baseline}
+	p := &Plan{ID: id, Caller: caller, Confinement: governance.Baseline, Place: pl.node, planner: pl}
 	p.Owner = archive.Owner{Profile: pl.exposure.ProfileName, Operator: caller.Operator}
 	if caller.Session != "" {
 		p.Owner.Session = fmt.Sprintf("%x", sha256.Sum256([]byte(caller.Session)))
 	}
 	request.resolve(ctx, pl, p)
 	pl.heedNewer(ctx, p, request)
+	p.heedLoss(ctx)
 	if p.Refusal == nil && p.Verdict.Decision == governance.Ask {
-		p.Standing = pl.standing(p)
+		p.Standing = p.planner.standing(p)
 	}
 	return p
 }

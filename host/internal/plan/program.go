@@ -26,6 +26,7 @@ import (
 type Program struct {
 	// Tool is process.run, process.shell or process.start.
 	Tool        string
+	Node        string
 	Executable  string
 	Arguments   []string
 	Command     string
@@ -68,6 +69,7 @@ type Start struct {
 func (Run) action() {}
 
 func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
+	pl = pl.goTo(ctx, p, r.Tool, r.destination(pl.policy))
 	backend := r.expose(ctx, pl, p)
 	limits := r.Limits.within(pl.policy.Limits, r.Tool)
 	malformed := r.check(limits, pl.policy.Environment.Base)
@@ -145,8 +147,8 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 	run.Spec.Ports = slices.DeleteFunc(slices.Clone(access.Ports), func(port int) bool { return !slices.Contains(r.Access.Ports, port) })
 	run.Access, run.DenyHosts = access, pl.policy.Network.DenyHosts
 	run.Logins, run.Accounts, run.IfLeftovers = logins, lent, leftoverNote(p)
-	p.Notes = append(missingVersions(p, chosen), lent.Withheld...)
-	if whole == nil {
+	p.Notes = slices.Concat(p.Notes, missingVersions(p, chosen), lent.Withheld)
+	if whole == nil && pl.node.Name == "" {
 		always, ifFailed := pl.partNotes(p)
 		p.Notes, run.IfFailed = append(p.Notes, always...), ifFailed
 	}
@@ -178,6 +180,9 @@ func (r Program) runner() string {
 
 // expose begins the plan. A job of shell text needs all that the shell tool does too.
 func (r Program) expose(ctx context.Context, pl *Planner, p *Plan) (backend node.Posture) {
+	if p.Refusal != nil {
+		return backend
+	}
 	tool := Builtin(r.Tool)
 	if r.runner() == r.Tool {
 		return pl.expose(ctx, p, tool)
@@ -283,7 +288,7 @@ func (pl *Planner) wholeProgram(p *Plan, path []string) *governance.Use {
 		entry := pl.policy.Executables[use.Entry]
 		return !entry.IsAny() && (isGit(use.File) || entry.GivesAccess())
 	}
-	if pl.node.Preview || !slices.ContainsFunc(p.Uses, mayGet) {
+	if pl.node.Preview || pl.node.Name != "" || !slices.ContainsFunc(p.Uses, mayGet) {
 		return nil
 	}
 	if !p.isShell() {
@@ -311,6 +316,12 @@ func (pl *Planner) checkFiles(p *Plan) *Refusal {
 		entry := pl.policy.Executables[use.Entry]
 		if entry.IsAny() && p.Confinement == governance.Hardened {
 			continue // No record is within its reach.
+		}
+		if pl.node.Disk != nil {
+			if refusal := pl.checkFileOnNode(use.File, entry); refusal != nil {
+				return refusal
+			}
+			continue
 		}
 		if workspace.IsToolhost(use.File, pl.node.Binary) {
 			return &Refusal{evidence.CodeExecutableNotAllowed, "executable." + entry.Label, "the toolhost binary cannot be allowlisted"}

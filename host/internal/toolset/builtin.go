@@ -24,7 +24,7 @@ type builtin struct {
 }
 
 var launchArguments = []string{
-	"stdin", "workdir", "environment", "timeout_ms", "max_stdout_bytes", "max_stderr_bytes", "hosts", "ports", "read_paths", "write_paths",
+	"stdin", "workdir", "environment", "timeout_ms", "max_stdout_bytes", "max_stderr_bytes", "hosts", "ports", "read_paths", "write_paths", "node",
 }
 
 var builtins = []builtin{
@@ -37,11 +37,11 @@ var builtins = []builtin{
 	{governance.ToolStop, "stop_process", []string{"operation_id"}},
 }
 
-func (b builtin) tool(policy *config.Policy, filter *mask.Filter) Tool {
+func (b builtin) tool(policy *config.Policy, nodes []string, filter *mask.Filter) Tool {
 	return Tool{
 		Tool: plan.Builtin(b.id), Name: b.name,
 		Define: func(exposed Exposed) (string, json.RawMessage) {
-			return describeTool(policy, exposed, b.id), b.schema(policy, exposed, filter)
+			return describeTool(policy, exposed, b.id), b.schema(policy, nodes, exposed, filter)
 		},
 		accepts: func(argument string) bool { return slices.Contains(b.arguments, argument) },
 		decode: func(data json.RawMessage) (plan.Request, error) {
@@ -57,6 +57,7 @@ type modelArguments struct {
 	Executable     string            `json:"executable"`
 	Arguments      []string          `json:"arguments"`
 	Command        string            `json:"command"`
+	Node           string            `json:"node"`
 	Stdin          string            `json:"stdin"`
 	Workdir        string            `json:"workdir"`
 	Environment    map[string]string `json:"environment"`
@@ -115,7 +116,7 @@ func (a modelArguments) request(tool string) plan.Request {
 		}
 	}
 	program := plan.Program{
-		Tool: tool, Executable: a.Executable, Arguments: a.Arguments, Command: a.Command, Workdir: a.Workdir, Environment: a.Environment,
+		Tool: tool, Node: a.Node, Executable: a.Executable, Arguments: a.Arguments, Command: a.Command, Workdir: a.Workdir, Environment: a.Environment,
 		Limits: plan.Limits{Timeout: a.TimeoutMS.milliseconds(), StdoutBytes: a.MaxStdoutBytes.int(), StderrBytes: a.MaxStderrBytes.int()},
 		Access: governance.Access{Hosts: a.Hosts, Read: a.ReadPaths, Write: a.WritePaths}, Terminal: a.Terminal,
 	}

@@ -1,6 +1,7 @@
 package toolset
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,6 +53,10 @@ func describeAccess(policy *config.Policy) string {
 		arguments = "hosts, ports, " + arguments
 	}
 	return " If the sandbox is in the way, repeat the call with " + arguments + "; the user is asked."
+}
+
+func describeNodes(policy *config.Policy) string {
+	return "Another machine to run on, in place of " + cmp.Or(policy.Process.Node, "this one") + ". It has its own files, and gives no hosts, ports or paths."
 }
 
 func describeCommand(policy *config.Policy) string {

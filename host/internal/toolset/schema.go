@@ -3,6 +3,7 @@ package toolset
 import (
 	"encoding/json"
 	"runtime"
+	"slices"
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
@@ -25,7 +26,7 @@ func object() schema {
 	return schema{Type: "object", Properties: map[string]schema{}, Additional: new(false)}
 }
 
-func (b builtin) schema(policy *config.Policy, exposed Exposed, filter *mask.Filter) json.RawMessage {
+func (b builtin) schema(policy *config.Policy, nodes []string, exposed Exposed, filter *mask.Filter) json.RawMessage {
 	text := func(description string) schema { return schema{Type: "string", Description: filter.Text(description)} }
 	number := func(description string) schema { return schema{Type: "integer", Description: description} }
 	list := func(kind, description string) schema {
@@ -55,6 +56,7 @@ func (b builtin) schema(policy *config.Policy, exposed Exposed, filter *mask.Fil
 		"read_paths":       list("string", ""),
 		"write_paths":      list("string", ""),
 		"terminal":         {Type: "boolean", Description: "For programs that need one. A read then gives the screen, and input is keys."},
+		"node":             {Type: "string", Enum: nodes, Description: describeNodes(policy)},
 		"operation_id":     text(""),
 		"stream":           {Type: "string", Description: "A read gives one, by default stdout.", Enum: []string{"stdout", "stderr"}},
 		"offset":           number("An earlier next_offset."),
@@ -73,6 +75,9 @@ func (b builtin) schema(policy *config.Policy, exposed Exposed, filter *mask.Fil
 		if isOffered(policy, name) {
 			result.Properties[name] = all[name]
 		}
+	}
+	if len(nodes) == 0 || slices.Equal(nodes, []string{policy.Process.Node}) {
+		delete(result.Properties, "node")
 	}
 	result.Required = b.arguments[:min(1, len(b.arguments))]
 	if b.id == governance.ToolStart && exposed[governance.ToolShell] {
@@ -93,9 +98,9 @@ func isOffered(policy *config.Policy, argument string) bool {
 	case "terminal":
 		return runtime.GOOS != "windows"
 	case "hosts", "ports":
-		return !policy.HasMachineNetwork() && !policy.Offline
+		return !policy.HasMachineNetwork() && !policy.Offline && policy.Process.Node == ""
 	case "read_paths", "write_paths":
-		return policy.Process.Backend != config.LocalSpawn
+		return policy.Process.Backend != config.LocalSpawn && policy.Process.Node == ""
 	}
 	return true
 }

@@ -37,11 +37,11 @@ type Exposed map[string]bool
 // Set is the built-in tools, followed by an embedding program's.
 type Set []Tool
 
-// New returns the built-in tools under a policy.
-func New(policy *config.Policy, filter *mask.Filter) Set {
+// New returns the built-in tools under a policy, for a profile with some nodes.
+func New(policy *config.Policy, nodes []string, filter *mask.Filter) Set {
 	var set Set
 	for _, b := range builtins {
-		set = append(set, b.tool(policy, filter))
+		set = append(set, b.tool(policy, nodes, filter))
 	}
 	return set
 }

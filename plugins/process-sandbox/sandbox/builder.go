@@ -8,11 +8,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/toolhost/toolhost/plugins/internal/spawn"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/network"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/reaper"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/view"
 	"github.com/toolhost/toolhost/sdk"
+	"github.com/toolhost/toolhost/sdk/spawn"
 )
 
 // builder has what all sandboxes of a plugin process are built from. Its

@@ -12,11 +12,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/toolhost/toolhost/plugins/internal/spawn"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/reaper"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/script"
 	"github.com/toolhost/toolhost/plugins/process-sandbox/internal/usage"
 	"github.com/toolhost/toolhost/sdk"
+	"github.com/toolhost/toolhost/sdk/spawn"
 )
 
 // call is one run of a program in a sandbox.

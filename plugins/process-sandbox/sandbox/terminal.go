@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/toolhost/toolhost/plugins/internal/spawn"
 	"github.com/toolhost/toolhost/sdk"
+	"github.com/toolhost/toolhost/sdk/spawn"
 )
 
 // openTerminal opens one in the sandbox's own /dev/pts, so that programs find it by its name.

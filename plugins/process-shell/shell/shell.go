@@ -6,8 +6,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/toolhost/toolhost/plugins/internal/spawn"
 	"github.com/toolhost/toolhost/sdk"
+	"github.com/toolhost/toolhost/sdk/spawn"
 )
 
 // Backend implements sdk.Backend.

@@ -1,5 +1,6 @@
-// Package spawn starts a program, carries its streams and cleans up after it,
-// for the built-in backends.
+// Package spawn runs a program on this machine as a backend must: it carries its
+// streams, stops it in time and ends its descendants. A backend's Run can change
+// the spec, as to put a wrapper in front, and then call Run.
 package spawn
 
 import "github.com/toolhost/toolhost/sdk"

@@ -6,9 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// grow lets a flood move in larger chunks. Only busy pipes grow, since the
+// Widen lets a flood move in larger chunks. Only busy pipes grow, since the
 // kernel limits their total size for each user.
-func grow(pipe *os.File) {
+func Widen(pipe *os.File) {
 	if conn, err := pipe.SyscallConn(); err == nil {
 		_ = conn.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, maxPipeBytes) })
 	}

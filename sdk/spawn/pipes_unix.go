@@ -98,7 +98,7 @@ func forward(pipe *os.File, to io.Writer) {
 	if ended := forwardUntil(pipe, to, small[:], fullPipeBytes); ended {
 		return
 	}
-	grow(pipe)
+	Widen(pipe)
 	large := chunks.Get().(*[chunkBytes]byte)
 	defer chunks.Put(large)
 	forwardUntil(pipe, to, large[:], math.MaxInt)
