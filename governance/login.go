@@ -7,7 +7,7 @@ import (
 )
 
 // Accounts are the programs whose logins the host knows how to lend.
-var Accounts = []string{"aws", "gh", "kubectl", "terraform"}
+var Accounts = []string{"aws", "codex", "gh", "kubectl", "terraform"}
 
 // Login is what a program is lent of the user's, when it is a whole call.
 type Login struct {

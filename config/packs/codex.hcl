@@ -6,7 +6,8 @@ executable "codex" {
   decision = "ask"
 
   login {
-    secrets = ["CODEX_API_KEY", "OPENAI_API_KEY"]
-    servers = ["$OPENAI_BASE_URL|api.openai.com"]
+    accounts = ["codex"]
+    secrets  = ["CODEX_API_KEY", "OPENAI_API_KEY"]
+    servers  = ["$OPENAI_BASE_URL|api.openai.com"]
   }
 }

@@ -11,3 +11,10 @@ executable "gemini" {
     variables = { GEMINI_CLI_NO_RELAUNCH = "true" }
   }
 }
+
+# In a fresh home, no setting says how to log in. With another address, it would not choose the key.
+hardened {
+  executable "gemini" {
+    login { variables = { GEMINI_CLI_AUTH_OVERRIDE = "gemini-api-key" } }
+  }
+}

@@ -81,6 +81,9 @@ func (m *mockModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var events []object
 	arguments, _ := json.Marshal(object{"command": m.command})
 	switch {
+	case r.Header.Get("Upgrade") != "": // Codex tries a WebSocket first.
+		w.WriteHeader(http.StatusUpgradeRequired)
+		return
 	case strings.HasSuffix(r.URL.Path, "/messages"):
 		events = anthropicEvents(m.choose(string(request)), string(arguments))
 	case strings.HasSuffix(r.URL.Path, "/responses"):
@@ -120,7 +123,10 @@ func anthropicEvents(tool, arguments string) []object {
 
 func openAIEvents(tool, arguments string) []object {
 	item := object{"type": "message", "id": "msg_1", "role": "assistant", "content": []object{{"type": "output_text", "text": "Done."}}}
-	if tool != "" {
+	if tool == "exec_command" { // Codex offers its own shell only to a model's scripts.
+		item = object{"type": "custom_tool_call", "call_id": "call_1", "namespace": "functions", "name": "exec",
+			"input": "text(await tools.exec_command({cmd: " + arguments + ".command}))"}
+	} else if tool != "" {
 		namespace, name, _ := strings.Cut(tool, ".")
 		item = object{"type": "function_call", "call_id": "call_1", "namespace": namespace, "name": name, "arguments": arguments}
 	}

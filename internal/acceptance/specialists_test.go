@@ -18,8 +18,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -126,9 +128,11 @@ func TestRealSpecialists(t *testing.T) {
 	if !withoutNetwork(t) {
 		return
 	}
-	for name, test := range map[string]func(*specialist){
-		"kubectl": (*specialist).kubectl, "gh": (*specialist).gh, "aws": (*specialist).aws, "terraform": (*specialist).terraform, "claude": (*specialist).claude,
-	} {
+	tests := map[string]func(*specialist){"kubectl": (*specialist).kubectl, "gh": (*specialist).gh, "aws": (*specialist).aws, "terraform": (*specialist).terraform}
+	for _, agent := range helperAgents {
+		tests[agent.name] = agent.test
+	}
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(newSpecialist(t, name))
@@ -260,23 +264,43 @@ func (s *specialist) terraform() {
 	s.asked("terraform apply -auto-approve -no-color", "the Terraform workspace default of "+s.project+", with your login for app.example.com", "has [REDACTED:")
 }
 
-func (s *specialist) claude() {
-	model := &mockModel{tool: "Bash", command: "echo $((6*7)) >answer; ls " + s.home + "/state/toolhost/*/approvals"}
-	var keys sync.Map
+// helperAgent says how a pack's agent is given a mock model, and which of its tools runs commands.
+type helperAgent struct {
+	name, script, tool string
+	// key and address are the variables of its login.
+	key, address string
+}
+
+var helperAgents = []helperAgent{
+	{"claude", "@anthropic-ai/claude-code/cli-wrapper.cjs", "Bash", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"},
+	{"codex", "@openai/codex/bin/codex.js", "exec_command", "OPENAI_API_KEY", "OPENAI_BASE_URL"},
+	{"gemini", "@google/gemini-cli/bundle/gemini.js", "run_shell_command", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"},
+}
+
+// test starts the agent as a job, with the very line that the skill gives a model.
+func (a helperAgent) test(s *specialist) {
+	model := &mockModel{tool: a.tool, command: "echo $((6*7)) >answer; ls " + s.home + "/state/toolhost/*/approvals"}
+	var sentKey atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		keys.Store(r.Header.Get("X-Api-Key"), true)
+		if strings.Contains(fmt.Sprint(r.Header), s.secret) {
+			sentKey.Store(true)
+		}
 		model.ServeHTTP(w, r)
 	}))
 	defer server.Close()
 	installed := filepath.Join(s.home, ".npm-global")
 	must(s.t, os.MkdirAll(installed+"/lib", 0o755))
 	must(s.t, exec.Command("cp", "-al", filepath.Join(os.Getenv(agentsVariable), "node_modules"), installed+"/lib").Run())
-	s.write(installed+"/bin/claude", "#!/bin/sh\nexec node "+installed+`/lib/node_modules/@anthropic-ai/claude-code/cli-wrapper.cjs "$@"`)
-	s.variables = append(s.variables, "ANTHROPIC_API_KEY="+s.secret, "ANTHROPIC_BASE_URL="+server.URL, strings.Replace(s.variables[3], "=", "="+installed+"/bin:", 1))
+	s.write(installed+"/bin/"+a.name, "#!/bin/sh\nexec node "+installed+"/lib/node_modules/"+a.script+` "$@"`)
+	s.variables = append(s.variables, a.key+"="+s.secret, a.address+"="+server.URL, strings.Replace(s.variables[3], "=", "="+installed+"/bin:", 1))
 
-	s.free(`echo "key:$ANTHROPIC_API_KEY:"`, "key::")
-	start := []string{"jobs", "start", "--json", "--stdin", os.DevNull, "--", "claude", "-p", "Run it.", "--setting-sources", "user", "--strict-mcp-config", "--allowedTools", "Bash,Edit,Write"}
-	s.approve("use your ANTHROPIC_API_KEY", start...)
+	s.free(`echo "key:$`+a.key+`:"`, "key::")
+	example := regexp.MustCompile("`(" + a.name + " .*TASK.*)`").FindStringSubmatch(s.toolhost("skill"))
+	if example == nil {
+		s.t.Fatal("the skill has no example")
+	}
+	start := []string{"jobs", "start", "--json", "--stdin", os.DevNull, "--shell", example[1]}
+	s.approve("use your "+a.key, start...)
 	if found, _ := filepath.Glob(s.home + "/state/toolhost/*/approvals"); len(found) == 0 {
 		s.t.Fatal("the approvals are not where the agent is told to look")
 	}
@@ -284,9 +308,8 @@ func (s *specialist) claude() {
 	if output := s.toolhost("jobs", "logs", "-f", id); !strings.Contains(output, "Done.") {
 		s.t.Fatalf("the agent said %q", output)
 	}
-	_, sentKey := keys.Load(s.secret)
 	changes := cmp.Or(s.call("jobs", "stop", "--json", id).Changes, new(evidence.Changes))
-	if last := model.requests[len(model.requests)-1]; !sentKey || changes.Added != 1 || read(s.t, s.project+"/answer") != "42\n" || !strings.Contains(last, "No such file") {
-		s.t.Errorf("sent its key: %t; changed %+v; or it saw the approvals", sentKey, changes)
+	if last := model.requests[len(model.requests)-1]; !sentKey.Load() || changes.Added != 1 || read(s.t, s.project+"/answer") != "42\n" || !strings.Contains(last, "No such file") {
+		s.t.Errorf("sent its key: %t; changed %+v; was offered %s; or it saw the approvals", sentKey.Load(), changes, toolNames(last))
 	}
 }

@@ -47,6 +47,8 @@ type User struct {
 type Call struct {
 	Program, Dir string
 	Arguments    []string
+	// Home is its home in the sandbox.
+	Home string
 	// Confined says that it runs in a sandbox. Otherwise it finds its accounts by itself.
 	Confined bool
 }
@@ -62,7 +64,7 @@ type account struct {
 // finders have an entry for each of governance.Accounts. One returns the zero account
 // if the user has none, and the call can do without. With an error, it may return a part of one.
 var finders = map[string]func(context.Context, User, Call) (account, error){
-	"aws": findAWS, "gh": findGitHub, "kubectl": findKubernetes, "terraform": findTerraform,
+	"aws": findAWS, "codex": findCodex, "gh": findGitHub, "kubectl": findKubernetes, "terraform": findTerraform,
 }
 
 // Need is what a call is to be lent.
@@ -148,7 +150,8 @@ type Loan struct {
 	// IfFailed are notes on what is missing outside, for a call that fails.
 	IfFailed []string
 
-	// variables has "" for those to take away, and files holds no secret.
+	// variables has "" for those to take away, and files holds no secret. A file's
+	// key is the path at which the program finds it.
 	variables map[string]string
 	files     map[string][]byte
 	dir       string
@@ -180,7 +183,7 @@ func (n Need) Open(ctx context.Context, folder string) (*Loan, error) {
 	}
 	for name, content := range l.files {
 		if err == nil {
-			err = os.WriteFile(filepath.Join(l.dir, name), content, 0o644)
+			err = os.WriteFile(filepath.Join(l.dir, filepath.Base(name)), content, 0o644)
 		}
 	}
 	if err != nil {
@@ -205,7 +208,7 @@ func (l *Loan) mask(name string, values ...string) {
 
 // file gives the program a file, and a variable that names it.
 func (l *Loan) file(variable, name string, content []byte) {
-	l.files[name], l.variables[variable] = content, inside+"/"+name
+	l.files[inside+"/"+name], l.variables[variable] = content, inside+"/"+name
 }
 
 func (l *Loan) unset(names ...string) {
@@ -228,7 +231,7 @@ func (l *Loan) Apply(spec sdk.Spec) sdk.Spec {
 	}
 	spec.Files.Placed = slices.Clone(spec.Files.Placed)
 	for _, name := range slices.Sorted(maps.Keys(l.files)) {
-		spec.Files.Placed = append(spec.Files.Placed, sdk.Placed{Path: filepath.Join(l.dir, name), At: inside + "/" + name})
+		spec.Files.Placed = append(spec.Files.Placed, sdk.Placed{Path: filepath.Join(l.dir, filepath.Base(name)), At: name})
 	}
 	return spec
 }

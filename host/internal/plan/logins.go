@@ -107,7 +107,8 @@ func (pl *Planner) ownLogin(whole *governance.Use) governance.Login {
 }
 
 // lendAccounts works out the accounts that a whole call is lent, and gives it their hosts.
-func (pl *Planner) lendAccounts(ctx context.Context, p *Plan, whole *governance.Use) accounts.Need {
+// home is its home in the sandbox.
+func (pl *Planner) lendAccounts(ctx context.Context, p *Plan, whole *governance.Use, home string) accounts.Need {
 	login := pl.ownLogin(whole)
 	if login.IsZero() {
 		return accounts.Need{}
@@ -118,7 +119,8 @@ func (pl *Planner) lendAccounts(ctx context.Context, p *Plan, whole *governance.
 		user.Hides = pl.policy.Ceiling.Hides
 	}
 	need := accounts.Find(ctx, user, login, accounts.Call{
-		Program: pl.policy.Executables[whole.Entry].Name(), Dir: whole.Dir, Arguments: whole.Arguments, Confined: pl.policy.Process.Backend != config.LocalSpawn,
+		Program: pl.policy.Executables[whole.Entry].Name(), Dir: whole.Dir, Arguments: whole.Arguments,
+		Home: home, Confined: pl.policy.Process.Backend != config.LocalSpawn,
 	})
 	p.Target.Logins = append(p.Target.Logins, need.Shown...)
 	if !pl.policy.Offline && !pl.policy.HasMachineNetwork() {

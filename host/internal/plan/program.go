@@ -118,7 +118,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		p.deny(denied)
 		return
 	}
-	lent := pl.lendAccounts(ctx, p, whole)
+	lent := pl.lendAccounts(ctx, p, whole, backend.Home)
 	files, denied := pl.grant(p, whole)
 	if denied != nil {
 		p.deny(denied)

@@ -158,7 +158,7 @@ func (v *View) kind(index int) Kind {
 // NeedsPlace reports whether m lies in a tmpfs, where its path has to be made.
 func (v *View) NeedsPlace(m Mount) bool {
 	in := v.kind(m.In)
-	return in == Empty || in == Hidden || in == SharedMemory
+	return in == Empty || in == Hidden || in == SharedMemory || in == FreshHome
 }
 
 // Kind returns the kind of the mount that path lies in.
