@@ -43,6 +43,7 @@ func (d *decoder) toolchain(block *hcl.Block) {
 		"version_variable": word(&t.VersionVariable),
 		"tool":             word(&t.Tool),
 		"shims":            word(&t.Shims),
+		"aliases":          word(&t.Aliases),
 	}})
 	d.policy.Toolchains = append(d.policy.Toolchains, t)
 }
@@ -124,7 +125,7 @@ func (p *Policy) Machine() toolchain.Machine {
 		return content
 	}}
 	getenv := func(name string) string {
-		if name == "GOPATH" || name == "GOMODCACHE" {
+		if name == "GOPATH" || name == "GOMODCACHE" || name == "GOTOOLCHAIN" {
 			return user.GoEnv(name)
 		}
 		return os.Getenv(name)
@@ -133,6 +134,13 @@ func (p *Policy) Machine() toolchain.Machine {
 		Toolchains: p.Toolchains, Home: home, Getenv: getenv, Root: p.Process.Root, SearchPaths: p.Process.SearchPaths, System: systemFolders,
 		Writable: func(path string) bool { return inAny(writable, path) || p.Sandbox.PatternsCover(WriteList, path) },
 	}
+}
+
+// isVersioned reports whether a call's PATH can lead to a program that the search paths lack.
+func (p *Policy) isVersioned(entry governance.Executable) bool {
+	return entry.ProjectChooses && slices.ContainsFunc(p.Toolchains, func(t Toolchain) bool {
+		return slices.Contains(t.Programs, entry.Label) && len(t.Versions)+len(t.ProjectPaths) > 0
+	})
 }
 
 func (r *reviewer) reviewToolchains() {

@@ -24,6 +24,7 @@ func (r *reviewer) reviewExecutables() {
 		}
 		file, err := programs.File(entry)
 		switch {
+		case err != nil && r.isVersioned(entry):
 		case err != nil:
 			r.add(k, "Program is not installed", "Calls to %q will fail. %s", entry.Label, r.installAdvice(entry))
 		case !runnable(file):

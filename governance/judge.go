@@ -92,8 +92,8 @@ func (j *Judge) Command(entry int, dir string, arguments []string) Verdict {
 // Program judges running a program of the allowlist, and what it is told to run in turn.
 func (j *Judge) Program(use Use) Verdict {
 	p := j.programs[use.Entry]
-	l := &line{words: literals(use.Arguments), dir: use.Dir, files: j.files}
 	name := filepath.Base(cmp.Or(use.File, p.Path, p.Label))
+	l := &line{name: name, words: literals(use.Arguments), dir: use.Dir, files: j.files}
 	v := p.judge(l)
 	if h, hinders := hurdleOf(use, name, l, v); hinders {
 		v.Hurdles = []Hurdle{h}
@@ -263,13 +263,17 @@ func (p *program) judge(l *line) Verdict {
 	}
 	switch {
 	case p.IsAny() && step.Decision == Ask:
-		step.Detail = "the policy asks before any program that it does not name"
+		step.Detail = "the policy does not name " + show(l.name) + ", and asks before any such program"
 	case p.IsAny():
-		step.Detail = "the decision for a program that the policy does not name is " + string(step.Decision)
+		step.Detail = "the policy does not name " + show(l.name) + ", and its decision for any such program is " + string(step.Decision)
 	case len(p.Rules) == 0 && step.Decision == Ask:
 		step.Detail = "the policy asks before every use of " + p.Name()
 	case len(p.Rules) == 0:
 		step.Detail = "the decision for " + p.Name() + " is " + string(step.Decision) + ", whatever its arguments"
+	case nearest.unlisted && step.Decision == Ask:
+		step.Detail = "only some uses of " + p.Name() + " run unasked, and " + show(l.start(p.Name(), nearest.at+1)) + " is not one of them"
+	case nearest.unlisted:
+		step.Detail = "no rule matches " + show(l.start(p.Name(), nearest.at+1))
 	case nearest.rule != nil:
 		step.Detail += "; the nearest is " + show(nearest.rule.Name) + ", but " + nearest.String()
 	case nearest.problem != "":

@@ -190,7 +190,7 @@ func TestCommandSaysWhy(t *testing.T) {
 		{"git commit", "executable.git.rule.commit", "commit", "Leave that to the user."},
 		{"sort -ro m", "executable.sort.rule.write", "write", `"-o"`},
 		{"git log -s --output=private", "executable.git.decision", "", `the nearest is "read", but it does not list the option "--output" in`},
-		{"git fetch", "executable.git.decision", "", `subcommand "fetch"`},
+		{"git fetch", "executable.git.decision", "", `"git fetch" is not one of them`},
 		{"git -c x log", "executable.git.decision", "", `"-c" may not stand before`},
 		{"cat ../outside", "executable.cat.decision", "", `"../outside" is not under the root`},
 		{"cat /" + strings.Repeat("x", 200), "executable.cat.decision", "", "(201 bytes)"},

@@ -19,6 +19,8 @@ const (
 
 // line is one command line being judged.
 type line struct {
+	// name is the program as it was called, if that is known.
+	name  string
 	words []word
 	dir   string
 	files Files
@@ -26,6 +28,14 @@ type line struct {
 	globs *globber
 	// places remembers answers, since many rules may ask about one path.
 	places map[[2]string]place
+}
+
+// start returns a program's name with the first count of the words.
+func (l *line) start(name string, count int) string {
+	for _, w := range l.words[:count] {
+		name += " " + w.text
+	}
+	return name
 }
 
 type place struct {
@@ -57,6 +67,8 @@ type miss struct {
 	at int
 	// problem is a sentence in which %s stands for subject.
 	problem, subject string
+	// unlisted says that no allow rule has the subcommand, which ends with the word after those understood.
+	unlisted bool
 }
 
 func (m miss) String() string { return strings.Replace(m.problem, "%s", show(m.subject), 1) }
@@ -137,7 +149,7 @@ func (p *permit) visit(n *node, s scan) {
 	case isOption(next.text):
 		p.nearest = s.miss("the option %s may not stand before a subcommand", optionName(next.text))
 	default:
-		p.nearest = s.miss("no allow rule lists the subcommand %s", next.text)
+		p.nearest = miss{at: s.at, unlisted: true}
 	}
 	s.at++
 	for _, child := range children {

@@ -124,6 +124,9 @@ type script struct {
 	// repeating says that a loop is being judged again. Loops within it are then
 	// judged once, or nesting would double the work at each level.
 	repeating bool
+	// turn is that of the loop being unrolled. spelledBytes is the text that loops and braces have added.
+	turn         turn
+	spelledBytes int
 
 	found   map[[2]string]Use
 	aliases map[[2]string][]int

@@ -27,8 +27,12 @@ func (s *script) call(call *syntax.CallExpr, r redirected, in dirs) outcome {
 		s.assignment(assign)
 	}
 	var words []word
-	for _, arg := range call.Args {
-		words = append(words, expand(arg)...)
+	for i, arg := range call.Args {
+		if i == 0 {
+			words = expand(arg)
+		} else {
+			words = append(words, s.argument(arg)...)
+		}
 	}
 	if len(words) == 0 {
 		s.shellUses(nil, r, in)
@@ -71,7 +75,7 @@ func (s *script) command(words []word, r redirected, in dirs) outcome {
 		return stay(in)
 	}
 	for _, dir := range in {
-		l := &line{words: arguments, dir: s.physical(dir), files: s.files}
+		l := &line{name: name, words: arguments, dir: s.physical(dir), files: s.files}
 		if s.indirect == 0 {
 			l.globs = s.globs
 		}

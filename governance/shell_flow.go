@@ -95,9 +95,16 @@ func (s *script) compound(command syntax.Command, in dirs) outcome {
 			after, in = after.or(s.statements(c.Then, condition.ok).either()), condition.failed
 		}
 		return stay(after.or(in))
+	case *syntax.ForClause:
+		if s.unroll(c, in) {
+			// The rules have seen each turn. Denies must hold even if the body changes the variable.
+			mightWrite := s.mightWrite
+			s.indirect++
+			defer func() { s.indirect, s.mightWrite = s.indirect-1, mightWrite }()
+		}
 	}
 
-	s.ask("rules cannot judge loops, functions, case, declarations or arithmetic")
+	s.ask("rules cannot judge functions, case, declarations, arithmetic or any but the plainest loops")
 	// The parts may run in any order and often, and a function's from anywhere.
 	moves, from := s.moves, in
 	if _, ok := command.(*syntax.FuncDecl); ok || s.repeating {

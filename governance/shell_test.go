@@ -55,7 +55,7 @@ var askedByRules = []string{
 	"cd sub >x || cat ../x", "if true; then cd sub; fi; cat exit", "cd sub; ls >../x", "cd a; cd b; cd c; cd d; cd e; ls",
 	// What the shell runs itself.
 	"printf -v PATH .", ":", "eval ls", "exec ls", "command ls", ". ./x", "export LANG=C", "alias ls=touch", "time ls", "hash -p x ls",
-	"ls() { true; }; ls", "for x in a; do ls; done", "while false; do ls; done", "case a in a) ls;; esac",
+	"ls() { true; }; ls", "for x in $a; do ls; done", "while false; do ls; done", "case a in a) ls;; esac",
 	// Where dash, bash and the parser disagree.
 	"echo &>x touch m", "echo $'a'", `echo $"a"`, "echo $[1]", "[[ a || ls ]]", "((ls))", "ls |& wc", "cat <<<x", "cat <(ls)",
 	"ls\r", "ls \r#; touch m", "ls\x00", "ls \xff", "ls # \\\ntouch m", "echo \"$\\\n(touch m)\"", `ls \`,

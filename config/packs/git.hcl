@@ -137,6 +137,18 @@ baseline {
       flags           = ["-a", "-r", "--list", "--sort=VALUE"]
     }
 
+    # Other settings can hold a password. A second operand would be stored.
+    rule "settings" {
+      decision         = "allow"
+      allow_untrusted  = true
+      subcommands      = ["config"]
+      flags            = ["--get", "--global", "--local"]
+      operand_patterns = ["user.name", "user.email", "init.defaultBranch", "core.autocrlf", "pull.rebase"]
+      max_operands     = 1
+      match            = ["git config --get user.name"]
+      not_match        = ["git config user.name user.name", "git config --list", "git config http.extraHeader"]
+    }
+
     rule "reflog" {
       decision        = "allow"
       allow_untrusted = true

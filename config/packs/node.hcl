@@ -1,5 +1,11 @@
 # Node and its package managers, with nvm, fnm, Volta and Playwright's browsers.
-guidance = "Node: pass --yes to npx. A package that is not cached needs the registry's host. Start a dev server as a job, with its port."
+
+hardened {
+  guidance = "Node: pass --yes to npx. A package that is not cached needs the registry's host. Start a dev server as a job, with its port."
+
+  # npm would ask its registry for a newer npm, and be refused.
+  environment { base = { npm_config_update_notifier = "false" } }
+}
 
 toolchain "node" {
   programs = ["node", "npm", "npx", "pnpm", "yarn", "bun", "deno"]
@@ -17,6 +23,7 @@ toolchain "nvm" {
   tool          = "node"
   versions      = ["$NVM_DIR/versions/node/VERSION/bin", "$FNM_DIR/node-versions/VERSION/installation/bin"]
   version_files = [".nvmrc", ".node-version"]
+  aliases       = "$NVM_DIR/alias"
 }
 
 baseline {

@@ -1,5 +1,8 @@
 # Rust, with rustup and the user's crates.
-guidance = "Rust: build and test as usual. A crate that is not cached needs the registry's hosts."
+
+hardened {
+  guidance = "Rust: build and test as usual. A crate that is not cached needs the registry's hosts."
+}
 
 toolchain "rust" {
   programs = ["cargo", "rustc", "rustfmt"]

@@ -15,10 +15,11 @@ hardened {
 }
 
 baseline {
-  guidance = "Commands: keep to paths under the root. Globs and pipes are understood, but not variables, $(...), loops or xargs."
+  guidance = "Commands: keep to paths under the root. Globs, pipes and plain for loops are understood, but not other variables, $(...) or xargs."
   examples = ["grep -rn TEXT . | head -20", "sed -n 1,20p FILE", "rm FILE"]
 
   toolchain "unix" {
+    shell    = "bash"
     programs = ["mkdir", "touch", "cp", "mv", "rm"]
   }
 

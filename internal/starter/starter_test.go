@@ -111,7 +111,7 @@ func TestBaselineAllowsOnlyLooking(t *testing.T) {
 			"git merge-base a b; git --version; find . -mtime -1; stat go.mod; diff -u a b; cut -d: -f1-3 a; which go; echo ---",
 		governance.Ask: "go test; touch x; ls >x; echo x >toolhost.hcl; cat out/x; grep -R x .; grep -f /x; find . -exec ls {} +; sort -o x; git commit; " +
 			"git diff go.mod /x; git log --output=x; git stash list -- --output=x; git branch x; git tag -d x; " +
-			"git blame -n-output=../x go.mod; git blame -nS../x go.mod; git blame -nSout go.mod; git grep -Ox y; git remote add a b; grep -e x /x; diff . go.mod; /bin/echo x >x; go version",
+			"git blame -n-output=../x go.mod; git blame -nS../x go.mod; git blame -nSout go.mod; git grep -Ox y; git remote add a b; grep -e x /x; diff . go.mod; /bin/echo x >x; go build",
 	} {
 		for command := range strings.SplitSeq(commands, "; ") {
 			if got := untrusted(t, p, command); got != want {

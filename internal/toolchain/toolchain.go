@@ -44,6 +44,8 @@ type Toolchain struct {
 	Versions     []string `json:",omitempty"`
 	VersionFiles []string `json:",omitempty"`
 	Shims        string   `json:",omitempty"`
+	// Aliases is a folder of files, each of which has the version of Tool that its name stands for.
+	Aliases string `json:",omitempty"`
 	// VersionVariable overrides the files. Tool is what a file with only a version is about.
 	VersionVariable string `json:",omitempty"`
 	Tool            string `json:",omitempty"`

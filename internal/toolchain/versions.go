@@ -3,7 +3,6 @@ package toolchain
 // This file puts the versions that a project asks for on a call's PATH.
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -22,6 +21,9 @@ import (
 const (
 	maxVersionFileBytes = 64 << 10
 	maxTools            = 64
+	// maxVersions bounds those of one tool, and maxAliases the steps from a name to a version.
+	maxVersions = 8
+	maxAliases  = 8
 )
 
 // sameTool has the tools that version managers know by two names.
@@ -57,17 +59,20 @@ func NewChooser(m Machine) *Chooser {
 	})}
 }
 
-// A wish is one tool's version, as a file asks for it.
-type wish struct{ tool, version, file string }
+// A wish is what a file asks of one tool. Of its versions, the first that is installed holds.
+type wish struct {
+	tool, file string
+	versions   []string
+}
 
 // Path returns the PATH of a call in dir, which is free of links.
 func (c *Chooser) Path(dir string) Path {
 	p := Path{Outside: slices.Clone(c.SearchPaths), Missing: map[string]string{}}
 	var chosen []string
 	for _, w := range c.projectWishes(dir) {
-		folders := c.installed(w, c.managers())
+		folders, found := c.firstInstalled(w, c.managers())
 		chosen = append(chosen, folders...)
-		if folders == nil {
+		if !found {
 			c.noteMissing(p.Missing, w)
 		}
 	}
@@ -128,7 +133,8 @@ func (c *Chooser) usersVersions(t Toolchain) (folders []string) {
 		}
 	}
 	for _, w := range wishes {
-		folders = append(folders, c.installed(w, []Toolchain{t})...)
+		own, _ := c.firstInstalled(w, []Toolchain{t})
+		folders = append(folders, own...)
 	}
 	return folders
 }
@@ -136,7 +142,8 @@ func (c *Chooser) usersVersions(t Toolchain) (folders []string) {
 func addWishes(wishes, more []wish) []wish {
 	for _, w := range more {
 		known := slices.ContainsFunc(wishes, func(other wish) bool { return other.tool == w.tool || other.tool == sameTool[w.tool] })
-		if !known && len(wishes) < maxTools && plainName().MatchString(w.tool) && plainName().MatchString(w.version) {
+		w.versions = slices.DeleteFunc(w.versions[:min(len(w.versions), maxVersions)], func(version string) bool { return !plainName().MatchString(version) })
+		if !known && len(wishes) < maxTools && plainName().MatchString(w.tool) && len(w.versions) > 0 {
 			wishes = append(wishes, w)
 		}
 	}
@@ -156,59 +163,102 @@ func (c *Chooser) read(t Toolchain, file string) (wishes []wish) {
 	content, _ := os.ReadFile(file)
 	for _, w := range parseVersions(string(content), filepath.Ext(file) == ".toml", t.Tool) {
 		variable := strings.ReplaceAll(t.VersionVariable, "TOOL", strings.ToUpper(w.tool))
-		override, _, _ := strings.Cut(c.Getenv(variable), ":")
-		wishes = append(wishes, wish{w.tool, cmp.Or(override, w.version), filepath.Base(file)})
+		if override := strings.Fields(strings.ReplaceAll(c.Getenv(variable), ":", " ")); len(override) > 0 {
+			w.versions = override
+		}
+		w.file = filepath.Base(file)
+		wishes = append(wishes, w)
 	}
 	return wishes
 }
 
 // parseVersions reads mise's TOML, or lines of a tool and its versions, or with a
-// tool given, lines of versions. The first version of each tool is the one in use.
+// tool given, lines of versions.
 func parseVersions(text string, isTOML bool, tool string) (wishes []wish) {
 	text = strings.TrimPrefix(text, "\ufeff")
 	if isTOML {
 		var file struct{ Tools map[string]any }
 		_ = toml.Unmarshal([]byte(text), &file) // Its manager reports what is wrong with it.
 		for _, name := range slices.Sorted(maps.Keys(file.Tools)) {
-			wishes = append(wishes, wish{tool: name, version: firstVersion(file.Tools[name])})
+			wishes = append(wishes, wish{tool: name, versions: versionsIn(file.Tools[name])})
 		}
 		return wishes
 	}
 	for line := range strings.Lines(text) {
 		line, _, _ = strings.Cut(line, "#")
-		if words := strings.Fields(tool + " " + line); len(words) >= 2 {
-			wishes = append(wishes, wish{tool: words[0], version: words[1]})
+		switch words := strings.Fields(tool + " " + line); {
+		case len(words) < 2:
+		case tool != "" && len(wishes) > 0:
+			wishes[0].versions = append(wishes[0].versions, words[1:]...)
+		default:
+			wishes = append(wishes, wish{tool: words[0], versions: words[1:]})
 		}
 	}
 	return wishes
 }
 
-// firstVersion reads a TOML value that is a version, a list of them, or a table with one.
-func firstVersion(value any) string {
+// versionsIn reads a TOML value that is a version, a list of them, or a table with one.
+func versionsIn(value any) (versions []string) {
 	switch value := value.(type) {
 	case string:
-		return value
+		return []string{value}
 	case []any:
-		if len(value) > 0 {
-			return firstVersion(value[0])
+		for _, item := range value {
+			versions = append(versions, versionsIn(item)...)
 		}
 	case map[string]any:
-		return firstVersion(value["version"])
+		return versionsIn(value["version"])
 	}
-	return ""
+	return versions
 }
 
-// installed returns the folders of programs of the best version for a wish.
-func (c *Chooser) installed(w wish, managers []Toolchain) (folders []string) {
+// firstInstalled returns the folders of programs that meet a wish. The version "system" needs none.
+func (c *Chooser) firstInstalled(w wish, managers []Toolchain) (folders []string, found bool) {
+	for _, version := range w.versions {
+		version = c.unalias(w.tool, version)
+		if version == "system" {
+			return nil, true
+		}
+		if folders := c.installed(w.tool, version, managers); folders != nil {
+			return folders, true
+		}
+	}
+	return nil, false
+}
+
+// unalias returns the version that a name such as lts/* stands for, or else that name.
+func (c *Chooser) unalias(tool, version string) string {
+	for _, t := range c.managers() {
+		folder := c.expand(t, t.Aliases)
+		if folder == "" || t.Tool != tool && t.Tool != sameTool[tool] {
+			continue
+		}
+		for range maxAliases {
+			if !filepath.IsLocal(version) {
+				break
+			}
+			text, _ := readSmall(filepath.Join(folder, version))
+			text = strings.TrimSpace(text)
+			if !plainName().MatchString(text) {
+				break
+			}
+			version = text
+		}
+	}
+	return version
+}
+
+// installed returns the folders of programs of a tool's best version for the one wanted.
+func (c *Chooser) installed(name, wanted string, managers []Toolchain) (folders []string) {
 	for _, t := range managers {
-		for _, tool := range []string{w.tool, sameTool[w.tool]} {
+		for _, tool := range []string{name, sameTool[name]} {
 			if tool == "" || (t.Tool != "" && t.Tool != tool) {
 				continue
 			}
 			for _, pattern := range t.Versions {
 				before, after, _ := strings.Cut(strings.ReplaceAll(pattern, "TOOL", strings.NewReplacer(":", "-", "/", "-").Replace(tool)), "VERSION")
 				versions := c.expand(t, before)
-				version := bestVersion(versions, w.version)
+				version := bestVersion(versions, wanted)
 				if folder := filepath.Join(versions, version, after); version != "" && exists(folder) {
 					folders = append(folders, folder)
 				}
@@ -248,8 +298,13 @@ func numbers(version string) (parts []int) {
 }
 
 func (c *Chooser) noteMissing(notes map[string]string, w wish) {
-	if w.version == "system" {
-		return
+	asked := w.versions[0]
+	meant, advice := c.unalias(w.tool, asked), "A person can install it."
+	switch {
+	case !strings.ContainsAny(meant, "0123456789"):
+		advice = "A person can write a version's number in that file instead."
+	case meant != asked:
+		advice = fmt.Sprintf("Here that stands for %s, which a person can install.", meant)
 	}
 	programs := []string{w.tool}
 	for _, t := range c.Toolchains {
@@ -258,6 +313,6 @@ func (c *Chooser) noteMissing(notes map[string]string, w wish) {
 		}
 	}
 	for _, name := range programs {
-		notes[name] = fmt.Sprintf("The project's %s asks for %s %q, which no version manager here has by that name, so the usual one was used. A person can install it.", w.file, w.tool, w.version)
+		notes[name] = fmt.Sprintf("The project's %s asks for %s %q, which no version manager here has by that name, so the usual one was used. %s", w.file, w.tool, asked, advice)
 	}
 }

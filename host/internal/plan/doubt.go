@@ -72,6 +72,8 @@ func (pl *Planner) hazard(p *Plan, use governance.Use) string {
 		return "the project can choose which " + name + " runs"
 	case name == "grep" && slices.ContainsFunc(use.Arguments, recurses) && isMultiCall(use.File):
 		return "this machine's grep follows links, which could lead out of the root"
+	case reportsOnGo(use) && slices.Contains(pl.policy.Packs, "go") && pl.policy.Machine().GoMightSwitch(use.File, use.Dir):
+		return "go might download and run another toolchain, as it does when go.mod asks for a newer one"
 	// Asking git runs it, which neither an untrusted policy nor a failed pin may bring about.
 	case !isGit(use.File) || pl.node.Preview || pl.checkFiles(p) != nil:
 		return ""
@@ -79,6 +81,11 @@ func (pl *Planner) hazard(p *Plan, use governance.Use) string {
 		return "the repository starts above the root, so git would show files outside it"
 	}
 	return pl.repositories.Hazard(use.File, use.Dir, use.Arguments)
+}
+
+// reportsOnGo reports whether use is one of the commands that the go pack allows.
+func reportsOnGo(use governance.Use) bool {
+	return workspace.CommandName(use.File) == "go" && len(use.Arguments) > 0 && (use.Arguments[0] == "version" || use.Arguments[0] == "env")
 }
 
 func recurses(argument string) bool {

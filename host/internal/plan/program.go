@@ -96,7 +96,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 		return
 	}
 
-	chosen := pl.choosePath(p)
+	chosen, pathNotes := pl.choosePath(p)
 	call := environ.Call{Overrides: p.Target.Overrides, ForShell: p.isShell(), Path: chosen.Folders}
 	environment, path := pl.node.Environment.Build(backend.Description, call)
 	if call.ForShell {
@@ -147,7 +147,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 	run.Spec.Ports = slices.DeleteFunc(slices.Clone(access.Ports), func(port int) bool { return !slices.Contains(r.Access.Ports, port) })
 	run.Access, run.DenyHosts = access, pl.policy.Network.DenyHosts
 	run.Logins, run.Accounts, run.IfLeftovers = logins, lent, leftoverNote(p)
-	p.Notes = slices.Concat(p.Notes, missingVersions(p, chosen), lent.Withheld)
+	p.Notes = slices.Concat(p.Notes, pathNotes, missingVersions(p, chosen), lent.Withheld)
 	if whole == nil && pl.node.Name == "" {
 		always, ifFailed := pl.partNotes(p)
 		p.Notes, run.IfFailed = append(p.Notes, always...), ifFailed
