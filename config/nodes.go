@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,12 +13,13 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/lazy"
 	"github.com/toolhost/toolhost/internal/workspace"
 )
 
 const defaultNodeStartTimeout = 2 * time.Minute
 
-var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+var nodeName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
 // Node is a machine or container with files of its own.
 type Node struct {
@@ -112,7 +112,7 @@ func (v *validator) checkNodes() {
 }
 
 func (v *validator) checkNode(k key, name string, node Node) {
-	if !nodeName.MatchString(name) {
+	if !nodeName().MatchString(name) {
 		v.add(k, "Invalid node name", "A name is up to 63 letters, digits, dots, dashes and underscores, and starts with a letter or a digit.")
 	}
 	if node.RequiredConfinement != "" {

@@ -2,11 +2,11 @@ package config
 
 import (
 	"maps"
-	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strings"
 
+	"github.com/toolhost/toolhost/internal/lazy"
 	"github.com/toolhost/toolhost/redaction"
 )
 
@@ -30,8 +30,8 @@ func (v *validator) checkPatterns() {
 }
 
 var (
-	prefixWildcard = regexp.MustCompile(`^[\w-]+[-_=:]\*$`)
-	betweenSlashes = regexp.MustCompile(`^/(.+/[gim]{1,3}|\^.*/|.*\$/)$`)
+	prefixWildcard = lazy.Regexp(`^[\w-]+[-_=:]\*$`)
+	betweenSlashes = lazy.Regexp(`^/(.+/[gim]{1,3}|\^.*/|.*\$/)$`)
 )
 
 // patternFault says what to write in place of a valid pattern, or "" if it is sound.
@@ -42,9 +42,9 @@ func patternFault(pattern string) string {
 		return "It needs a line break, and a match lies within one line. Write a pattern for each line to mask."
 	case strings.Contains(pattern, "\b"):
 		return `It holds a backspace. For a word's boundary, double the backslash: "\\b".`
-	case prefixWildcard.MatchString(pattern):
+	case prefixWildcard().MatchString(pattern):
 		return `It is a regular expression, in which * repeats the character before it, so only the prefix would be masked. Write "\\S+" in place of the *.`
-	case betweenSlashes.MatchString(pattern):
+	case betweenSlashes().MatchString(pattern):
 		return "The slashes would have to stand in the text. Remove them; to ignore letter case, start with (?i)."
 	}
 	return ""

@@ -2,13 +2,13 @@ package config
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agext/levenshtein"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 // idByName holds the names by which models know the built-in tools.
@@ -46,7 +46,7 @@ func (v *validator) checkDenies(block key, deny []string) {
 	}
 }
 
-var idCharacters = regexp.MustCompile(`^[a-z*]([a-z0-9_*.-]*[a-z0-9_*-])?$`)
+var idCharacters = lazy.Regexp(`^[a-z*]([a-z0-9_*.-]*[a-z0-9_*-])?$`)
 
 // checkID refuses what no tool can have as its ID, whoever registers it.
 func (v *validator) checkID(k key, id string) bool {
@@ -55,7 +55,7 @@ func (v *validator) checkID(k key, id string) bool {
 	switch meant := idByName[parts[len(parts)-1]]; {
 	case meant != "":
 		v.add(k, "Tool name in place of an ID", "%q is what a model calls the tool. Write its ID, %q.", id, meant)
-	case !idCharacters.MatchString(id):
+	case !idCharacters().MatchString(id):
 		v.add(k, "Invalid tool ID", "%q can match no tool. An ID is lower-case words joined by dots, and * is the only wildcard. List each by itself.%s",
 			id, suggest(id, governance.BuiltinTools()))
 	default:

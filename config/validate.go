@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/internal/glob"
+	"github.com/toolhost/toolhost/internal/lazy"
 	"github.com/toolhost/toolhost/internal/workspace"
 )
 
@@ -103,7 +103,7 @@ func (v *validator) checkText(k key, text string) bool {
 }
 
 // shellExpansion finds ~user/, $NAME and %NAME% at the start of a path.
-var shellExpansion = regexp.MustCompile(`^(~[\w.-]+/|(\$\{?[A-Z_][A-Z0-9_]*\}?|%\w+%)([/\\:;]|$))`)
+var shellExpansion = lazy.Regexp(`^(~[\w.-]+/|(\$\{?[A-Z_][A-Z0-9_]*\}?|%\w+%)([/\\:;]|$))`)
 
 func (v *validator) checkPath(k key, path string) bool {
 	first, _, _ := strings.Cut(filepath.ToSlash(path), "/")
@@ -112,7 +112,7 @@ func (v *validator) checkPath(k key, path string) bool {
 		v.add(k, "Empty path", `Give a path. "." is the policy's folder.`)
 	case first == "~" || first == "$HOME":
 		v.add(k, "Path is not expanded", `No shell reads this path. Write "${home}" in place of %q.`, first)
-	case shellExpansion.MatchString(path):
+	case shellExpansion().MatchString(path):
 		v.add(k, "Path is not expanded", `No shell reads this path. Write it out, or use "${home}" or "${env("NAME")}". If a file has that name, put "./" first.`)
 	default:
 		return v.checkText(k, path)
@@ -246,11 +246,11 @@ func (v *validator) checkEnvironment() {
 	}
 }
 
-var reference = regexp.MustCompile(`\$\{?(\w+)|%(\w+)%`)
+var reference = lazy.Regexp(`\$\{?(\w+)|%(\w+)%`)
 
 // refersTo reports whether value names a variable as a shell would, as in "$PATH:/opt/bin".
 func refersTo(value, name string) bool {
-	return slices.ContainsFunc(reference.FindAllStringSubmatch(value, -1), func(found []string) bool { return found[1]+found[2] == name })
+	return slices.ContainsFunc(reference().FindAllStringSubmatch(value, -1), func(found []string) bool { return found[1]+found[2] == name })
 }
 
 func (v *validator) checkVariable(k key, name string, given map[string]bool) {

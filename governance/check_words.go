@@ -3,7 +3,6 @@ package governance
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -26,11 +25,11 @@ const oddCharacter = "It holds an invisible character, or a typographic dash or 
 
 var (
 	// shortWord is an option such as -rf or -XPUT, or such as -exec.
-	shortWord = regexp.MustCompile(`^-[A-Za-z].`)
+	shortWord = lazyRegexp(`^-[A-Za-z].`)
 	// severalOptions is a pattern, or a list such as -f,--force. It is not -Wl,-s.
-	severalOptions = regexp.MustCompile(`[*?\[\]{}()|^$;"']|^(-.|--[\w-]+)[,/]-|,$`)
+	severalOptions = lazyRegexp(`[*?\[\]{}()|^$;"']|^(-.|--[\w-]+)[,/]-|,$`)
 	// severalSubcommands is a pattern, a list or shell syntax. It is not HEAD^ or @{u}.
-	severalSubcommands = regexp.MustCompile(`[?\[\]()|$,;&<>"'\x60]|(^| )\^`)
+	severalSubcommands = lazyRegexp(`[?\[\]()|$,;&<>"'\x60]|(^| )\^`)
 )
 
 func (r *report) checkFlags(e Executable, flags []string, restricts bool) {
@@ -39,7 +38,7 @@ func (r *report) checkFlags(e Executable, flags []string, restricts bool) {
 		if text == anyOption && r.rule < 0 {
 			detail = "List each option that may stand before a subcommand: an unlisted one hides which word the subcommand is."
 		}
-		if o, _ := parseOption(text); detail == "" && restricts && o.isWord() && shortWord.MatchString(o.name) && dashStyleOf(e) == letters {
+		if o, _ := parseOption(text); detail == "" && restricts && o.isWord() && shortWord().MatchString(o.name) && dashStyleOf(e) == letters {
 			detail = fmt.Sprintf(`To %s, this is several options, or one with its value, and the rule would miss their other spellings. `+
 				`List each option by itself, as in "-r", "-f", with its long name too: any one of them sets the rule off, whatever its value.`, e.Name())
 		}
@@ -62,7 +61,7 @@ func flagFault(text string, restricts bool) string {
 		return `Write one option with its dashes, then the word VALUE or PATH if it takes one: "-s", "-n VALUE", "--file PATH", ` +
 			`or "--color=VALUE" for a value that must be attached. To tell one value from another, add flag_values.`
 	// Some programs do have -? or -, as an option.
-	case name == anyOption, len(name) > 1 && severalOptions.MatchString(o.name), restricts && strings.Contains(name, "/"):
+	case name == anyOption, len(name) > 1 && severalOptions().MatchString(o.name), restricts && strings.Contains(name, "/"):
 		return `An option is named in full, with no pattern and no value. List each by itself, as in "-f", "--force", or write "*" for all.`
 	}
 	return ""
@@ -93,7 +92,7 @@ func subcommandFault(e Executable, rule Rule, names []string) string {
 		return noPatterns
 	case isShownByExample(rule, names):
 		return ""
-	case severalSubcommands.MatchString(text):
+	case severalSubcommands().MatchString(text):
 		return noPatterns + ifMeant
 	case !repeatsName(e, names):
 		return ""

@@ -2,7 +2,6 @@ package governance
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -297,8 +296,8 @@ func (r *rule) readOption(s *scan) miss {
 // Were a rule wrong that a letter takes a value, the program would read on: in
 // -n-output=x a long option, and in -nS../x a letter with a path.
 var (
-	hidesOption = regexp.MustCompile(`^[A-Za-z]*-\D`)
-	hidesPath   = regexp.MustCompile(`^[A-Za-z].*[/\\]`)
+	hidesOption = lazyRegexp(`^[A-Za-z]*-\D`)
+	hidesPath   = lazyRegexp(`^[A-Za-z].*[/\\]`)
 )
 
 // take moves past an option that was understood, and its value.
@@ -316,7 +315,7 @@ func (s *scan) take(r reading) miss {
 			return s.miss("the value of %s looks like an option; attach it to a long option with =", r.option.name)
 		}
 		s.at++
-	} else if len(r.option.name) == 2 && (hidesOption.MatchString(r.value) || !r.option.path && hidesPath.MatchString(r.value)) {
+	} else if len(r.option.name) == 2 && (hidesOption().MatchString(r.value) || !r.option.path && hidesPath().MatchString(r.value)) {
 		return s.miss("what is attached to %s might be read as more options; give it separately, or to a long option", r.option.name)
 	}
 	s.at++

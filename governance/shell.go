@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -258,13 +257,13 @@ func (s *script) decision() Verdict {
 
 // oddContinuation finds a backslash and newline within a word or an operator,
 // or after what may be a comment. The parser and real shells differ on those.
-var oddContinuation = regexp.MustCompile(`[^ \t]\\\n|#.*\\\n`)
+var oddContinuation = lazyRegexp(`[^ \t]\\\n|#.*\\\n`)
 
 func (s *script) checkText(text string) {
 	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' && r != '\n' && r != '\t' }) {
 		s.ask("the command holds a control character")
 	}
-	if strings.Contains(text, "\\\n") && oddContinuation.MatchString(text) {
+	if strings.Contains(text, "\\\n") && oddContinuation().MatchString(text) {
 		s.cannotSee("a line is continued within a word or after a #")
 	}
 }

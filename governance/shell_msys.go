@@ -1,7 +1,6 @@
 package governance
 
 import (
-	"regexp"
 	"runtime"
 	"strings"
 	"unicode/utf16"
@@ -15,7 +14,7 @@ import (
 const maxMSYSText = 8186
 
 // In what starts like a Windows path, Cygwin takes no backslash for an escape.
-var escapeInDOSPath = regexp.MustCompile(`(?s)^[A-Za-z]:.*("|\\$)`)
+var escapeInDOSPath = lazyRegexp(`(?s)^[A-Za-z]:.*("|\\$)`)
 
 // isWindowsProgram reports whether a shell gets its text in a Windows command line.
 func isWindowsProgram(shell string) bool {
@@ -27,7 +26,7 @@ func changedByMSYS(text string) string {
 	switch {
 	case strings.Contains(text, `\\`):
 		return "halves each pair of backslashes; put the text in a script file, or write paths with /"
-	case escapeInDOSPath.MatchString(text):
+	case escapeInDOSPath().MatchString(text):
 		return "misreads the quotes in text that starts with a drive letter; put the path in quotes"
 	case strings.HasPrefix(text, "@"):
 		return "takes text that starts with @ for the name of a file of arguments; put a space first"

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"runtime"
 	"strings"
 
@@ -31,7 +30,7 @@ const (
 	hashStandIn   = '\x02'
 )
 
-var hashInWord = regexp.MustCompile(`(['"\x60})]|\$\w+|\$[@*#?$!-])#`)
+var hashInWord = lazyRegexp(`(['"\x60})]|\$\w+|\$[@*#?$!-])#`)
 
 // parseShell also returns the statements before an error, as a shell runs those.
 func parseShell(text string, lang syntax.LangVariant) ([]*syntax.Stmt, error) {
@@ -40,7 +39,7 @@ func parseShell(text string, lang syntax.LangVariant) ([]*syntax.Stmt, error) {
 	}
 	text = strings.ReplaceAll(text, "\r", string(returnStandIn))
 	if strings.Contains(text, "#") {
-		text = hashInWord.ReplaceAllString(text, "${1}"+string(hashStandIn))
+		text = hashInWord().ReplaceAllString(text, "${1}"+string(hashStandIn))
 	}
 	source := &shallowReader{text: strings.NewReader(text)}
 	file, err := syntax.NewParser(syntax.Variant(lang)).Parse(source, "")
@@ -144,18 +143,18 @@ func (u *unquoted) add(c byte, quoted bool) {
 }
 
 var (
-	globOrBraces = regexp.MustCompile(`(?s)[*?]|\[.*\]|\{.*(,|\.\.).*\}`)
-	tilde        = regexp.MustCompile(`(^|[=:])~`)
+	globOrBraces = lazyRegexp(`(?s)[*?]|\[.*\]|\{.*(,|\.\.).*\}`)
+	tilde        = lazyRegexp(`(^|[=:])~`)
 )
 
 // expand says what is known of the arguments that w becomes.
 func expand(w *syntax.Word) []word {
 	u := unquote(w)
 	result := word{text: string(u.text), open: u.expands}
-	if at := bytes.IndexAny(u.bare, "*?[{"); at >= 0 && (u.expands || globOrBraces.Match(u.bare[at:])) {
+	if at := bytes.IndexAny(u.bare, "*?[{"); at >= 0 && (u.expands || globOrBraces().Match(u.bare[at:])) {
 		result = word{text: string(u.text[:at]), open: true, many: true, glob: newGlob(u)}
 	}
-	if at := bytes.IndexByte(u.bare, '~'); at >= 0 && tilde.Match(u.bare) {
+	if at := bytes.IndexByte(u.bare, '~'); at >= 0 && tilde().Match(u.bare) {
 		result.text, result.open = result.text[:min(at, len(result.text))], true
 		if bytes.HasPrefix(u.bare, []byte("~/")) {
 			result.text = "/"

@@ -2,7 +2,6 @@ package governance
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,8 +19,8 @@ type redirected struct {
 }
 
 var (
-	descriptor = regexp.MustCompile(`^[0-9-]$`)
-	delimiter  = regexp.MustCompile(`^[\w.-]+$`)
+	descriptor = lazyRegexp(`^[0-9-]$`)
+	delimiter  = lazyRegexp(`^[\w.-]+$`)
 )
 
 func (s *script) redirects(list []*syntax.Redirect, in dirs) redirected {
@@ -29,7 +28,7 @@ func (s *script) redirects(list []*syntax.Redirect, in dirs) redirected {
 	for _, r := range list {
 		s.inside(r, in)
 		// dash reads the 10 of 10>x as an argument.
-		if r.N != nil && !descriptor.MatchString(r.N.Value) {
+		if r.N != nil && !descriptor().MatchString(r.N.Value) {
 			s.ask("a redirect names a descriptor other than 0 to 9")
 			// As in {name}>file, which sets that variable.
 			s.variable(word{text: r.N.Value})
@@ -44,7 +43,7 @@ func (s *script) redirects(list []*syntax.Redirect, in dirs) redirected {
 		case r.Op == syntax.WordHdoc:
 			result.input = []word{{text: target}}
 		case r.Op == syntax.DplIn || r.Op == syntax.DplOut:
-			if !descriptor.MatchString(target) {
+			if !descriptor().MatchString(target) {
 				s.ask("a redirect duplicates " + show(target) + ", which is no descriptor")
 				// bash expands such a word a second time.
 				s.checkQuoted(target)
@@ -78,7 +77,7 @@ func (s *script) redirectTo(target string, writes bool, in dirs) {
 
 func (s *script) hereDocument(r *syntax.Redirect) word {
 	end := unquote(r.Word)
-	if end.expands || !delimiter.Match(end.text) {
+	if end.expands || !delimiter().Match(end.text) {
 		s.cannotSee("a here-document's delimiter is not a plain word")
 	}
 	if r.Hdoc == nil {

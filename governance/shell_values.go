@@ -5,7 +5,6 @@ package governance
 // a[$(cmd)] then runs cmd, however well it was quoted.
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,15 +16,15 @@ const anyText = ""
 
 var (
 	// A constant is a number, or a name if it starts with no digit.
-	constant = regexp.MustCompile(`[\w#]+`)
+	constant = lazyRegexp(`[\w#]+`)
 	// numbers are literal values that name no variable, such as -1 or {1..5}.
-	numbers = regexp.MustCompile(`^[-+#\d\s.,{}]*$`)
+	numbers = lazyRegexp(`^[-+#\d\s.,{}]*$`)
 	// runsItsValue are the variables that hold commands, or say what a name or a subcommand runs.
-	runsItsValue = regexp.MustCompile(`^(PS4|SHELLOPTS|BASH_(ENV|CMDS|ALIASES|FUNC_.*)|GIT_CONFIG_(PARAMETERS|KEY_\d+))$`)
+	runsItsValue = lazyRegexp(`^(PS4|SHELLOPTS|BASH_(ENV|CMDS|ALIASES|FUNC_.*)|GIT_CONFIG_(PARAMETERS|KEY_\d+))$`)
 	// filledByShell are the parameters to which the shell gives text by itself.
-	filledByShell = regexp.MustCompile(`^([-_@*]|\d+|REPLY|OPTARG|MAPFILE|COMPREPLY|(OLD)?PWD|DIRSTACK|FUNCNAME|BASH_.*)$`)
+	filledByShell = lazyRegexp(`^([-_@*]|\d+|REPLY|OPTARG|MAPFILE|COMPREPLY|(OLD)?PWD|DIRSTACK|FUNCNAME|BASH_.*)$`)
 	// printsNumbers are the usual commands whose output is only numbers.
-	printsNumbers = regexp.MustCompile(`^(wc( -[lwcm])+|date \+%s(%\d?N)?|nproc|seq( -?\d+)+|grep -[a-zA-Z]*c[a-zA-Z]*( [^-][^\n]*)?)$`)
+	printsNumbers = lazyRegexp(`^(wc( -[lwcm])+|date \+%s(%\d?N)?|nproc|seq( -?\d+)+|grep -[a-zA-Z]*c[a-zA-Z]*( [^-][^\n]*)?)$`)
 )
 
 // integers are the variables for which bash evaluates whatever is assigned.
@@ -52,7 +51,7 @@ func (s *script) checkValues() {
 	for len(pending) > 0 {
 		name := pending[0]
 		pending = pending[1:]
-		if name == anyText || filledByShell.MatchString(name) {
+		if name == anyText || filledByShell().MatchString(name) {
 			s.cannotSee("arithmetic uses a value that might be no number, and bash would run a command in it")
 			return
 		}
@@ -71,7 +70,7 @@ func (s *script) checkValues() {
 
 // assign notes that a variable gets a value made from sources.
 func (s *script) assign(name string, sources ...string) {
-	if runsItsValue.MatchString(name) {
+	if runsItsValue().MatchString(name) {
 		s.cannotSee("the variable " + show(name) + " changes which commands run")
 	}
 	s.values.sources[name] = append(s.values.sources[name], sources...)
@@ -79,7 +78,7 @@ func (s *script) assign(name string, sources ...string) {
 
 // assignText is assign for a value that may not be literal.
 func (s *script) assignText(name string, value word) {
-	if !value.open && numbers.MatchString(value.text) {
+	if !value.open && numbers().MatchString(value.text) {
 		s.assign(name)
 	} else {
 		s.assign(name, anyText)
@@ -106,7 +105,7 @@ func (s *script) evaluateText(text string) {
 	if strings.ContainsAny(text, "$`'\"\\") {
 		s.values.evaluated = append(s.values.evaluated, anyText)
 	}
-	for _, name := range constant.FindAllString(text, -1) {
+	for _, name := range constant().FindAllString(text, -1) {
 		if !isNumber(name[:1]) {
 			s.values.evaluated = append(s.values.evaluated, name)
 		}
@@ -136,7 +135,7 @@ func sourcesOf(parts []syntax.WordPart) (names []string) {
 }
 
 func literalSource(text string) []string {
-	if numbers.MatchString(text) {
+	if numbers().MatchString(text) {
 		return nil
 	}
 	return []string{anyText}
@@ -182,7 +181,7 @@ func counter(statements []*syntax.Stmt) string {
 		texts = append(texts, text)
 	}
 	// Given several files, grep -c prints their names.
-	if !printsNumbers.MatchString(strings.Join(texts, " ")) || texts[0] == "grep" && len(texts) > 4 {
+	if !printsNumbers().MatchString(strings.Join(texts, " ")) || texts[0] == "grep" && len(texts) > 4 {
 		return anyText
 	}
 	return texts[0]
@@ -194,7 +193,7 @@ func (s *script) noteValues(node syntax.Node) {
 	case *syntax.Lit:
 		s.values.quoted = s.values.quoted || holdsSubstitution(n.Value)
 	case *syntax.SglQuoted:
-		s.values.quoted = s.values.quoted || holdsSubstitution(n.Value) || n.Dollar && spelledByCode.MatchString(n.Value)
+		s.values.quoted = s.values.quoted || holdsSubstitution(n.Value) || n.Dollar && spelledByCode().MatchString(n.Value)
 	case *syntax.Assign:
 		s.noteAssignment(n)
 	case *syntax.ParamExp:
@@ -241,7 +240,7 @@ func (s *script) noteValues(node syntax.Node) {
 }
 
 // spelledByCode finds an escape that gives a character by its number.
-var spelledByCode = regexp.MustCompile(`\\[0-7xuU]`)
+var spelledByCode = lazyRegexp(`\\[0-7xuU]`)
 
 func holdsSubstitution(text string) bool {
 	return strings.Contains(text, "$(") || strings.Contains(text, "`") || strings.Contains(text, `$\(`)

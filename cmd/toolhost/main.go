@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,7 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
 func main() {
+	putOffFirstCollection()
 	builtin.Init()
 	c := new(cli)
 	err := c.root().Execute()
@@ -32,6 +34,15 @@ func main() {
 	} else if err != nil {
 		c.note("%v", err)
 		os.Exit(exitFailure)
+	}
+}
+
+// putOffFirstCollection lets the heap grow to 16 MB before it is first collected. Most
+// commands have ended by then.
+func putOffFirstCollection() {
+	if os.Getenv("GOGC") == "" {
+		usual := debug.SetGCPercent(400)
+		runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 	}
 }
 

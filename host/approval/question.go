@@ -4,12 +4,11 @@ package approval
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 // maxEmptyLines is the longest run of empty lines that is shown, not counted.
@@ -178,10 +177,8 @@ func splitLines(quoted string) (lines []string) {
 var (
 	// plainLine has no escape but of a quote or a backslash, and of some tabs that
 	// indent it. It does not end in a space.
-	plainLine = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:(?:\\t){0,8}(?:[^\\]|\\["\\])*(?:[^\\ ]|\\["\\]))?$`)
-	})
-	unescape = strings.NewReplacer(`\"`, `"`, `\\`, `\`, `\t`, "\t")
+	plainLine = lazy.Regexp(`^(?:(?:\\t){0,8}(?:[^\\]|\\["\\])*(?:[^\\ ]|\\["\\]))?$`)
+	unescape  = strings.NewReplacer(`\"`, `"`, `\\`, `\`, `\t`, "\t")
 )
 
 // asTyped returns an escaped line as it was typed, and whether all of that can be seen.

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/toolhost/toolhost/internal/lazy"
 	"github.com/toolhost/toolhost/internal/paths"
 )
 
@@ -30,7 +30,7 @@ const (
 var sameTool = map[string]string{"nodejs": "node", "node": "nodejs", "golang": "go", "go": "golang"}
 
 // plainName matches the tools and versions that may be part of a path or of a note.
-var plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.+*/:@-]{0,63}$`) })
+var plainName = lazy.Regexp(`^\w[\w.+*/:@-]{0,63}$`)
 
 // Path is the PATH of a call.
 type Path struct {

@@ -8,9 +8,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 const awsVariable = "TOOLHOST_AWS_LOGIN"
@@ -23,7 +24,7 @@ type awsCredentials struct {
 	SessionToken    string `json:",omitempty"`
 }
 
-var awsProfileName = regexp.MustCompile(`^\w[\w.@+/:-]*$`)
+var awsProfileName = lazy.Regexp(`^\w[\w.@+/:-]*$`)
 
 func (u User) awsFiles() (config, keys string) {
 	return cmp.Or(os.Getenv("AWS_CONFIG_FILE"), filepath.Join(u.Home, ".aws", "config")),
@@ -49,7 +50,7 @@ func findAWS(_ context.Context, user User, call Call) (account, error) {
 		return account{}, nil
 	}
 	profile := cmp.Or(named, os.Getenv("AWS_PROFILE"), os.Getenv("AWS_DEFAULT_PROFILE"), "default")
-	if !awsProfileName.MatchString(profile) {
+	if !awsProfileName().MatchString(profile) {
 		return account{}, errors.New("the profile's name has characters that toolhost does not pass on")
 	}
 	settings := awsSettings(string(config), profile)

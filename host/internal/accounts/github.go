@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 const publicGitHub = "github.com"
@@ -45,7 +46,7 @@ func findGitHub(ctx context.Context, user User, call Call) (account, error) {
 }
 
 // remoteAddress takes the host, owner and name from a remote's address.
-var remoteAddress = regexp.MustCompile(`^(?:\w+://)?(?:[^@/]*@)?([^/:]+)(?::\d+/|[:/])([\w.-]+/[\w.-]+?)(?:\.git)?/?$`)
+var remoteAddress = lazy.Regexp(`^(?:\w+://)?(?:[^@/]*@)?([^/:]+)(?::\d+/|[:/])([\w.-]+/[\w.-]+?)(?:\.git)?/?$`)
 
 // baseRepository returns the OWNER/NAME on a host that gh would take from a checkout's remotes, or "".
 func baseRepository(ctx context.Context, user User, dir, host string) string {
@@ -56,7 +57,7 @@ func baseRepository(ctx context.Context, user User, dir, host string) string {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		remote, isDefault := strings.CutSuffix(strings.TrimPrefix(key, "remote."), ".gh-resolved")
 		remote = strings.TrimSuffix(remote, ".url")
-		parts := remoteAddress.FindStringSubmatch(value)
+		parts := remoteAddress().FindStringSubmatch(value)
 		switch {
 		case isDefault && value != "base":
 			return value

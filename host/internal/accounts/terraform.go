@@ -7,12 +7,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
-var workspaceName = regexp.MustCompile(`^[\w.~-]{1,90}$`)
+var workspaceName = lazy.Regexp(`^[\w.~-]{1,90}$`)
 
 // findTerraform has the workspace, and the tokens that `terraform login` has stored.
 func findTerraform(_ context.Context, user User, call Call) (account, error) {
@@ -22,7 +23,7 @@ func findTerraform(_ context.Context, user User, call Call) (account, error) {
 	}
 	workspace := "default"
 	if file := filepath.Join(dir, cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"), "environment"); isSmallFile(file) {
-		if text, _ := os.ReadFile(file); workspaceName.Match(text) {
+		if text, _ := os.ReadFile(file); workspaceName().Match(text) {
 			workspace = string(text)
 		}
 	}

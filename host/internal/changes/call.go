@@ -21,6 +21,8 @@ const (
 	sweepShare = 20
 	// stopTime is how long after its deadline a program may still be running.
 	stopTime = 10 * time.Second
+	// aheadTime is how long before its program a checkpoint may have been made.
+	aheadTime = 50 * time.Millisecond
 )
 
 // errKeepsTrying is why a program is ended whose guarded changes keep coming back.
@@ -36,6 +38,8 @@ type Program struct {
 	Timeout time.Duration
 	// Outside are the paths that it alone may write.
 	Outside []string
+	// Checkpointed is what Ahead returned, if nothing has been waited for since.
+	Checkpointed time.Time
 }
 
 // call is a program whose changes are being recorded.
@@ -84,8 +88,13 @@ func (r *Recorder) begin(ctx context.Context, c *call) error {
 		if r.begun > 1 || missesMappedWrites(r.setup.Disk[0].Dir) {
 			r.startWatcher()
 		}
-		if err := r.prepare(ctx); err != nil {
+		if err := r.settleIn(ctx); err != nil {
 			return err
+		}
+		if r.watcher != nil || !r.owed.Empty() || time.Since(c.Checkpointed) > aheadTime {
+			if err := r.checkpoint(ctx, look{}); err != nil {
+				return err
+			}
 		}
 		c.began = time.Now()
 		if err := r.journal.note(event{Begin: r.newRunning(c)}); err != nil {
@@ -99,13 +108,27 @@ func (r *Recorder) begin(ctx context.Context, c *call) error {
 
 // prepare readies the record for a new operation.
 func (r *Recorder) prepare(ctx context.Context) error {
-	if err := r.finishAbandoned(ctx); err != nil {
-		return err
-	}
-	if err := r.adoptSettings(); err != nil {
+	if err := r.settleIn(ctx); err != nil {
 		return err
 	}
 	return r.checkpoint(ctx, look{})
+}
+
+// settleIn finishes what killed processes have left, and puts this one's settings in force.
+func (r *Recorder) settleIn(ctx context.Context) error {
+	if err := r.finishAbandoned(ctx); err != nil {
+		return err
+	}
+	return r.adoptSettings()
+}
+
+// Ahead makes the checkpoint before a host's first call early, and returns when that
+// was. It leaves the project's very first one to a call that is sure to run.
+func (r *Recorder) Ahead(ctx context.Context) time.Time {
+	if !r.setup.Enabled() || !r.used() || r.Checkpoint(ctx) != nil {
+		return time.Time{}
+	}
+	return time.Now()
 }
 
 func (r *Recorder) newRunning(c *call) *running {

@@ -34,7 +34,7 @@ const (
 	tailShare    = 8
 )
 
-var checksums = crc32.MakeTable(crc32.Castagnoli)
+func checksum(frame []byte) uint32 { return crc32.Checksum(frame, crc32.MakeTable(crc32.Castagnoli)) }
 
 // state is what the journal says besides the tree.
 type state struct {
@@ -128,7 +128,7 @@ func cutFrame(data []byte) (frame []byte, whole bool) {
 		return nil, false
 	}
 	frame = data[headerBytes : headerBytes+int(size)]
-	return frame, crc32.Checksum(frame, checksums) == sum
+	return frame, checksum(frame) == sum
 }
 
 func appendFrame(data []byte, kind byte, fill func([]byte) []byte) []byte {
@@ -136,7 +136,7 @@ func appendFrame(data []byte, kind byte, fill func([]byte) []byte) []byte {
 	data = fill(append(data, 0, 0, 0, 0, 0, 0, 0, 0, kind))
 	frame := data[start+headerBytes:]
 	binary.LittleEndian.PutUint32(data[start:], uint32(len(frame)))
-	binary.LittleEndian.PutUint32(data[start+4:], crc32.Checksum(frame, checksums))
+	binary.LittleEndian.PutUint32(data[start+4:], checksum(frame))
 	return data
 }
 

@@ -220,6 +220,14 @@ func (e *Environment) Prepare() error {
 	return nil
 }
 
+// Warm does early what the first Build and Prepare would have to.
+func (e *Environment) Warm() {
+	if e.home != "" {
+		e.passed()
+		e.copies()
+	}
+}
+
 // gitSettings returns those of toolhost's environment that a program gets as they are.
 func (e *Environment) gitSettings(backend sdk.Description) []usergit.Setting {
 	settings := usergit.Settings(e.own.get)

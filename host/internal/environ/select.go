@@ -2,10 +2,10 @@ package environ
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 // withheld takes the place of a secret, where its absence would go unnoticed.
@@ -30,9 +30,7 @@ func (n names) has(key string) bool {
 }
 
 // urlLogin finds the user and password in a URL, or in a proxy's address without a scheme.
-var urlLogin = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(https?://)[^/\s]+@|(://|^)[^/\s:@]*:[^/\s]+@`)
-})
+var urlLogin = lazy.Regexp(`(https?://)[^/\s]+@|(://|^)[^/\s:@]*:[^/\s]+@`)
 
 // pick returns the variables of own that fit patterns, without their secrets.
 func (e *Environment) pick(patterns string) variables {

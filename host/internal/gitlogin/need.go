@@ -8,14 +8,13 @@ import (
 	"context"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/usergit"
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 const lookupTimeout = 10 * time.Second
@@ -211,7 +210,7 @@ func last(settings []usergit.Setting, key string) string {
 	return ""
 }
 
-var isTrue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^(true|yes|on|[1-9]\d*)$`) })
+var isTrue = lazy.Regexp(`(?i)^(true|yes|on|[1-9]\d*)$`)
 
 func (r *repository) isOn(key string) bool { return isTrue().MatchString(last(r.all, key)) }
 

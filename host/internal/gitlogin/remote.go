@@ -8,12 +8,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 // maxRemotes bounds the addresses of one command.
@@ -40,8 +39,8 @@ func (r remote) String() string {
 
 var (
 	// scpLike is the form user@host:path.
-	scpLike  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^((?:[^/:@]+@)?(?:\[[^/\]]+\]|[^/:]+)):(?:[^:]|$)`) })
-	userName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\w[\w.+-]*)?$`) })
+	scpLike  = lazy.Regexp(`^((?:[^/:@]+@)?(?:\[[^/\]]+\]|[^/:]+)):(?:[^:]|$)`)
+	userName = lazy.Regexp(`^(\w[\w.+-]*)?$`)
 )
 
 // parseAddress returns nil for a local path, and for an address of a remote helper.

@@ -15,13 +15,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/toolhost/toolhost/host/internal/usergit"
+	"github.com/toolhost/toolhost/internal/lazy"
 	"github.com/toolhost/toolhost/internal/reexec"
 )
 
@@ -38,10 +37,10 @@ type signer struct{ format, program, key string }
 
 // These find the options that ask for a signature. The group is any key in the option.
 var (
-	signsCommit = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:-[aeinqsv]*S|--gpg-sign=?)(.*)$`) })
-	signsTag    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:-[af]*s[afm]*$|--sign$|-u|--local-user=?)(.*)$`) })
-	annotates   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(-f?[amF]|--annotate|--message|--file)`) })
-	ownSigning  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^(gpg\.|user\.signingkey|\w+\.gpgsign)`) })
+	signsCommit = lazy.Regexp(`^(?:-[aeinqsv]*S|--gpg-sign=?)(.*)$`)
+	signsTag    = lazy.Regexp(`^(?:-[af]*s[afm]*$|--sign$|-u|--local-user=?)(.*)$`)
+	annotates   = lazy.Regexp(`^(-f?[amF]|--annotate|--message|--file)`)
+	ownSigning  = lazy.Regexp(`(?i)^(gpg\.|user\.signingkey|\w+\.gpgsign)`)
 )
 
 // signs reports whether the command signs, and the key that it names.

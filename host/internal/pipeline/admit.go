@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"time"
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/consent"
@@ -22,7 +23,7 @@ func (pl *Pipeline) admit(ctx context.Context, caller plan.Caller, request plan.
 		pl.Filter.Refresh(p.Hints()...)
 		return p
 	}
-	p = makePlan()
+	p = pl.planFirst(ctx, request, makePlan)
 	for range maxAttempts {
 		ticket := pl.approve(ctx, p)
 		if p.Refusal != nil {
@@ -38,6 +39,7 @@ func (pl *Pipeline) admit(ctx context.Context, caller plan.Caller, request plan.
 		}
 
 		// Time has passed. What runs must still be what was decided on and shown.
+		p.Checkpointed = time.Time{}
 		fresh := makePlan()
 		if pl.redeem(ticket, p, fresh) {
 			return p, vacate

@@ -8,6 +8,7 @@ package pipeline
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -42,6 +43,8 @@ type Pipeline struct {
 	Stages
 	// slots holds a token for each program that is running.
 	slots chan struct{}
+	// warm is set by the first call that runs a program here.
+	warm atomic.Bool
 
 	mu       sync.Mutex // orders additions to calls before shutdown
 	calls    sync.WaitGroup

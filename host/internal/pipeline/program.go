@@ -90,7 +90,10 @@ func recorded(opening audit.Event, p *plan.Plan, run plan.Run) changes.Program {
 	if len(command) > maxCommandBytes {
 		command = strings.ToValidUTF8(command[:maxCommandBytes], "") + "…"
 	}
-	return changes.Program{ID: p.ID, Tool: opening.Tool, Command: command, Job: opening.Job, Timeout: p.Timeout, Outside: run.Spec.Files.Write}
+	return changes.Program{
+		ID: p.ID, Tool: opening.Tool, Command: command, Job: opening.Job, Timeout: p.Timeout,
+		Outside: run.Spec.Files.Write, Checkpointed: p.Checkpointed,
+	}
 }
 
 func (pl *Pipeline) start(ctx context.Context, p *plan.Plan, action plan.Start, opening audit.Event) Outcome {

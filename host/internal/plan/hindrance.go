@@ -8,16 +8,15 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/node"
 	"github.com/toolhost/toolhost/host/internal/store"
+	"github.com/toolhost/toolhost/internal/lazy"
 	"github.com/toolhost/toolhost/internal/registries"
 	"github.com/toolhost/toolhost/redaction/evidence"
 	"github.com/toolhost/toolhost/sdk"
@@ -31,11 +30,9 @@ const (
 )
 
 var (
-	saysMissing = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)no such file|not exist|not found|does not appear|ENOENT|can(not|'t) (find|open|cd|access|read)`)
-	})
-	saysReadOnly = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)read-only file ?system|EROFS`) })
-	quotation    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`['"‘]([^'"’]+)['"’]`) })
+	saysMissing  = lazy.Regexp(`(?i)no such file|not exist|not found|does not appear|ENOENT|can(not|'t) (find|open|cd|access|read)`)
+	saysReadOnly = lazy.Regexp(`(?i)read-only file ?system|EROFS`)
+	quotation    = lazy.Regexp(`['"‘]([^'"’]+)['"’]`)
 )
 
 // suspect is a path that a program could not find, or with write could not change.

@@ -2,15 +2,14 @@ package plan
 
 import (
 	"context"
-	"regexp"
 	"slices"
-	"sync"
 
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/accounts"
 	"github.com/toolhost/toolhost/host/internal/gitlogin"
 	"github.com/toolhost/toolhost/host/internal/repository"
+	"github.com/toolhost/toolhost/internal/lazy"
 	"github.com/toolhost/toolhost/redaction/evidence"
 )
 
@@ -75,9 +74,7 @@ func (pl *Planner) hasHost(p *Plan, whole *governance.Use, host governance.Host)
 	return hosts.AllowsAll(host)
 }
 
-var saysNoLogin = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`could not read (Username|Password)|Host key verification failed|Permission denied \(publickey`)
-})
+var saysNoLogin = lazy.Regexp(`could not read (Username|Password)|Host key verification failed|Permission denied \(publickey`)
 
 // loginNotes explains a fetch that failed since it was lent no login.
 func (pl *Planner) loginNotes(p *Plan, run Run, output string) []string {

@@ -88,8 +88,9 @@ type Plan struct {
 	Subject *store.Record
 	// Notes are for the result, whatever becomes of the call.
 	Notes []string
-	// ApprovalID is for the pipeline to fill in.
-	ApprovalID string
+	// ApprovalID and Checkpointed are for the pipeline to fill in. For the second, see changes.Program.
+	ApprovalID   string
+	Checkpointed time.Time
 }
 
 // isShell reports whether the call is text for the shell, to wait for or as a job.

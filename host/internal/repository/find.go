@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 
+	"github.com/toolhost/toolhost/internal/lazy"
 	"github.com/toolhost/toolhost/internal/workspace"
 )
 
@@ -134,7 +134,7 @@ func read(path string, limit int64) []byte {
 }
 
 func lazyRegexp(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+	return lazy.Regexp(expression)
 }
 
 // StartsAbove reports whether git, run in dir with arguments, would work in a

@@ -2,11 +2,12 @@ package screen
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 const (
@@ -24,9 +25,9 @@ const (
 )
 
 // words are parted by spaces, and by the lines and blocks that programs draw.
-var words = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^\s\x{2500}-\x{259F}]+`) })
+var words = lazy.Regexp(`[^\s\x{2500}-\x{259F}]+`)
 
-var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[[:punct:]]*[A-Z]?[a-z[:punct:]]*$`) })
+var plainWord = lazy.Regexp(`^[[:punct:]]*[A-Z]?[a-z[:punct:]]*$`)
 
 // remains finds what is left of secrets on a screen. The filter cannot know one there that
 // wraps to the next row, or has partly scrolled away. It did know it in the stream of

@@ -7,7 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 const (
@@ -49,7 +50,7 @@ var (
 )
 
 func lazyRegexp(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+	return lazy.Regexp(expression)
 }
 
 // WithoutCredentials returns settings, less what they seem to hold of credentials.

@@ -4,11 +4,11 @@ package guard
 
 import (
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolhost/toolhost/host/internal/changes/tree"
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 type kind int
@@ -136,7 +136,7 @@ func isWorktreesPointer(gitDir, text string) bool {
 }
 
 // lfsHook matches the hooks that git-lfs installs: a check that it is there, and a call of it.
-var lfsHook = regexp.MustCompile(`\A#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| \{ (echo >&2|printf >&2 "\\n%s\\n\\n") ` +
+var lfsHook = lazy.Regexp(`\A#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| \{ (echo >&2|printf >&2 "\\n%s\\n\\n") ` +
 	`"(\\n)?This repository is configured for Git LFS[\w .,'/()-]*(\\n)?"; exit 2; \}\ngit lfs (pre-push|post-checkout|post-commit|post-merge) "\$@"\n\z`)
 
 // isPlainGitFile reports whether a file in a git folder is one that runs only git's own programs.
@@ -145,14 +145,14 @@ func (r *review) isPlainGitFile(file guardedFile, change tree.Change) bool {
 	if file.name == "rebase-merge/strategy" {
 		return ok && isOwnStrategy(text)
 	}
-	return change.Before.Kind == tree.Absent && change.After.Kind == tree.File && lfsHook.MatchString(text)
+	return change.Before.Kind == tree.Absent && change.After.Kind == tree.File && lfsHook().MatchString(text)
 }
 
 func isOwnStrategy(text string) bool {
 	return slices.Contains([]string{"", "ort", "recursive", "resolve", "octopus", "ours", "subtree"}, strings.TrimSpace(text))
 }
 
-var rebaseCommand = regexp.MustCompile(`^\s*(x|exec)\s`)
+var rebaseCommand = lazy.Regexp(`^\s*(x|exec)\s`)
 
 // withoutNewCommands returns a rebase's list without the exec lines that were added to it.
 func (r *review) withoutNewCommands(change tree.Change) tree.Version {
@@ -164,7 +164,7 @@ func (r *review) withoutNewCommands(change tree.Change) tree.Version {
 	had := setOf(slices.Collect(strings.Lines(before)))
 	var kept strings.Builder
 	for line := range strings.Lines(after) {
-		if had[line] || !rebaseCommand.MatchString(line) {
+		if had[line] || !rebaseCommand().MatchString(line) {
 			kept.WriteString(line)
 		}
 	}

@@ -3,12 +3,12 @@ package guard
 // This file knows which of git's settings run nothing and redirect nothing.
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolhost/toolhost/host/internal/changes/gitfile"
 	"github.com/toolhost/toolhost/host/internal/changes/tree"
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 // harmlessKeys may have any value. A "*" stands for any one subsection or name.
@@ -31,7 +31,7 @@ var harmlessKeys = strings.Fields(`
 	lfs.repositoryformatversion lfs.*.access lfs.*.locksverify`)
 
 // plainAddress matches the addresses that git reaches without a helper program.
-var plainAddress = regexp.MustCompile(`^((https?|ssh|git|file)://[\w/\[]|[\w.@][\w.@-]*:[^:]|[\w./~][^:]*$)`)
+var plainAddress = lazy.Regexp(`^((https?|ssh|git|file)://[\w/\[]|[\w.@][\w.@-]*:[^:]|[\w./~][^:]*$)`)
 
 // settingsOf judges changes to one configuration file.
 type settingsOf struct {
@@ -82,7 +82,7 @@ func (c settingsOf) remoteKey(key gitfile.Setting) string { return digest(c.gitD
 
 func isPlainAddress(address string) bool {
 	// A repository among the dependencies has hooks that nothing guards.
-	return plainAddress.MatchString(address) && !strings.Contains(address, "@-") && !slices.ContainsFunc(strings.Split(address, "/"), IsDependencies)
+	return plainAddress().MatchString(address) && !strings.Contains(address, "@-") && !slices.ContainsFunc(strings.Split(address, "/"), IsDependencies)
 }
 
 // isPlainFolder reports whether git may check a submodule out into a folder.

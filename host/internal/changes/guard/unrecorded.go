@@ -29,11 +29,11 @@ func HarmlessPart(disk tree.Disk, gitDir, name, text string) string {
 		}
 		whole = true
 	case rebaseList:
-		return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(text)), rebaseCommand.MatchString), "")
+		return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(text)), rebaseCommand().MatchString), "")
 	case pointer:
 		whole = isWorktreesPointer(gitDir, text)
 	default:
-		whole = lfsHook.MatchString(text) || (name == "rebase-merge/strategy" && isOwnStrategy(text))
+		whole = lfsHook().MatchString(text) || (name == "rebase-merge/strategy" && isOwnStrategy(text))
 	}
 	if !whole {
 		return ""
