@@ -174,14 +174,31 @@ func leftoverNote(p *Plan) string {
 	return "A process that the call left running in the background was ended with it. To keep a server or watcher running, use start_process (toolhost jobs start)."
 }
 
+// wrappedUses returns the programs that a direct call would start in turn, as in
+// timeout 5 kubectl get pods. It looks only if the arguments name one with its own access.
+func (pl *Planner) wrappedUses(p *Plan, path []string) []governance.Use {
+	isNamed := func(entry governance.Executable) bool {
+		return entry.GivesAccess() && slices.ContainsFunc(p.Target.Arguments, func(argument string) bool { return strings.Contains(argument, entry.Name()) })
+	}
+	if p.isShell() || !slices.ContainsFunc(pl.policy.Executables, isNamed) {
+		return nil
+	}
+	var words []string
+	for _, word := range slices.Concat([]string{p.Target.Executable}, p.Target.Arguments) {
+		words = append(words, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
+	}
+	_, uses, _ := pl.judge.Shell(strings.Join(words, " "), p.Dir, path, nil)
+	return uses
+}
+
 // partNotes returns a note for each program that goes without its login or its own access,
 // since it is only a part of the call. The exit status may be another part's, so those hold
-// however the call ends. A push may need no login, and has its note only ifFailed.
-func (pl *Planner) partNotes(p *Plan) (always, ifFailed []string) {
+// however the call ends. A push may need no login, and has its note only ifFailed. path is the call's PATH.
+func (pl *Planner) partNotes(p *Plan, path []string) (always, ifFailed []string) {
 	if pl.policy.Process.Backend != config.LinuxSandbox {
 		return nil, nil
 	}
-	for _, use := range p.Uses {
+	for _, use := range slices.Concat(p.Uses, pl.wrappedUses(p, path)) {
 		if use.Entry < 0 {
 			continue
 		}

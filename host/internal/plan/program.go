@@ -149,7 +149,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 	run.Logins, run.Accounts, run.IfLeftovers = logins, lent, leftoverNote(p)
 	p.Notes = slices.Concat(p.Notes, pathNotes, missingVersions(p, chosen), lent.Withheld)
 	if whole == nil && pl.node.Name == "" {
-		always, ifFailed := pl.partNotes(p)
+		always, ifFailed := pl.partNotes(p, path)
 		p.Notes, run.IfFailed = append(p.Notes, always...), ifFailed
 	}
 	noTerminal := addTerminal(p, &run.Spec, backend)
