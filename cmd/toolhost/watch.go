@@ -92,7 +92,10 @@ func (c *cli) ask(ctx context.Context, keyboard terminal, approvals *host.Approv
 	defer withdraw()
 	go func() {
 		defer withdraw()
-		for pause(open) && isOpen(approvals, record.ID) {
+		for pause(open) {
+			if !isOpen(approvals, record.ID) {
+				return
+			}
 		}
 	}()
 	answer, err := keyboard.Approve(open, record.Request)

@@ -57,21 +57,19 @@ func (p project) killWithin(random *rand.Rand, span time.Duration, ready func() 
 	p.expectNoProcesses()
 }
 
-func (p project) expectOneEndForEachStart() {
+func (p project) expectNoOpenStarts() {
 	p.t.Helper()
-	open := map[string]int{}
+	open := map[string]bool{}
 	for _, record := range p.auditRecords() {
 		if record.Kind == audit.Started {
-			open[record.OperationID]++
-		} else if record.Kind == audit.Ended {
-			open[record.OperationID]--
+			open[record.OperationID] = true
+		}
+		if record.Kind == audit.Ended {
+			delete(open, record.OperationID)
 		}
 	}
-	for id, count := range open {
-		// A job's end is recorded at least once.
-		if count > 0 {
-			p.t.Errorf("%s has no end", id)
-		}
+	if len(open) > 0 {
+		p.t.Errorf("these have no end: %v", open)
 	}
 }
 
@@ -97,7 +95,7 @@ func TestFaultAKilledUndoIsFinishedOrRolledBack(t *testing.T) {
 			t.Fatalf("round %d: %d of %d files are back", round, len(names), files)
 		}
 	}
-	p.expectOneEndForEachStart()
+	p.expectNoOpenStarts()
 }
 
 func TestFaultAGuardedFileOutlivesNoKilledHost(t *testing.T) {
@@ -111,7 +109,7 @@ func TestFaultAGuardedFileOutlivesNoKilledHost(t *testing.T) {
 			t.Fatalf("round %d leaves %v", round, entries(p.root))
 		}
 	}
-	p.expectOneEndForEachStart()
+	p.expectNoOpenStarts()
 }
 
 func exists(path string) bool {
@@ -145,7 +143,7 @@ func TestFaultConnectionsEndWithAKilledHost(t *testing.T) {
 			t.Fatalf("round %d: the next download gives %q", round, output)
 		}
 	}
-	p.expectOneEndForEachStart()
+	p.expectNoOpenStarts()
 }
 
 func TestFaultReloadsLoseNoCall(t *testing.T) {
@@ -188,7 +186,7 @@ func TestFaultReloadsLoseNoCall(t *testing.T) {
 		callers.Wait()
 		h.Close()
 		p.expectNoProcesses()
-		p.expectOneEndForEachStart()
+		p.expectNoOpenStarts()
 		goleak.VerifyNone(t, goroutines)
 	})
 }

@@ -182,7 +182,7 @@ func TestFaultSignalsAtRandomMoments(t *testing.T) {
 			}
 		}
 
-		p.expectOneEndForEachStart()
+		p.expectNoOpenStarts()
 		audited := map[string]int{}
 		for _, record := range p.auditRecords() {
 			if record.Kind == audit.Started {

@@ -40,7 +40,7 @@ func newBench(t *testing.T) bench {
 	git(t, b.root, "commit", "-qm", "a")
 	// With no stash, git stash list never reads its options.
 	git(t, b.root, "update-ref", "--create-reflog", "refs/stash", "HEAD")
-	b.policy, _ = write(t, b.root, Baseline)
+	b.policy = write(t, b.root, Baseline)
 	return b
 }
 

@@ -37,9 +37,9 @@ func create(t *testing.T, dir string, files map[string]string) string {
 }
 
 // isolate gives the test a home of its own, with folders of it first on PATH.
-func isolate(t *testing.T, files map[string]string, folders ...string) (home string) {
+func isolate(t *testing.T, files map[string]string, folders ...string) {
 	t.Helper()
-	home = create(t, filepath.Join(t.TempDir(), `h${o}%{m}"é`), files)
+	home := create(t, filepath.Join(t.TempDir(), `h${o}%{m}"é`), files)
 	path := "/usr/bin:/bin"
 	for _, folder := range slices.Backward(folders) {
 		path = filepath.Join(home, folder) + ":" + path
@@ -49,7 +49,6 @@ func isolate(t *testing.T, files map[string]string, folders ...string) (home str
 	}
 	t.Setenv("HOME", home)
 	t.Setenv("PATH", path)
-	return home
 }
 
 func git(t *testing.T, dir string, arguments ...string) {
@@ -66,10 +65,10 @@ func load(t *testing.T, dir, text string) *config.Policy {
 	return p
 }
 
-func write(t *testing.T, dir string, kind Kind) (*config.Policy, string) {
+func write(t *testing.T, dir string, kind Kind) *config.Policy {
 	t.Helper()
-	text, notes := Write(dir, kind)
-	return load(t, dir, text), strings.Join(notes, "\n")
+	text, _ := Write(dir, kind)
+	return load(t, dir, text)
 }
 
 // untrusted is what p says of a shell command from an untrusted driver.
@@ -86,7 +85,7 @@ func TestBothFormsLoadCleanly(t *testing.T) {
 	for _, files := range []map[string]string{nil, everything} {
 		dir := create(t, t.TempDir(), files)
 		for _, kind := range []Kind{Baseline, Sandbox, Downloads} {
-			p, _ := write(t, dir, kind)
+			p := write(t, dir, kind)
 			for _, w := range p.Warnings() {
 				if kind != Baseline || !strings.Contains(w.String(), "under its own root") {
 					t.Errorf("kind %v: %s", kind, w)
@@ -103,7 +102,7 @@ func TestBaselineAllowsOnlyLooking(t *testing.T) {
 	isolate(t, map[string]string{"bin/go": "", "bin/cargo": ""}, "bin")
 	dir := create(t, t.TempDir(), map[string]string{"go.mod": ""})
 	must(t, os.Symlink("..", filepath.Join(dir, "out")))
-	p, _ := write(t, dir, Baseline)
+	p := write(t, dir, Baseline)
 	for want, commands := range map[governance.Decision]string{
 		governance.Allow: "ls; pwd; cat go.mod; grep -rn x . | sort | uniq -c | head -5; find . -name '*.go'; git status --porcelain; git log -5 --oneline -- go.mod; git diff HEAD~1; " +
 			"grep -rn /api/users .; grep -rn https://example .; git grep -n '// TODO'; git remote -v; git status -uno; git blame -L 1,5 go.mod; git diff --numstat; " +

@@ -16,7 +16,7 @@ features.plugins = false
 
 // findCodex gives Codex the usual variables of OpenAI's clients in the forms that it reads:
 // the key as CODEX_API_KEY, and the address as a setting.
-func findCodex(_ context.Context, _ User, call Call) (account, error) {
+func findCodex(_ context.Context, _ User, call Call) (account, error) { //nolint:unparam // All finders have this signature.
 	return account{fetch: func(_ context.Context, loan *Loan) error {
 		loan.secret("CODEX_API_KEY", cmp.Or(os.Getenv("CODEX_API_KEY"), os.Getenv("OPENAI_API_KEY")))
 		settings := []byte(codexSettings)

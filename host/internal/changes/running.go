@@ -132,7 +132,7 @@ func (j *journal) applyUpdates(updates []tree.Update) {
 		}
 		// A job may run for hours, so it is not charged with what the calls meanwhile do.
 		for _, op := range j.Running {
-			if op.isProgram() && !(op.Job && calls) && !op.protects(path, change) {
+			if op.isProgram() && (!op.Job || !calls) && !op.protects(path, change) {
 				op.Changes.Add(path, change)
 			}
 		}

@@ -88,12 +88,14 @@ func (r *review) objects(gitDir, sampleID string) *gitfile.Objects {
 	return r.opened[gitDir]
 }
 
-func (c checkout) commit(id string) (gitfile.Commit, bool) {
+// commit returns the zero Commit for one that cannot be read.
+func (c checkout) commit(id string) gitfile.Commit {
 	objects := c.review.objects(c.common, c.tips[0])
 	if objects == nil {
-		return gitfile.Commit{}, false
+		return gitfile.Commit{}
 	}
-	return objects.Commit(id)
+	commit, _ := objects.Commit(id)
+	return commit
 }
 
 // hasVersion searches the history for a version of the file, from the newest on.
@@ -113,7 +115,7 @@ func (c checkout) hasVersion(v tree.Version) bool {
 		if entry, ok := c.entryIn(queue[i]); ok && slices.Contains(wanted, entry) && c.cameFromOutside(queue[i], entry) {
 			return true
 		}
-		commit, _ := c.commit(queue[i])
+		commit := c.commit(queue[i])
 		for _, parent := range commit.Parents {
 			if !queued[parent] {
 				queued[parent] = true
@@ -131,7 +133,7 @@ func (c checkout) cameFromOutside(id string, entry gitfile.TreeEntry) bool {
 		return true
 	}
 	for range maxTraced {
-		commit, _ := c.commit(id)
+		commit := c.commit(id)
 		i := slices.IndexFunc(commit.Parents, func(parent string) bool {
 			inherited, ok := c.entryIn(parent)
 			return ok && inherited == entry
