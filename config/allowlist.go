@@ -27,7 +27,10 @@ func (v *validator) checkExecutables() {
 			continue
 		}
 		v.checkPin(k.dot("sha256"), &entry.SHA256)
-		v.checkRules(k, *entry, files)
+		// An entry has its place in the first file that adds to it. Tests have tried those of packs.
+		if !v.isAsRead || !v.source.isFromPack(k) {
+			v.checkRules(k, *entry, files)
+		}
 		if !v.checkLocation(k, *entry) {
 			continue
 		}

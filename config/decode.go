@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/toolhost/toolhost/governance"
 )
@@ -154,7 +155,7 @@ func (d *decoder) body(k key, title string, body hcl.Body, s schema) {
 }
 
 func (s schema) forHCL() *hcl.BodySchema {
-	var out hcl.BodySchema
+	out := hcl.BodySchema{Attributes: make([]hcl.AttributeSchema, 0, len(s.settings))}
 	for name := range s.settings {
 		out.Attributes = append(out.Attributes, hcl.AttributeSchema{Name: name})
 	}
@@ -224,6 +225,11 @@ func (d *decoder) setting(k key, attribute *hcl.Attribute, read reader) {
 
 func (d *decoder) read(k key, attribute *hcl.Attribute, read reader) {
 	d.place(k, attribute.Expr.Range())
+	// A pack's values need no evaluating, and no limits.
+	if literal, ok := attribute.Expr.(*hclsyntax.LiteralValueExpr); ok && d.file.pack != "" {
+		read(value{Value: literal.Val, decoder: d, key: k, name: attribute.Name, expression: literal})
+		return
+	}
 	if d.budget.exhausted() {
 		d.source.unread[k] = true
 		return

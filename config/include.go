@@ -97,15 +97,18 @@ func (d *decoder) use(from *file, block *hcl.Block) {
 			name, suggest(name, packs.Names())))
 		return
 	}
-	// Most of a pack is its rules for the baseline, which come last. Parsing them takes milliseconds.
+	// Most of a pack is its rules for the baseline, which come last.
 	if d.hardened {
 		text, _, _ = strings.Cut(text, "\n"+baselineSection+" {")
 	}
-	f := &file{name: "pack " + name, parent: from, pack: name}
-	d.problems = append(d.problems, f.parse([]byte(text+"\n"))...)
-	if f.body != nil {
-		d.source.files = append(d.source.files, f)
+	f := &file{name: "pack " + name, text: []byte(text), parent: from, pack: name}
+	body, err := packs.Body(text, f.name)
+	if err != nil {
+		d.fail(block.LabelRanges[0], "Broken pack", fmt.Sprintf("In this build of toolhost, its %v.", err))
+		return
 	}
+	f.body = body
+	d.source.files = append(d.source.files, f)
 }
 
 // Files returns the files that a loaded policy was read from, its own first.

@@ -38,7 +38,7 @@ func parse(text []byte, path string, s *source) (*Policy, error) {
 	p.File, p.source = anchored(path), s
 	problems, whole := decode(text, path, p)
 	if whole {
-		problems = append(problems, p.normalize()...)
+		problems = append(problems, p.normalize(true)...)
 	}
 	if len(problems) > 0 {
 		return nil, s.refuse(problems)

@@ -159,6 +159,10 @@ func (d *decoder) executable(block *hcl.Block) {
 
 func (d *decoder) rule(k key, block *hcl.Block) governance.Rule {
 	rule := governance.Rule{Name: block.Labels[0]}
+	match, notMatch := list(&rule.Match), list(&rule.NotMatch)
+	if d.file.pack != "" {
+		match, notMatch = nil, nil // Tests have tried them.
+	}
 	d.block(k, block, schema{blocks: accessSettings(&rule.Access, &rule.Login), settings: settings{
 		"decision":         word(&rule.Decision),
 		"subcommands":      listOrNone(&rule.Subcommands),
@@ -171,12 +175,9 @@ func (d *decoder) rule(k key, block *hcl.Block) governance.Rule {
 		"max_operands":     optionalCount(&rule.MaxOperands),
 		"allow_untrusted":  boolean(&rule.AllowUntrusted),
 		"reason":           prose(&rule.Reason),
-		"match":            list(&rule.Match),
-		"not_match":        list(&rule.NotMatch),
+		"match":            match,
+		"not_match":        notMatch,
 	}})
-	if d.file.pack != "" {
-		rule.Match, rule.NotMatch = nil, nil // Tests have tried them.
-	}
 	if k := k.dot("subcommands"); rule.Decision == governance.Allow && rule.Subcommands != nil && len(rule.Subcommands) == 0 && !d.source.unread[k] {
 		d.fail(d.source.places[k], "Empty subcommands", "An empty list would allow every subcommand. List those to allow, or leave subcommands out to cover them all.")
 	}

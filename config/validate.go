@@ -28,7 +28,7 @@ func (p *Policy) Validate() (*Policy, error) {
 		return c, nil
 	}
 	c.anchorFile()
-	if problems := c.normalize(); len(problems) > 0 {
+	if problems := c.normalize(false); len(problems) > 0 {
 		return nil, p.origin().refuse(problems)
 	}
 	c.checked = c.Digest()
@@ -62,10 +62,12 @@ type validator struct {
 	base string
 	// isCeiling says that the policy is the machine's, which need not set everything.
 	isCeiling bool
+	// isAsRead says that the policy is what its files say, with no change made in code.
+	isAsRead bool
 }
 
-func (p *Policy) normalize() []problem {
-	v := &validator{Policy: p, base: p.folder()}
+func (p *Policy) normalize(isAsRead bool) []problem {
+	v := &validator{Policy: p, base: p.folder(), isAsRead: isAsRead}
 	v.checkProcess()
 	v.checkState()
 	v.checkEnvironment()
