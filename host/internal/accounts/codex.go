@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/url"
 	"os"
 )
 
@@ -16,11 +18,16 @@ features.plugins = false
 
 // findCodex gives Codex the usual variables of OpenAI's clients in the forms that it reads:
 // the key as CODEX_API_KEY, and the address as a setting.
-func findCodex(_ context.Context, _ User, call Call) (account, error) { //nolint:unparam // All finders have this signature.
+func findCodex(_ context.Context, _ User, call Call) (account, error) {
+	address := os.Getenv("OPENAI_BASE_URL")
+	// The settings are a file, which may hold no secret.
+	if parsed, err := url.Parse(address); err != nil || parsed.User != nil {
+		return account{}, errors.New("OPENAI_BASE_URL is no URL, or has a login in it")
+	}
 	return account{fetch: func(_ context.Context, loan *Loan) error {
 		loan.secret("CODEX_API_KEY", cmp.Or(os.Getenv("CODEX_API_KEY"), os.Getenv("OPENAI_API_KEY")))
 		settings := []byte(codexSettings)
-		if address := os.Getenv("OPENAI_BASE_URL"); address != "" {
+		if address != "" {
 			quoted, _ := json.Marshal(address) // TOML reads JSON's strings.
 			settings = fmt.Appendf(settings, "openai_base_url = %s\n", quoted)
 		}
