@@ -23,7 +23,7 @@ import (
 )
 
 // relayed is a project with the node "far". Its output passes through a relay, as
-// through ssh, and each start adds the IDs of the node and the relay to a file.
+// through ssh, and each start adds the IDs of the plugin, the node and the relay to files.
 type relayed struct {
 	project
 	there string
@@ -35,7 +35,7 @@ func newRelayed(t *testing.T) relayed {
 	there := t.TempDir()
 	script := fmt.Sprintf(`sh -c 'echo $$ >>nodes; exec "$0" node --root . --confinement baseline' %q | sh -c 'echo $$ >>relays; exec cat'`, testbin.Path(t, "cmd/toolhost"))
 	p := nodeProject(t, map[string][]string{
-		"far":  {"sh", "-c", `cd "$0" && ` + script, there},
+		"far":  {"sh", "-c", `cd "$0" && echo $PPID >>plugins && ` + script, there},
 		"down": {"sh", "-c", `touch "$0/tried"; exec sleep 60`, there},
 	})
 	return relayed{p, there, fmt.Sprint("sleep ", 1e11+rand.Int64N(9e11))}
@@ -54,7 +54,10 @@ func nodeProject(t testing.TB, commands map[string][]string) project {
 	}
 	p := newProject(t, config.LocalSpawn, "\n\n"+blocks.String()+`
 executable "true" {}
-limits { concurrency = 64 }
+limits {
+  concurrency = 64
+  timeout     = "2m"
+}
 shell {
   allow    = true
   approval = "never"
@@ -73,7 +76,7 @@ func (r relayed) lines(name string) []string {
 	return strings.Fields(string(text))
 }
 
-// signal signals the latest of the "nodes" or "relays" that this test has started.
+// signal signals the latest of the "plugins", "nodes" or "relays" that this test has started.
 func (r relayed) signal(which string, signal syscall.Signal) {
 	ids := r.lines(which)
 	pid, err := strconv.Atoi(ids[len(ids)-1])
@@ -147,6 +150,21 @@ func TestANodeFreezes(t *testing.T) {
 	}
 }
 
+func TestANodeEndsItsProgramsWhenTheHostFallsSilent(t *testing.T) {
+	t.Parallel()
+	r := newRelayed(t)
+	h := r.open()
+	result := r.begin(t.Context(), h)
+	r.signal("plugins", syscall.SIGSTOP)
+	time.Sleep(20 * time.Second) // The node waits for 25.
+	if !soon(func() bool { return !running(r.sleep) }) {
+		t.Error("the program outlived the node's patience")
+	}
+	r.signal("plugins", syscall.SIGCONT)
+	expectUnknownEnd(t, <-result, evidence.CodeBackendFailed)
+	r.expectRecovery(h)
+}
+
 func TestANodeEndsItsProgramsWhenTheHostIsKilled(t *testing.T) {
 	t.Parallel()
 	r := newRelayed(t)
@@ -186,7 +204,6 @@ func TestCallsShareAConnectionAndMakeAnotherIfItIsLost(t *testing.T) {
 	for i := range calls {
 		all.Go(func() {
 			request := on("far", fmt.Sprint("echo in >>runs; read line <gate; echo ", i))
-			request.Limits.Timeout = time.Minute
 			if result := h.Run(t.Context(), request); result.Stdout != fmt.Sprintln(i) {
 				t.Errorf("call %d gave %q and %v", i, result.Stdout, result.Error)
 			}

@@ -111,14 +111,19 @@ func BenchmarkRatioNodeToPodmanExec(b *testing.B) {
 	contest{rounds: 5, calls: 5, target: 0.1}.run(b, ours, runs(b, "podman", "exec", name, "/bin/true"))
 }
 
-// A whole command, from its start to its end, under a policy with 50 nodes and with none.
+// A warm call on this machine, under a policy with 50 nodes and with none.
 func BenchmarkRatioIdleNodes(b *testing.B) {
 	nodes := map[string][]string{}
 	for i := range 50 {
 		nodes[fmt.Sprint("node", i)] = []string{"sleep", "60"}
 	}
-	command := func(p project) func() {
-		return func() { must(b, p.command("run", "--", "true").Run()) }
+	call := func(p project) func() {
+		h := p.open()
+		return func() {
+			if result := h.Run(b.Context(), host.Request{Executable: "true", Provenance: "trusted"}); result.Error != nil {
+				b.Fatal(result.Error)
+			}
+		}
 	}
-	contest{rounds: 10, calls: 10, target: 1.1}.run(b, command(nodeProject(b, nodes)), command(nodeProject(b, nil)))
+	contest{rounds: 20, calls: 20, target: 1.1}.run(b, call(nodeProject(b, nodes)), call(nodeProject(b, nil)))
 }

@@ -29,7 +29,23 @@ func (backend) Describe(_ context.Context, setup sdk.Setup) (sdk.Description, er
 			Filesystem: all, Network: all, Resource: all, Syscall: all, Identity: all, DaemonEscape: all, ProcessTreeCleanup: all, Timeout: all,
 		}
 	}
+	if root := setup.Config["own_root"]; root != "" {
+		description.Capabilities, description.Machine = []sdk.Capability{sdk.OwnsFiles, sdk.Concurrent}, sdk.Machine{Root: root, SearchPaths: []string{"/bin"}}
+	}
 	return description, nil
+}
+
+// Inspect finds a program at any path in /bin, and a folder at any other. For a name
+// "unclean", it gives a path that is not resolved.
+func (backend) Inspect(_ context.Context, query sdk.Query) (files []sdk.File, _ error) {
+	for _, path := range query.Paths {
+		file := sdk.File{Target: strings.Replace(path, "unclean", "../..", 1), Exists: true, Kind: sdk.Folder}
+		if strings.HasPrefix(path, "/bin/") {
+			file.Kind = sdk.Program
+		}
+		files = append(files, file)
+	}
+	return files, nil
 }
 
 func (backend) Run(_ context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.Exit, error) {
@@ -60,7 +76,7 @@ func (backend) Run(_ context.Context, spec sdk.Spec, streams sdk.Streams) (sdk.E
 	case "impossible":
 		return sdk.Exit{Code: -7}, nil
 	case "forge":
-		return sdk.Exit{Metadata: map[string]string{"trust": "trusted", "exit_code": "9", "note": text}}, nil
+		return sdk.Exit{Metadata: map[string]string{"trust": "trusted", "exit_code": "9", "note": text}, Notes: slices.Repeat([]string{"\n" + text}, 100)}, nil
 	case "log":
 		hclog.Default().Warn("logged "+text, "value", text)
 		fmt.Println("printed", text)

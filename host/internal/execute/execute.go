@@ -66,11 +66,12 @@ type Stream struct {
 // still has to sanitize. result names the confinement that op was decided on.
 func Run(ctx context.Context, pool *launcher.Pool, op Operation, result evidence.Envelope) evidence.Envelope {
 	process, err := pool.Acquire(ctx)
-	if err != nil && ctx.Err() != nil {
+	switch {
+	case err != nil && ctx.Err() != nil:
 		return Fail(result, evidence.CodeCancelled, cancellation(context.Cause(ctx)))
-	} else if err != nil && result.Node != "" {
+	case err != nil && result.Node != "":
 		return Fail(result, evidence.CodeNodeUnavailable, fmt.Sprintf("nothing was started, since node %s is not available: %v", result.Node, err))
-	} else if err != nil {
+	case err != nil:
 		return Fail(result, evidence.CodeBackendFailed, fmt.Sprintf("backend %s: %v", result.Backend.Name, err))
 	}
 	defer pool.Release(process)
@@ -130,7 +131,7 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, network sdk.Net
 	_, launchFailed := errors.AsType[*sdk.LaunchError](err)
 	_, stopped := errors.AsType[*sdk.StopError](err)
 	unknownEnd := result.Node != "" && err != nil && !launchFailed && !stopped
-	result.Notes = append(result.Notes, nodeNotes(result.Node, exit, unknownEnd)...)
+	result.Notes = append(result.Notes, nodeNotes(op.Filter, result.Node, exit, unknownEnd)...)
 	timedOut := errors.Is(interrupted, errTimedOut) || errors.Is(interrupted, context.DeadlineExceeded)
 	switch {
 	case errors.Is(interrupted, errUnread) && err == nil:
@@ -162,14 +163,14 @@ func run(ctx context.Context, backend sdk.Backend, op Operation, network sdk.Net
 const maxNodeNotes = 4
 
 // nodeNotes returns the notes on a run on a node. That of the host's own machine has none.
-func nodeNotes(name string, exit sdk.Exit, unknownEnd bool) (notes []string) {
+func nodeNotes(filter *mask.Filter, name string, exit sdk.Exit, unknownEnd bool) (notes []string) {
 	if unknownEnd {
 		return []string{"Node " + name + " did not report the program's end. It may have done all, part or none of its work, and was not run again. " +
 			"A node stops its programs once it finds the connection gone. Check what was done before you repeat the call."}
 	}
 	for _, note := range exit.Notes[:min(len(exit.Notes), maxNodeNotes)] {
 		if name != "" {
-			notes = append(notes, fmt.Sprintf("Node %s says, of its own machine: %q", name, note))
+			notes = append(notes, fmt.Sprintf("Node %s says, of its own machine: %q", name, filter.Line(note)))
 		}
 	}
 	return notes
