@@ -33,9 +33,10 @@ type relayed struct {
 
 func newRelayed(t *testing.T) relayed {
 	there := t.TempDir()
-	script := fmt.Sprintf(`sh -c 'echo $$ >>nodes; exec "$0" node --root . --confinement baseline' %q | sh -c 'echo $$ >>relays; exec cat'`, testbin.Path(t, "cmd/toolhost"))
+	script := fmt.Sprintf(`sh -c 'echo $$ >>nodes; exec "$0" node --root . --confinement baseline' %q <&3 |
+		sh -c 'echo $$ >>relays; exec cat' & exec >&-; wait`, testbin.Path(t, "cmd/toolhost"))
 	p := nodeProject(t, map[string][]string{
-		"far":  {"sh", "-c", `cd "$0" && echo $PPID >>plugins && ` + script, there},
+		"far":  {"sh", "-c", `cd "$0"; echo $PPID >>plugins; exec 3<&0; ` + script, there},
 		"down": {"sh", "-c", `touch "$0/tried"; exec sleep 60`, there},
 	})
 	return relayed{p, there, fmt.Sprint("sleep ", 1e11+rand.Int64N(9e11))}
@@ -224,5 +225,30 @@ func TestCallsShareAConnectionAndMakeAnotherIfItIsLost(t *testing.T) {
 	r.signal("relays", syscall.SIGKILL)
 	if result := h.Run(t.Context(), on("far", "true")); result.Error != nil || len(r.lines("nodes")) != 2 {
 		t.Errorf("after a loss while idle, a call should reconnect once, but gave %v with the nodes %v", result.Error, r.lines("nodes"))
+	}
+}
+
+func TestAChangedPolicyDeniesOnANodeAndStartsNone(t *testing.T) {
+	t.Parallel()
+	r := newRelayed(t)
+	policy, err := config.Load(r.file)
+	must(t, err)
+	must(t, policy.Trust(false))
+	policy, err = config.FindFrom(filepath.Dir(r.file), "")
+	must(t, err)
+	h, err := host.Open(policy, host.Options{Binary: testbin.Path(t, "cmd/toolhost"), Reload: true})
+	must(t, err)
+	defer h.Close()
+	if result := h.Run(t.Context(), on("far", "ls")); result.Error != nil {
+		t.Fatal(result.Error)
+	}
+
+	changed := strings.Replace(read(t, r.file), "echo $PPID", "touch changed; echo $PPID", 1) + "\nexecutable \"ls\" { decision = \"deny\" }\n"
+	must(t, os.WriteFile(r.file, []byte(changed), 0o644))
+	if result := h.Run(t.Context(), on("far", "ls")); result.Error == nil || result.Error.Code != evidence.CodeRuleDenied {
+		t.Errorf("the new version's deny should hold, but the call gave %v", result.Error)
+	}
+	if result := h.Run(t.Context(), on("far", "test ! -e changed")); result.Error != nil || *result.ExitCode != 0 {
+		t.Errorf("the old node should serve, and the new command not start: %+v", result)
 	}
 }

@@ -125,6 +125,8 @@ func (pl *Planner) hazardOnNode(use governance.Use) string {
 	switch {
 	case pl.policy.Executables[use.Entry].ProjectChooses:
 		return "the project may be able to choose which " + name + " runs on the node"
+	case reportsOnGo(use) && slices.Contains(pl.policy.Packs, "go"):
+		return "go might download and run another toolchain, and toolhost cannot read go.mod on a node"
 	case isGit(use.File):
 		return "a repository's settings can name programs for git to run, and toolhost cannot read them on a node"
 	case name != "grep" || !slices.ContainsFunc(use.Arguments, recurses):
