@@ -68,6 +68,19 @@ func (c *Ceiling) Forbids(root string) string {
 	return ""
 }
 
+// ShellsOn returns the files that could be the shell on a node, best first. One that a
+// pack has chosen on this machine may be elsewhere there, or missing.
+func (p *Policy) ShellsOn(root string, searchPaths []string) []string {
+	files := []string{p.Rebase(p.Shell.Executable, root)}
+	for _, folder := range searchPaths {
+		files = append(files, filepath.Join(folder, filepath.Base(p.Shell.Executable)))
+	}
+	if p.source != nil && !p.isWritten("shell.executable") {
+		files = append(files, platformShell())
+	}
+	return files
+}
+
 // Rebase returns the place under another root of a path under the policy's. Any other path stays.
 func (p *Policy) Rebase(path, root string) string {
 	if !filepath.IsAbs(path) || !workspace.Under(p.Process.Root, path) {

@@ -72,10 +72,10 @@ func (e Executable) mightDecide(d Decision) bool {
 	return e.Decision == d || slices.ContainsFunc(e.Rules, func(r Rule) bool { return r.Decision == d })
 }
 
-// On returns the same judge for other files, such as those of another machine.
-func (j *Judge) On(files Files) *Judge {
+// On returns the same judge for another machine's files and shell.
+func (j *Judge) On(files Files, shell string) *Judge {
 	other := *j
-	other.files = files
+	other.files, other.shell.Executable = files, shell
 	return &other
 }
 

@@ -71,8 +71,10 @@ type File struct {
 	Modified time.Time
 	// SHA256 is in hex, for a program or a regular file under the root.
 	SHA256 string
-	// Entries are the names in a folder under the root.
-	Entries []string
+	// Entries are the names in a folder under the root. AllEntries says that they are
+	// all that a program could list there. Without it, globs in the folder ask.
+	Entries    []string
+	AllEntries bool
 }
 
 // FileKind says what a File is.
@@ -112,7 +114,7 @@ func (c *caller) inspect(ctx context.Context, query Query) ([]File, error) {
 	for i, f := range answer.GetFiles() {
 		files[i] = File{
 			Target: string(f.GetTarget()), Exists: f.GetExists(), Kind: FileKind(f.GetKind()), Size: f.GetSize(),
-			Modified: time.Unix(0, f.GetModifiedNs()), SHA256: f.GetSha256(), Entries: convertList(f.GetEntries()),
+			Modified: time.Unix(0, f.GetModifiedNs()), SHA256: f.GetSha256(), Entries: convertList(f.GetEntries()), AllEntries: f.GetAllEntries(),
 		}
 	}
 	return files, nil
@@ -123,7 +125,7 @@ func encodeAnswer(files []File) *proto.Answer {
 	for _, f := range files {
 		answer.Files = append(answer.Files, &proto.File{
 			Target: []byte(f.Target), Exists: f.Exists, Kind: proto.Kind(f.Kind), Size: f.Size,
-			ModifiedNs: f.Modified.UnixNano(), Sha256: f.SHA256, Entries: convertAll[[]byte](f.Entries),
+			ModifiedNs: f.Modified.UnixNano(), Sha256: f.SHA256, Entries: convertAll[[]byte](f.Entries), AllEntries: f.AllEntries,
 		})
 	}
 	return answer

@@ -14,8 +14,12 @@ import (
 	"github.com/toolhost/toolhost/sdk"
 )
 
-// maxEntryBytes keeps the names in an answer within the size of a message.
-const maxEntryBytes = 1 << 20
+const (
+	// maxEntryBytes keeps the names in an answer within the size of a message, in
+	// which each takes entryOverhead more than its length.
+	maxEntryBytes = 2 << 20
+	entryOverhead = 4
+)
 
 func (s *server) Inspect(ctx context.Context, query sdk.Query) ([]sdk.File, error) {
 	m := s.ready.Load()
@@ -35,7 +39,7 @@ func (s *server) Inspect(ctx context.Context, query sdk.Query) ([]sdk.File, erro
 			file.SHA256, _ = fileid.SHA256(target)
 		}
 		if query.Entries && inRoot && file.Kind == sdk.Folder {
-			file.Entries, room = list(target, room)
+			file.Entries, file.AllEntries, room = m.list(target, room)
 		}
 		files[i] = file
 	}
@@ -71,15 +75,15 @@ func (r resolvedFolders) describe(path string) sdk.File {
 	return file
 }
 
-// list returns the names in a folder that fit in room, and the room that is left.
-func list(folder string, room int) (names []string, left int) {
-	entries, _ := os.ReadDir(folder)
-	for _, entry := range entries {
-		room -= len(entry.Name())
-		if room < 0 {
-			break
-		}
-		names = append(names, entry.Name())
+// list returns the names in a folder if they all fit in room, and the room that is left.
+func (m *machine) list(folder string, room int) (names []string, all bool, left int) {
+	names, all = m.Workspace.List(folder, room/entryOverhead)
+	left = room
+	for _, name := range names {
+		left -= len(name) + entryOverhead
 	}
-	return names, room
+	if !all || left < 0 {
+		return nil, false, room
+	}
+	return names, true, left
 }

@@ -5,11 +5,13 @@ import (
 	"os"
 )
 
-// Disk is the file system that a workspace lies on.
+// Disk is the file system that a workspace lies on. It may be another machine's, so
+// a method of Workspace must look at files in no other way.
 type Disk interface {
 	// Resolve is the function Resolve on this disk.
 	Resolve(dir, path string) (string, error)
-	// IsDir and Exists are those of Workspace.
+	// List, IsDir and Exists are those of Workspace.
+	List(dir string, limit int) (names []string, ok bool)
 	IsDir(path string) bool
 	Exists(path string) bool
 	// Reach says why path leads to no file, or returns nil.

@@ -798,7 +798,9 @@ type File struct {
 	// In hex, for a program or a regular file under the root.
 	Sha256 string `protobuf:"bytes,6,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	// The names in a folder under the root.
-	Entries       [][]byte `protobuf:"bytes,7,rep,name=entries,proto3" json:"entries,omitempty"`
+	Entries [][]byte `protobuf:"bytes,7,rep,name=entries,proto3" json:"entries,omitempty"`
+	// Entries has all that a program could list there. Without this, globs in the folder ask.
+	AllEntries    bool `protobuf:"varint,8,opt,name=all_entries,json=allEntries,proto3" json:"all_entries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -880,6 +882,13 @@ func (x *File) GetEntries() [][]byte {
 		return x.Entries
 	}
 	return nil
+}
+
+func (x *File) GetAllEntries() bool {
+	if x != nil {
+		return x.AllEntries
+	}
+	return false
 }
 
 type Enforcement struct {
@@ -1982,7 +1991,7 @@ const file_backend_proto_rawDesc = "" +
 	"\adigests\x18\x02 \x01(\bR\adigests\x12\x18\n" +
 	"\aentries\x18\x03 \x01(\bR\aentries\"9\n" +
 	"\x06Answer\x12/\n" +
-	"\x05files\x18\x01 \x03(\v2\x19.toolhost.backend.v1.FileR\x05files\"\xcc\x01\n" +
+	"\x05files\x18\x01 \x03(\v2\x19.toolhost.backend.v1.FileR\x05files\"\xed\x01\n" +
 	"\x04File\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\fR\x06target\x12\x16\n" +
 	"\x06exists\x18\x02 \x01(\bR\x06exists\x12-\n" +
@@ -1991,7 +2000,9 @@ const file_backend_proto_rawDesc = "" +
 	"\vmodified_ns\x18\x05 \x01(\x03R\n" +
 	"modifiedNs\x12\x16\n" +
 	"\x06sha256\x18\x06 \x01(\tR\x06sha256\x12\x18\n" +
-	"\aentries\x18\a \x03(\fR\aentries\"\xea\x03\n" +
+	"\aentries\x18\a \x03(\fR\aentries\x12\x1f\n" +
+	"\vall_entries\x18\b \x01(\bR\n" +
+	"allEntries\"\xea\x03\n" +
 	"\vEnforcement\x12:\n" +
 	"\n" +
 	"filesystem\x18\x01 \x01(\x0e2\x1a.toolhost.backend.v1.LevelR\n" +

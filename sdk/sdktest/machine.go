@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -103,7 +104,7 @@ func checkInspect(s *session) {
 	s.must(s.machine.sh(s.root, nil, `mkdir -p a/b && printf text >a/file && ln -s a/b link && ln -s gone dangling && ln -s loop loop`))
 	textDigest := fmt.Sprintf("%x", sha256.Sum256([]byte("text")))
 	for name, want := range map[string]sdk.File{
-		"a":            {Target: s.root + "/a", Exists: true, Kind: sdk.Folder, Entries: []string{"b", "file"}},
+		"a":            {Target: s.root + "/a", Exists: true, Kind: sdk.Folder, Entries: []string{"b", "file"}, AllEntries: true},
 		"link/../file": {Target: s.root + "/a/file", Exists: true, Kind: sdk.OtherFile, SHA256: textDigest},
 		"link/new/er":  {Target: s.root + "/a/b/new/er"},
 		"dangling":     {Target: s.root + "/gone", Exists: true},
@@ -113,7 +114,8 @@ func checkInspect(s *session) {
 		s.must(err)
 		got := files[1]
 		slices.Sort(got.Entries)
-		if got.Target != want.Target || got.Exists != want.Exists || got.Kind != want.Kind || got.SHA256 != want.SHA256 || !slices.Equal(got.Entries, want.Entries) {
+		want.Size, want.Modified = got.Size, got.Modified
+		if !reflect.DeepEqual(got, want) {
 			s.Errorf("Inspect of %q:\n got %+v\nwant %+v", name, got, want)
 		}
 		if files[0].Kind != sdk.Program {

@@ -101,6 +101,21 @@ func (d *Disk) Resolve(dir, name string) (string, error) {
 	return "", errUnresolved
 }
 
+// List implements workspace.Disk.
+func (d *Disk) List(dir string, limit int) (names []string, ok bool) {
+	folder := d.Inspect(sdk.Query{Paths: []string{dir}, Entries: true})[0]
+	if !folder.AllEntries || len(folder.Entries) > limit || slices.Contains(folder.Entries, "") {
+		return nil, false
+	}
+	// The judge will ask about each match, and one long question is quicker than many.
+	var paths []string
+	for _, name := range folder.Entries[:min(len(folder.Entries), maxBatch)] {
+		paths = append(paths, From(dir, name))
+	}
+	d.learn(paths...)
+	return folder.Entries, true
+}
+
 // IsDir implements workspace.Disk.
 func (d *Disk) IsDir(name string) bool { return d.File(name).Kind == sdk.Folder }
 
@@ -135,6 +150,14 @@ func (d *Disk) FindProgram(dirs []string, name string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// firstProgram returns the first of some files that is a program, or else the very first.
+func (d *Disk) firstProgram(files []string) string {
+	if d.File(files[0]).Kind != sdk.Program {
+		d.learn(files...)
+	}
+	return files[max(slices.IndexFunc(files, func(file string) bool { return d.File(file).Kind == sdk.Program }), 0)]
 }
 
 // candidates returns all that a search for a program might ask about.

@@ -120,15 +120,17 @@ func (n *Node) visit(ctx context.Context, pool *launcher.Pool, name, workdir, pr
 		return nil, errors.New("it broke the protocol: its root and its few search paths must be clean and absolute")
 	}
 	posture.Home, posture.Temp = "", ""
-	visited := n.onMachine(name, posture, &Disk{ctx: ctx, pool: pool, known: map[string]sdk.File{}})
-	first := []string{machine.Root, From(machine.Root, cmp.Or(workdir, visited.policy.Process.DefaultWorkdir))}
+	workdir = cmp.Or(workdir, n.policy.Rebase(n.policy.Process.DefaultWorkdir, machine.Root))
+	first := []string{machine.Root, From(machine.Root, workdir), n.policy.Shell.Executable, path.Dir(n.policy.Shell.Executable)}
 	if path.IsAbs(program) {
 		first = append(first, program, path.Dir(program))
 	} else if program != "" && !strings.Contains(program, "/") {
 		first = append(first, candidates(machine.SearchPaths, program)...)
 	}
-	visited.Disk.learn(first...)
-	return visited, visited.Disk.Err
+	disk := &Disk{ctx: ctx, pool: pool, known: map[string]sdk.File{}}
+	disk.learn(first...)
+	visited := n.onMachine(name, posture, disk)
+	return visited, disk.Err
 }
 
 func isNoSearchPath(folder string) bool { return !isPlain(folder) || strings.Contains(folder, ":") }
@@ -148,6 +150,9 @@ func (n *Node) Imagine(name string, seen *Node) *Node {
 
 func (n *Node) onMachine(name string, posture Posture, disk *Disk) *Node {
 	policy, pool := policyOn(n.policy, name, posture.Machine), n.remotes.pool(n.policy, name)
+	if disk != nil {
+		policy.Shell.Executable = disk.firstProgram(n.policy.ShellsOn(posture.Machine.Root, posture.Machine.SearchPaths))
+	}
 	on := &Node{
 		Name: name, Disk: disk, Preview: n.Preview, Binary: n.Binary,
 		Environment: environ.ForNode(policy, posture.Machine), Recorder: changes.New(changes.Setup{}),

@@ -22,7 +22,7 @@ import (
 type destination struct{ node, workdir, program string }
 
 func (r Program) destination(policy *config.Policy) destination {
-	return destination{cmp.Or(r.Node, policy.Process.Node), r.Workdir, cmp.Or(r.Executable, policy.Shell.Executable)}
+	return destination{cmp.Or(r.Node, policy.Process.Node), r.Workdir, r.Executable}
 }
 
 // goTo returns the planner for a call of a tool. If it refuses the plan, it returns pl.
@@ -44,7 +44,7 @@ func (pl *Planner) goTo(ctx context.Context, p *Plan, tool string, to destinatio
 	policy := there.Policy()
 	p.Place, p.seen = there, there
 	p.planner = plannerFor(policy, pl.exposure, there, pl.archive, pl.filter, pl.kept)
-	p.planner.judge, p.planner.ceiling = pl.judge.On(there.Workspace), pl.ceiling.on(there, policy)
+	p.planner.judge, p.planner.ceiling = pl.judge.On(there.Workspace, policy.Shell.Executable), pl.ceiling.on(there, policy)
 	p.planner.presumesSandbox = presumesSandbox(pl.policy)
 	return p.planner
 }
@@ -77,7 +77,7 @@ func (c *ceiling) on(there *node.Node, policy *config.Policy) *ceiling {
 		return nil
 	}
 	files := there.WorkspaceFor(policy.Ceiling.Executables)
-	return &ceiling{files, c.judge.On(files)}
+	return &ceiling{files, c.judge.On(files, policy.Shell.Executable)}
 }
 
 // presumesSandbox reports whether a policy allows programs that it does not itself
