@@ -35,6 +35,8 @@ func (backend) Describe(_ context.Context, setup sdk.Setup) (sdk.Description, er
 	return description, nil
 }
 
+var _ sdk.Inspector = backend{}
+
 // Inspect finds a program at any path in /bin, and a folder at any other. For a name
 // "unclean", it gives a path that is not resolved.
 func (backend) Inspect(_ context.Context, query sdk.Query) (files []sdk.File, _ error) {
