@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/toolhost/toolhost/config"
+	"github.com/toolhost/toolhost/host/audit"
 	"github.com/toolhost/toolhost/host/change"
 	"github.com/toolhost/toolhost/host/internal/changes"
 	"github.com/toolhost/toolhost/host/internal/store"
@@ -46,6 +47,9 @@ func (c Changes) Undo(ctx context.Context, request change.UndoRequest) (change.U
 	defer done()
 	ctx, leave := s.pipeline.Enter(ctx)
 	defer leave()
+	if name := nodeOf(s, request); name != "" {
+		return change.Undone{}, fmt.Errorf("nothing was undone, since that call ran on node %s, where changes are not recorded; to undo one that ran here, give its ID from `toolhost changes`", name)
+	}
 	// A mistyped ID must not pass for a moment to go back to.
 	if _, _, err := c.host.Evidence(request.ID); request.Since && err != nil {
 		if _, err := c.Get(ctx, request.ID, false); err != nil {
@@ -53,6 +57,22 @@ func (c Changes) Undo(ctx context.Context, request change.UndoRequest) (change.U
 		}
 	}
 	return s.history.Undo(ctx, request)
+}
+
+// nodeOf returns the node of the one call that request is for, or "". Without an ID that
+// is the latest, and an earlier one here must not be taken back in its place.
+func nodeOf(s *snapshot, request change.UndoRequest) (name string) {
+	if request.Since || len(s.policy.Nodes) == 0 {
+		return ""
+	}
+	const recent = 200
+	_, _ = audit.NewLog(s.policy.StateDir).Select(audit.Query{Operation: request.ID, Last: recent}, func(record audit.Record) bool {
+		if record.Kind == audit.Ended && (record.Node != "" || record.Changes != nil) {
+			name = record.Node
+		}
+		return true
+	})
+	return name
 }
 
 // Write gives files their contents for a person, so that the guards do not take them for

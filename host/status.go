@@ -49,6 +49,8 @@ type Status struct {
 	PolicyFiles  []string `json:"policy_files,omitempty"`
 	Packs        []string `json:"packs,omitempty"`
 	CeilingFiles []string `json:"ceiling_files,omitempty"`
+	// Collectors are the addresses to which the audit log is sent.
+	Collectors []string `json:"audit_collectors,omitempty"`
 	// NodeNames are the nodes that a call may name. Host.Nodes reports on them.
 	NodeNames []string `json:"node_names,omitempty"`
 	// Changes says what is recorded and guarded.
@@ -69,6 +71,9 @@ func (h *Host) Status(ctx context.Context) Status {
 	status.PolicySHA256, status.PolicyFiles, status.Packs = s.policy.SHA256(), s.lines(s.policy.Files()), slices.Clone(s.policy.Packs)
 	if s.policy.Ceiling != nil {
 		status.CeilingFiles = s.lines(s.policy.Ceiling.Files)
+	}
+	for _, collector := range s.policy.Collectors() {
+		status.Collectors = append(status.Collectors, s.pipeline.Filter.Line(collector.URL))
 	}
 	status.NodeNames = slices.Clone(s.nodes)
 	return status

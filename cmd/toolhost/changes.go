@@ -75,6 +75,9 @@ func (c *cli) listChanges(ctx context.Context, record host.Changes, last int, di
 }
 
 func (c *cli) recordingHint() string {
+	if c.policy.Process.Node != "" {
+		return "This policy's calls run on a node, where changes are not recorded.\n"
+	}
 	if recording, _, _ := c.policy.Recording(); recording || c.policy.File == "" {
 		return ""
 	}

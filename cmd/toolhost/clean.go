@@ -22,7 +22,7 @@ func (c *cli) cleanCommand() *cobra.Command {
 		},
 	})
 	flags := cmd.Flags()
-	flags.BoolVarP(&dryRun, "dry-run", "n", false, "only show what takes room")
+	flags.BoolVarP(&dryRun, "dry-run", "n", false, "only show what would be freed")
 	flags.BoolVar(&what.Home, "home", false, "also free the rest of the sandbox's home, with what programs installed there")
 	flags.Func("before", "free the checkpoints from before this `time`, such as 0s, 2d or 2027-01-31 (default 7d)", func(text string) (err error) {
 		what.Before, err = parseMoment(text, time.Now())
@@ -32,15 +32,20 @@ func (c *cli) cleanCommand() *cobra.Command {
 }
 
 func (c *cli) clean(ctx context.Context, operator host.Operator, what host.Cleaning, dryRun bool) error {
-	before := operator.Usage()
+	before, heading := operator.Usage(), "FREED"
 	after := before
-	if !dryRun {
+	if dryRun {
+		heading, after.Temp, after.Caches = "TO FREE", 0, 0
+		if what.Home {
+			after.Home = 0
+		}
+	} else {
 		if err := operator.Clean(ctx, what); err != nil {
 			return err
 		}
 		after = operator.Usage()
 	}
-	rows := [][]string{{"", "HELD", "FREED", ""}}
+	rows := [][]string{{"", "HELD", heading, ""}}
 	add := func(name string, held, left int64, rule string) {
 		rows = append(rows, []string{name, humanize.IBytes(uint64(held)), humanize.IBytes(uint64(max(held-left, 0))), rule})
 	}
@@ -48,6 +53,9 @@ func (c *cli) clean(ctx context.Context, operator host.Operator, what host.Clean
 	add("caches", before.Caches, after.Caches, "downloads and builds in the sandbox's home")
 	add("rest of its home", before.Home, after.Home, "freed only with --home")
 	add("checkpoints", before.Changes, after.Changes, "those from "+what.Before.Format("2006-01-02 15:04")+" on are kept, and so is a copy of the project")
+	if dryRun {
+		rows[len(rows)-1][2] = "not known"
+	}
 	add("audit log", before.Audit, before.Audit, "never freed")
 	return c.report(struct {
 		Before host.Usage `json:"before"`

@@ -72,8 +72,12 @@ func (t terminal) Approve(ctx context.Context, request approval.Request) (approv
 	if t.mayPutOff {
 		refusal = "[n] no, [Enter] later"
 	}
+	question := "Run it? " + choices(request)
+	if request.Diff != "" {
+		question = "Apply it? [y] yes"
+	}
 	for lines := bufio.NewReader(t.keyboard); ; {
-		fmt.Fprintf(os.Stderr, "Run it? %s, %s: ", choices(request), refusal)
+		fmt.Fprintf(os.Stderr, "%s, %s: ", question, refusal)
 		line, err := lines.ReadString('\n')
 		if err != nil {
 			fmt.Fprintln(os.Stderr)

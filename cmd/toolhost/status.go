@@ -163,6 +163,7 @@ func describeOrigin(policy *config.Policy, s host.Status) (r rows) {
 	r.add("the machine's ceiling", s.CeilingFiles...)
 	r.add("policy sha256", s.PolicySHA256)
 	r.add("state folder", policy.StateDir)
+	r.add("audit log is sent to", s.Collectors...)
 	return r
 }
 

@@ -109,9 +109,18 @@ func (c *cli) ask(ctx context.Context, keyboard terminal, approvals *host.Approv
 	case err != nil:
 		return err
 	default:
-		if err := approvals.Answer(record.ID, answer); err != nil {
-			c.note("%s: %v", record.ID, err)
-		}
+		c.noteAnswer(record.ID, answer, approvals.Answer(record.ID, answer))
 	}
 	return nil
+}
+
+func (c *cli) noteAnswer(id string, answer approval.Answer, err error) {
+	switch {
+	case err != nil:
+		c.note("%s: %v", id, err)
+	case answer.Approved:
+		c.note("%s is approved", id)
+	default:
+		c.note("%s is denied", id)
+	}
 }

@@ -3,6 +3,7 @@
 package skill
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"strings"
@@ -39,6 +40,10 @@ func Text(ctx context.Context, policy *config.Policy, profile string, tools []ho
 		Has       map[string]bool
 		Sandboxed bool
 		Advice    []advice
-	}{policy, Signature, has, policy.Process.Backend == config.LinuxSandbox, packs})
+		NodeNames []string
+	}{
+		policy, Signature, has, policy.Process.Backend == config.LinuxSandbox && policy.Process.Node == "", packs,
+		policy.Profiles[cmp.Or(profile, config.DefaultProfile)].Nodes,
+	})
 	return strings.TrimSpace(text.String()) + "\n", err
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -25,7 +26,7 @@ const (
 
 // client follows no redirect, which could turn the POST into a GET that succeeds.
 var client = http.Client{
-	Timeout:       30 * time.Second,
+	Timeout:       10 * time.Second,
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
@@ -88,7 +89,9 @@ func (b *batch) post(ctx context.Context, to config.Collector) error {
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := client.Do(request)
-	if err != nil {
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%s did not answer in time", to.URL)
+	} else if err != nil {
 		return err
 	}
 	defer response.Body.Close()

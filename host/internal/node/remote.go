@@ -223,6 +223,9 @@ func (n *Node) unfitElsewhere(p Posture) string {
 	switch {
 	case n.required == governance.Hardened && p.Confinement != governance.Hardened:
 		reason = fmt.Sprintf("hardened confinement is required, but node %s falls short on %s", n.Name, strings.Join(p.Confirmed.Shortfall(), ", "))
+		if n.ceiling == nil || !n.ceiling.Confines {
+			reason += `; to do without there, a person can set required_confinement = "baseline" in its node block`
+		}
 	case !confines && n.home.Process.Backend == config.LinuxSandbox && n.home.Nodes[n.Name].RequiredConfinement == "":
 		reason = fmt.Sprintf(`the policy runs programs in a sandbox, but node %s has none; to do without, set its required_confinement to "baseline"`, n.Name)
 	case confines && len(lacks) > 0:

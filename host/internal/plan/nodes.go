@@ -96,7 +96,7 @@ func (pl *Planner) lacksPresumedSandbox(p *Plan) bool {
 func (pl *Planner) grantOnNode(p *Plan) *Refusal {
 	if !p.Target.Access.IsZero() {
 		return &Refusal{evidence.CodeConfinementUnavailable, "node." + pl.node.Name, fmt.Sprintf(
-			"a node cannot give hosts, ports or paths, since it lacks the capabilities %q and %q; repeat the call without them", sdk.CarriesNetwork, sdk.CallFiles)}
+			"node %s cannot give a call hosts, ports or paths; repeat the call without them, or without the node", pl.node.Name)}
 	}
 	for _, use := range p.Uses {
 		if use.Entry < 0 || !pl.policy.Executables[use.Entry].GivesAccess() {
