@@ -9,9 +9,9 @@ build:
 install:
 	CGO_ENABLED=0 go install -trimpath ./cmd/toolhost
 
-# Tests build and run the binaries, which the test cache cannot see.
+# Tests build and run the binaries, which the test cache cannot see. Many mostly wait.
 test:
-	go test -race -count 1 ./...
+	go test -race -count 1 -parallel 6 -timeout 20m ./...
 
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
