@@ -1,10 +1,21 @@
 # Programs are built without cgo. The race detector in `make test` needs it.
 GOBUILD := CGO_ENABLED=0 go build -trimpath
 
-.PHONY: build install test lint generate bench soak fuzz dist
+TOOLHOST ?= go run ./cmd/toolhost
+
+.PHONY: try build install test lint generate bench soak fuzz dist
 
 build:
 	$(GOBUILD) -o bin/ ./cmd/toolhost ./plugins/process-local ./plugins/process-shell ./plugins/process-sandbox ./plugins/process-remote
+
+# toolhost never does without a sandbox by itself, so this chooses between two policies.
+try:
+	@policy=examples/sandbox.hcl; \
+	if ! $(TOOLHOST) status --config $$policy >/dev/null 2>&1; then \
+		echo "There is no sandbox here, so this runs unconfined. For the reason: $(TOOLHOST) status --config $$policy"; \
+		policy=toolhost.hcl; \
+	fi; \
+	set -x; $(TOOLHOST) run --config $$policy --json -- go version
 
 install:
 	CGO_ENABLED=0 go install -trimpath ./cmd/toolhost

@@ -1,32 +1,41 @@
-# toolhost's own policy: enough to build this repository in the sandbox.
+# toolhost's own policy: enough to build and test this repository.
 # `toolhost init` writes one for your project; docs/policy.md has every setting.
 
 process {
-  root                 = "."
-  search_paths         = host_path
-  backend              = "linux_sandbox"
-  required_confinement = "hardened" # without it, nothing runs
+  root         = "."
+  search_paths = host_path
 }
 
-use "git" {}
-use "unix" {}
-use "go" {}
+limits {
+  timeout = "10m"
+}
 
-# After `toolhost trust --baseline`, go asks for all but this.
-baseline {
-  executable "go" {
-    decision = "ask"
+executable "go" {
+  decision = "ask"
 
-    rule "version" {
-      decision    = "allow"
-      subcommands = ["version"]
-      operands    = "none"
-      match       = ["go version"]
-    }
+  rule "version" {
+    decision        = "allow"
+    subcommands     = ["version"]
+    operands        = "none"
+    allow_untrusted = true
+    match           = ["go version"]
+  }
+
+  # These run the project's code, so a model that asks for them needs approval.
+  rule "build" {
+    decision    = "allow"
+    subcommands = ["build", "vet", "test"]
+    flags       = ["-v", "-race", "-short", "-run VALUE", "-count VALUE"]
+    operands    = "paths"
+    match       = ["go test -race ./..."]
+    not_match   = ["go test -exec x"]
   }
 }
 
-limits { timeout = "10m" }
+tools {
+  allow = ["process.run"]
+}
 
-tools { allow = ["process.run"] }
-profile "default" { allow = ["process.run"] }
+profile "default" {
+  allow = ["process.run"]
+}

@@ -66,9 +66,11 @@ func (c *cli) listApprovals(_ context.Context, h *host.Host) error {
 	return c.reportQuoted(records, strings.Join(parts, "\n"))
 }
 
-// commandsLine says which commands a record allows, or an answer to it could.
+// commandsLine says what a record allows beyond its call, or an answer to it could.
 func commandsLine(record approval.Record) string {
 	switch {
+	case record.State == approval.Always:
+		return "  This project keeps that access until `toolhost approvals revoke " + record.ID + "`.\n"
 	case len(record.Commands) == 0:
 		return ""
 	case record.State == approval.Pending:

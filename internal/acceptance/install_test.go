@@ -44,32 +44,26 @@ func TestOneInstalledBinaryRunsTheMainJob(t *testing.T) {
 	}
 }
 
-func TestTheReadmesFirstCommandNeverFallsBackUnasked(t *testing.T) {
+func TestTheReadmesFirstCommandShowsTheSandboxOrSaysThereIsNone(t *testing.T) {
 	t.Parallel()
 	needSandbox(t)
 	state := t.TempDir()
 	t.Cleanup(func() { removeAll(state) })
-	variables := []string{"XDG_STATE_HOME=" + state, "PATH=" + filepath.Dir(testbin.Path(t, "cmd/toolhost")) + ":" + os.Getenv("PATH")}
-	readme := strings.ReplaceAll(read(t, "../../README.md"), "go run ./cmd/toolhost", "toolhost")
-	first, _, _ := strings.Cut(codeBlock.FindStringSubmatch(readme)[2], "#")
+	variables := []string{"XDG_STATE_HOME=" + state, "TOOLHOST=" + testbin.Path(t, "cmd/toolhost")}
+	first, _, _ := strings.Cut(codeBlock.FindStringSubmatch(read(t, "../../README.md"))[2], "#")
 
 	if output := in(t, checkout(t), variables, "sh", "-c", first); !strings.Contains(output, `"confinement": "hardened"`) {
 		t.Errorf("with a sandbox, it printed:\n%s", output)
 	}
 
 	// The limit holds only inside the new user namespace, and leaves no room for a sandbox.
-	withoutSandbox := func(command string) string {
-		const noSandbox = "echo 0 >/proc/sys/user/max_user_namespaces; "
-		return in(t, checkout(t), variables, "unshare", "--user", "--map-root-user", "sh", "-c", noSandbox+command)
-	}
+	const noSandbox = "echo 0 >/proc/sys/user/max_user_namespaces; "
 	variables[0] += "/other" // The probe's finding is kept in the state folder.
-	const step = "toolhost trust --baseline"
-	output := withoutSandbox(first + "; echo status $?")
-	if !strings.Contains(output, "status 126") || !strings.Contains(output, step) || !strings.Contains(readme, step) {
-		t.Errorf("without a sandbox, it must refuse, and it and the README must name %q. It printed:\n%s", step, output)
-	}
-	if output := withoutSandbox(step + " --yes && " + first); !strings.Contains(output, `"confinement": "baseline"`) {
-		t.Errorf("after %q, it printed:\n%s", step, output)
+	output := in(t, checkout(t), variables, "unshare", "--user", "--map-root-user", "sh", "-c", noSandbox+first)
+	for _, want := range []string{"There is no sandbox here", `"confinement": "baseline"`, "go version go"} {
+		if !strings.Contains(output, want) {
+			t.Errorf("without a sandbox, there is no %q in:\n%s", want, output)
+		}
 	}
 }
 
