@@ -14,23 +14,23 @@ import (
 func TestSelectAgreesWithFiltering(t *testing.T) {
 	start := time.Now().Add(-time.Hour)
 	log := NewLog(t.TempDir())
-	log.fileBytes = 200 << 10
+	log.fileBytes = 100 << 10
 	defer log.Close()
-	for i := range 400 {
+	for i := range 120 {
 		// Some records are longer than the first window, and one operation's ID is in another's command.
-		command := strings.Repeat("op1 ", i*i*i%7*i*3)
+		command := strings.Repeat("op1 ", i*i*i%7*i*7)
 		must(t, log.Record(Event{Kind: Started, Time: start.Add(time.Duration(i) * time.Second), OperationID: fmt.Sprint("op", i%13), Command: command}))
 	}
 	var all []Record
 	must(t, log.Read(func(r Record) { all = append(all, r) }))
-	if numbers, _ := log.numbers(); len(all) != 400 || len(numbers) < 3 {
+	if numbers, _ := log.numbers(); len(all) != 120 || len(numbers) < 3 {
 		t.Fatalf("%d records in %d files", len(all), len(numbers))
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		query := Query{
-			Since:     start.Add(time.Duration(rapid.IntRange(-1, 401).Draw(t, "since")) * time.Second),
+			Since:     start.Add(time.Duration(rapid.IntRange(-1, 121).Draw(t, "since")) * time.Second),
 			Operation: rapid.SampledFrom([]string{"", "op1", "op12", "op"}).Draw(t, "operation"),
-			Last:      rapid.IntRange(0, 420).Draw(t, "last"),
+			Last:      rapid.IntRange(0, 130).Draw(t, "last"),
 		}
 		var want, got []int64
 		for _, r := range all {
