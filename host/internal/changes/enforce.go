@@ -166,7 +166,7 @@ func (r *Recorder) carryOut(judge guard.Judge, rulings []guard.Ruling, next *tre
 	held, plan, keys := tree.Changes{}, tree.Changes{}, []string{}
 	var errs []error
 	var putBack []string
-	pruned := map[string]bool{}
+	var pruned []tree.Path
 	for _, ruling := range rulings {
 		now := j.tree.At(ruling.Real)
 		if ruling.Held() {
@@ -177,7 +177,7 @@ func (r *Recorder) carryOut(judge guard.Judge, rulings []guard.Ruling, next *tre
 			putBack = append(putBack, ruling.Real)
 		}
 		if ruling.Held() && ruling.NeedsObjectsOf != "" {
-			pruned[ruling.NeedsObjectsOf] = true
+			pruned = withPath(pruned, tree.Path(ruling.NeedsObjectsOf))
 		}
 		next.Mark(ruling.Path).Written = true
 		next.Mark(ruling.Real).Written = true
@@ -191,11 +191,12 @@ func (r *Recorder) carryOut(judge guard.Judge, rulings []guard.Ruling, next *tre
 			r.planTakeBack(plan, ruling.Real, ruling.Keep)
 		}
 	}
-	for gitDir := range pruned {
-		r.planObjectsBack(plan, gitDir)
-	}
 	if len(held) > 0 {
-		errs = append(errs, j.note(event{Held: &heldEvent{time.Now(), r.hold(held, keys)}}))
+		errs = append(errs, j.note(event{Held: &heldEvent{time.Now(), r.hold(held, keys), pruned}}))
+	}
+	r.planObjectsBack(plan, j.Pending, pruned)
+	for _, op := range j.Running {
+		r.planObjectsBack(plan, op.Changes, op.Pruned)
 	}
 	maps.Copy(plan, judge.MendStash(putBack))
 	_, err := r.restore(plan, next)
@@ -227,11 +228,14 @@ func (r *Recorder) planTakeBack(plan tree.Changes, path string, keep tree.Versio
 	}
 }
 
-// planObjectsBack adds to a plan the objects that have just been removed from a repository.
-func (r *Recorder) planObjectsBack(plan tree.Changes, gitDir string) {
-	for path, change := range r.journal.Pending {
-		if tree.Within(path, gitDir+"/objects") && change.After.Kind == tree.Absent && change.Before.Stored() {
-			r.planTakeBack(plan, path, change.Before)
+// planObjectsBack adds to a plan the objects that some changes removed from some repositories.
+func (r *Recorder) planObjectsBack(plan, changes tree.Changes, gitDirs []tree.Path) {
+	for _, gitDir := range gitDirs {
+		for path, change := range changes {
+			gone := change.After.Kind == tree.Absent && r.journal.tree.At(path).Kind == tree.Absent
+			if gone && change.Before.Stored() && tree.Within(path, string(gitDir)+"/objects") {
+				r.planTakeBack(plan, path, change.Before)
+			}
 		}
 	}
 }

@@ -68,6 +68,8 @@ type event struct {
 type heldEvent struct {
 	Time time.Time `json:"time"`
 	Note string    `json:"note"`
+	// Pruned are the git folders in which a worktree was put back.
+	Pruned []tree.Path `json:"pruned,omitempty"`
 }
 
 type journal struct {

@@ -36,6 +36,9 @@ type running struct {
 	Notes []string `json:"notes,omitempty"`
 	// TakenBack has the times of the latest changes that were held.
 	TakenBack []time.Time `json:"taken_back,omitempty"`
+	// Pruned are the git folders from which it removed a worktree that is still in
+	// use. Whatever objects it removes there, earlier or later, are put back.
+	Pruned []tree.Path `json:"pruned,omitempty"`
 }
 
 func (op *running) isProgram() bool { return !op.Restores }
@@ -65,6 +68,14 @@ func withinAny(path string, folders []tree.Path) bool {
 	return slices.ContainsFunc(folders, func(folder tree.Path) bool { return tree.Within(path, string(folder)) })
 }
 
+// withPath adds a path to a list that lacks it.
+func withPath(paths []tree.Path, path tree.Path) []tree.Path {
+	if slices.Contains(paths, path) {
+		return paths
+	}
+	return append(paths, path)
+}
+
 func (s *state) begin(op *running) {
 	op.Changes = tree.Changes{}
 	for _, other := range s.Running {
@@ -84,6 +95,9 @@ func (s *state) held(e heldEvent) {
 		if op.Guarded {
 			op.addNote(e.Note)
 			op.TakenBack = append(op.TakenBack[max(len(op.TakenBack)+1-tryingLimit, 0):], e.Time)
+			for _, gitDir := range e.Pruned {
+				op.Pruned = withPath(op.Pruned, gitDir)
+			}
 		}
 	}
 	if !s.any((*running).isCall) && len(s.Unsaid) < maxHeldNotes/2 && !slices.Contains(s.Unsaid, e.Note) {
