@@ -192,7 +192,7 @@ func cancellation(cause error) string {
 	if errors.Is(cause, context.Canceled) {
 		return "the call was cancelled"
 	}
-	return "the call was cancelled: " + cause.Error()
+	return cause.Error()
 }
 
 // plausible refuses an ending that no program on this system can have.
