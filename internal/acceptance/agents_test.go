@@ -85,7 +85,7 @@ projects.%q.trust_level = "trusted"
 // TestRealAgents drives the agents' own programs with a mock model.
 func TestRealAgents(t *testing.T) {
 	if os.Getenv(agentsVariable) == "" {
-		testbin.Skip(t, agentsVariable+" is not set; see docs/mcp.md")
+		testbin.Skip(t, agentsVariable+" is not set; see CONTRIBUTING.md")
 	}
 	if !withoutNetwork(t) {
 		return

@@ -123,7 +123,7 @@ func (s *specialist) daemon(name string, args ...string) {
 // TestRealSpecialists runs the packs' real programs against servers of its own.
 func TestRealSpecialists(t *testing.T) {
 	if os.Getenv(specialistsVariable) == "" || os.Getenv(agentsVariable) == "" {
-		testbin.Skip(t, specialistsVariable+" or "+agentsVariable+" is not set; see docs/specialists.md")
+		testbin.Skip(t, specialistsVariable+" or "+agentsVariable+" is not set; see CONTRIBUTING.md")
 	}
 	if !withoutNetwork(t) {
 		return

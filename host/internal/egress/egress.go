@@ -1,6 +1,6 @@
 // Package egress is the host's side of a sandboxed program's network. It answers
 // the program's DNS queries, decides and carries its connections, and keeps the
-// account of both. docs/network.md has the whole path.
+// account of both. docs/architecture.md has the whole path.
 package egress
 
 import (
