@@ -211,7 +211,7 @@ func imitatesField(key string) bool {
 		"stdout", "stderr", "stdouttruncated", "stderrtruncated", "stdoutbytes", "stderrbytes",
 		"backend", "backendname", "backendconfinement", "backendmetadata", "confinement", "node",
 		"signal", "redactions", "neutralized", "approvalid", "nextoffset", "droppedbytes",
-		"stdoutbinary", "stderrbinary", "metadata", "error", "errorcode", "errormessage", "notes", "changes", "jobcommand":
+		"stdoutbinary", "stderrbinary", "metadata", "error", "errorcode", "errormessage", "notes", "changes", "hosts", "jobcommand":
 		return true
 	}
 	return false

@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -82,19 +81,14 @@ func TestHostsOwnNamesSurviveLoosePatterns(t *testing.T) {
 func TestMetadataCannotImitateTheHost(t *testing.T) {
 	entries := map[string]string{"name": "kept", "trust_level": "kept", "task": "kept"}
 	want := maps.Clone(entries)
-	var fields map[string]json.RawMessage
-	e := filled("x")
-	e.DroppedBytes = 1
-	if err := json.Unmarshal(Marshal(e), &fields); err != nil {
-		t.Fatal(err)
-	}
-	for field := range fields {
+	for _, declared := range reflect.VisibleFields(reflect.TypeFor[Envelope]()) {
+		field, _, _ := strings.Cut(declared.Tag.Get("json"), ",")
 		entries[field], entries[" "+strings.ToUpper(strings.ReplaceAll(field, "_", "-"))] = "x", "x"
 	}
 	for _, key := range []string{"exitCode", "backend.confinement", "tr\u200bust", "tr\x1b[0must", "ｔｒｕｓｔ"} {
 		entries[key] = "x"
 	}
-	e = testSanitizer(t, Limits{}).Sanitize(Envelope{Metadata: entries, Backend: Backend{Metadata: entries}})
+	e := testSanitizer(t, Limits{}).Sanitize(Envelope{Metadata: entries, Backend: Backend{Metadata: entries}})
 	if !maps.Equal(e.Metadata, want) || !maps.Equal(e.Backend.Metadata, want) {
 		t.Errorf("got %q and %q", e.Metadata, e.Backend.Metadata)
 	}
