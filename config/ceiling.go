@@ -16,15 +16,15 @@ import (
 	"github.com/toolhost/toolhost/internal/workspace"
 )
 
-// CeilingFile returns where the machine's ceiling lies, if there is one.
-func CeilingFile() string {
+// ceilingPath returns where the machine's ceiling lies, if there is one.
+func ceilingPath() string {
 	if runtime.GOOS == "windows" {
 		return `C:\ProgramData\toolhost\policy.hcl`
 	}
 	return "/etc/toolhost/policy.hcl"
 }
 
-// Ceiling is what is left to say of the machine's ceiling, once it has lowered a policy.
+// Ceiling has the parts of the machine's ceiling that cannot be merged into a policy's own settings.
 type Ceiling struct {
 	// Files are those that it was read from.
 	Files []string
@@ -48,7 +48,7 @@ type Ceiling struct {
 func loadCeiling(path string, under *Policy) *Ceiling {
 	text, err := readFile(path)
 	// A link that leads nowhere is a ceiling that does not load.
-	if errors.Is(err, fs.ErrNotExist) && !present(path) {
+	if errors.Is(err, fs.ErrNotExist) && !exists(path) {
 		return nil
 	}
 	c := &Ceiling{Files: []string{path}, policy: New(under.Process.Root)}
@@ -116,7 +116,7 @@ func (c *Ceiling) lower(p *Policy) {
 	c.noteIdleSettings()
 }
 
-// least returns the lower of two limits, of which zero means none.
+// least lowers a limit to the ceiling's. For both, zero means no limit.
 func least[T ~int | ~int64](own *T, ceiling T) {
 	if ceiling > 0 && (*own == 0 || ceiling < *own) {
 		*own = ceiling

@@ -131,3 +131,16 @@ func cloneMap[V any](m map[string]V) map[string]V {
 	maps.Copy(c, m)
 	return c
 }
+
+// cloneListTable returns a copy of table that shares nothing with it.
+func cloneListTable(table map[string][]string) map[string][]string {
+	if table == nil {
+		return nil
+	}
+	c := make(map[string][]string, len(table))
+	for name, items := range table {
+		detach(&items)
+		c[name] = items
+	}
+	return c
+}

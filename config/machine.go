@@ -17,7 +17,7 @@ import (
 // InForce returns a validated copy of the policy as it holds on this machine: with
 // what its toolchains have here, and lowered to the machine's ceiling. host.Open
 // calls it. For the result, it returns the same again.
-func (p *Policy) InForce() (*Policy, error) { return p.under(CeilingFile()) }
+func (p *Policy) InForce() (*Policy, error) { return p.under(ceilingPath()) }
 
 func (p *Policy) under(ceilingFile string) (*Policy, error) {
 	c, err := p.Validate()

@@ -87,10 +87,15 @@ func (d *decoder) appliesHere() bool {
 	return windows == (runtime.GOOS == "windows")
 }
 
+// entryIndex returns the index of the first entry with a label, or -1.
+func (p *Policy) entryIndex(label string) int {
+	return slices.IndexFunc(p.Executables, func(e governance.Executable) bool { return e.Label == label })
+}
+
 // entryFor returns the index of the entry that a block adds to. It makes one
 // unless another file, or another section, has a block with that label.
 func (d *decoder) entryFor(label string) int {
-	at := slices.IndexFunc(d.policy.Executables, func(e governance.Executable) bool { return e.Label == label })
+	at := d.policy.entryIndex(label)
 	if _, repeated := d.blocks[key("executable").at(at)]; at >= 0 && !repeated {
 		return at
 	}
@@ -184,9 +189,6 @@ func (d *decoder) doWithoutSandbox() {
 		if allows && d.writers[key("executable").at(i).dot("decision")].section != baselineSection {
 			entry.Decision, entry.AllowUntrusted = governance.Ask, false
 		}
-		entry.Access = governance.Access{}
-		for j := range entry.Rules {
-			entry.Rules[j].Access = governance.Access{}
-		}
 	}
+	p.eachAccess(func(a *governance.Access) { *a = governance.Access{} })
 }

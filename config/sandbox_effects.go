@@ -85,7 +85,7 @@ func (l pathLayout) meantAsRelative(e pathEntry) bool {
 	if !absolute || e.Glob != "" && e.Folder == "/" {
 		return absolute
 	}
-	return !givesAccess(e.List) && !present("/"+first) && present(filepath.Join(l.base, first))
+	return !givesAccess(e.List) && !exists("/"+first) && exists(filepath.Join(l.base, first))
 }
 
 func (l pathLayout) shownFault(e pathEntry, path string) string {
@@ -178,11 +178,6 @@ func inAny(folders []string, path string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool { return workspace.Under(folder, path) })
 }
 
-func present(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
 // reviewSandboxPaths warns of entries that do nothing as the disk is now.
 func (r *reviewer) reviewSandboxPaths() {
 	if r.Process.Backend != LinuxSandbox {
@@ -190,14 +185,14 @@ func (r *reviewer) reviewSandboxPaths() {
 	}
 	s, root := r.Sandbox, r.Process.Root
 	for _, path := range s.Write {
-		if !present(path) && !under([]string{root}, path) {
+		if !exists(path) && !under([]string{root}, path) {
 			r.add("sandbox.write", "Writable path does not exist", "Programs cannot create %q, and will not see it until it exists. Create it, or remove the entry.", path)
 		}
 	}
 	for k, paths := range map[key][]string{"sandbox.protect": s.Protect, "sandbox.hide": s.Hide} {
 		for _, path := range paths {
 			rest, err := filepath.Rel(r.folder(), path)
-			if err == nil && filepath.IsLocal(rest) && !present(path) && present(filepath.Join(root, rest)) {
+			if err == nil && filepath.IsLocal(rest) && !exists(path) && exists(filepath.Join(root, rest)) {
 				r.add(k, "Path starts at the policy's folder", "%q does not exist. For the one in the root, write %q.", path, filepath.Join(root, rest))
 			}
 		}

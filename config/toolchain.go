@@ -56,17 +56,14 @@ func (d *decoder) addPrograms() {
 	if d.hardened {
 		usual = governance.Executable{Decision: governance.Allow, AllowUntrusted: true}
 	}
-	find := func(label string) int {
-		return slices.IndexFunc(p.Executables, func(e governance.Executable) bool { return e.Label == label })
-	}
 	covered := false
-	if at := find(governance.AnyProgram); at >= 0 {
+	if at := p.entryIndex(governance.AnyProgram); at >= 0 {
 		wildcard := p.Executables[at]
 		covered = d.unconfined || (cmp.Or(wildcard.Decision, governance.Allow) == usual.Decision && wildcard.AllowUntrusted == usual.AllowUntrusted)
 	}
 	for i, t := range p.Toolchains {
 		for j, name := range t.Programs {
-			at := find(name)
+			at := p.entryIndex(name)
 			if at < 0 && covered {
 				continue
 			}

@@ -175,5 +175,5 @@ func (p *Policy) Inputs() []string {
 	if p.Ceiling != nil {
 		return append(files, p.Ceiling.Files...)
 	}
-	return append(files, CeilingFile())
+	return append(files, ceilingPath())
 }

@@ -27,18 +27,14 @@ func (p *Policy) Validate() (*Policy, error) {
 	if c.checked != "" && c.checked == c.Digest() {
 		return c, nil
 	}
-	c.anchorFile()
+	if c.File != "" {
+		c.File = anchored(c.File)
+	}
 	if problems := c.normalize(false); len(problems) > 0 {
 		return nil, p.origin().refuse(problems)
 	}
 	c.checked = c.Digest()
 	return c, nil
-}
-
-func (p *Policy) anchorFile() {
-	if p.File != "" {
-		p.File = anchored(p.File)
-	}
 }
 
 // anchored makes a policy's path absolute. If it is a link, it stays that link:
@@ -123,18 +119,8 @@ func (v *validator) checkPath(k key, path string) bool {
 }
 
 func (v *validator) makeAbsolute(k key, path *string) {
-	if !v.checkPath(k, *path) {
-		return
-	}
-	if !filepath.IsAbs(*path) {
-		*path = filepath.Join(v.base, *path)
-	}
-	*path = filepath.Clean(*path)
-}
-
-func (v *validator) makeAllAbsolute(k key, paths []string) {
-	for i := range paths {
-		v.makeAbsolute(k.at(i), &paths[i])
+	if v.checkPath(k, *path) {
+		*path = v.absolute(*path)
 	}
 }
 
@@ -146,7 +132,9 @@ func (v *validator) checkProcess() {
 		// The policy is refused. With a stand-in, the remaining checks still mean something.
 		process.Root, process.DefaultWorkdir = v.base, v.base
 	}
-	v.makeAllAbsolute("process.search_paths", process.SearchPaths)
+	for i := range process.SearchPaths {
+		v.makeAbsolute(key("process.search_paths").at(i), &process.SearchPaths[i])
+	}
 	for i, folder := range process.SearchPaths {
 		if glob.HasWildcard(strings.TrimPrefix(folder, existingPart(folder))) {
 			v.add(key("process.search_paths").at(i), "Wildcard in a search path", "Search paths are folders in a fixed order, not patterns. List each folder by itself, or use host_path.")

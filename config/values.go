@@ -244,3 +244,23 @@ func (v value) placeKeys() {
 		v.decoder.place(v.key.named(name), pair.KeyExpr.Range())
 	}
 }
+
+// listTable reads names in braces, each with a list of strings.
+func listTable(field *map[string][]string) reader {
+	return func(v value) {
+		if kind := v.Type(); !kind.IsObjectType() && !kind.IsMapType() {
+			v.refuse(`Write options and lists of their values in braces, such as { "--context" = ["dev"] }.`)
+			return
+		}
+		v.placeKeys()
+		*field = map[string][]string{}
+		for label, element := range v.Elements() {
+			item, items := v, []string{}
+			item.Value, item.key = element, v.key.named(label.AsString())
+			if !element.IsNull() {
+				list(&items)(item)
+				(*field)[label.AsString()] = items
+			}
+		}
+	}
+}

@@ -124,8 +124,8 @@ func (h Host) Ports() []int {
 	return []int{h.Port}
 }
 
-// MatchesName reports whether the entry covers a name or address, on some port.
-func (h Host) MatchesName(name string) bool {
+// matchesName reports whether the entry covers a name or address, on some port.
+func (h Host) matchesName(name string) bool {
 	name = FoldName(name)
 	if h.Wildcard {
 		return strings.HasSuffix(name, "."+h.Name)
@@ -136,9 +136,9 @@ func (h Host) MatchesName(name string) bool {
 // coversNames reports whether every name of other is one of h.
 func (h Host) coversNames(other Host) bool {
 	if other.Wildcard {
-		return h.Wildcard && (h.Name == other.Name || h.MatchesName(other.Name))
+		return h.Wildcard && (h.Name == other.Name || h.matchesName(other.Name))
 	}
-	return h.MatchesName(other.Name)
+	return h.matchesName(other.Name)
 }
 
 // Hosts is a list of entries.
@@ -159,7 +159,7 @@ func ParseHosts(entries []string) (Hosts, error) {
 
 // AllowsName reports whether a list of allowed hosts has a name, on some port.
 func (hosts Hosts) AllowsName(name string) bool {
-	return slices.ContainsFunc(hosts, func(h Host) bool { return h.MatchesName(name) })
+	return slices.ContainsFunc(hosts, func(h Host) bool { return h.matchesName(name) })
 }
 
 // Allows reports whether a list of allowed hosts has a name and port.
@@ -180,7 +180,7 @@ func (hosts Hosts) AllowsAll(entry Host) bool {
 // Denies reports whether a list of denied hosts has a name and port. There, an entry
 // with no port means every port. Port zero asks whether every port is denied.
 func (hosts Hosts) Denies(name string, port int) bool {
-	return slices.ContainsFunc(hosts, func(h Host) bool { return h.MatchesName(name) && (h.Port == 0 || h.Port == port) })
+	return slices.ContainsFunc(hosts, func(h Host) bool { return h.matchesName(name) && (h.Port == 0 || h.Port == port) })
 }
 
 // DeniesAll reports whether a list of denied hosts has all that entry would allow.

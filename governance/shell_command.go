@@ -136,7 +136,7 @@ func (s *script) program(name string, l *line, r redirected) {
 		}
 		s.noteAsk(found, name, l, own)
 	}
-	// A builtin, another file of the same name or the same file by another name does what its entry denies.
+	// An entry's denies also hold for a builtin or another file of its name, and for its file by another name.
 	for _, entry := range s.namesakesOf(name, found) {
 		v := s.programs[entry].judge(l)
 		if v.Decision != Deny && found.Entry >= 0 && !s.programs[found.Entry].IsAny() {

@@ -34,7 +34,8 @@ func (o outcome) either() dirs { return o.ok.or(o.failed) }
 
 // enter goes one level deeper, unless that is too deep. leave undoes it.
 func (s *script) enter() bool {
-	if s.tooDeep = s.tooDeep || s.depth > maxNesting; !s.tooDeep {
+	s.tooDeep = s.tooDeep || s.depth > maxNesting
+	if !s.tooDeep {
 		s.depth++
 	}
 	return !s.tooDeep

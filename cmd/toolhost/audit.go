@@ -37,11 +37,6 @@ func (c *cli) sendAudit(ctx context.Context, h *host.Host) error {
 	}{sent}, fmt.Sprintf("Sent %s. No more are waiting.\n", count(sent, "record")))
 }
 
-// commandLine joins parts that the host has already quoted.
-func commandLine(executable string, arguments []string, command string) string {
-	return strings.TrimSpace(strings.Join(append([]string{executable}, arguments...), " ") + " " + command)
-}
-
 func (c *cli) verifyAudit() error {
 	if err := c.loadForUpkeep(); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -148,7 +149,9 @@ func summarize(r audit.Record) string {
 		line += "  node " + r.Node
 	}
 	if r.Kind != audit.Ended {
-		line += "  " + commandLine(r.Executable, r.Arguments, r.Command)
+		// The host has already quoted each of these.
+		words := slices.Concat([]string{r.Executable}, r.Arguments, []string{r.Command})
+		line += "  " + strings.TrimSpace(strings.Join(words, " "))
 	}
 	if r.Stdin != "" {
 		line += " < " + r.Stdin

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,12 +19,7 @@ func (c *cli) explainCommand() *cobra.Command {
 	cmd := c.reporting(&cobra.Command{
 		Use:   "explain [flags] {-- EXECUTABLE [ARGUMENT...] | --shell 'COMMAND'}",
 		Short: "Say what the policy decides for a command, and why, without running it",
-		Args: needs(func(_ *cobra.Command, args []string) error {
-			if (len(args) == 0) == (command == "") {
-				return errors.New("give either a program or --shell")
-			}
-			return nil
-		}),
+		Args:  programOrShell(&command),
 		RunE: func(_ *cobra.Command, args []string) error {
 			return c.explain(&flags, args, command)
 		},

@@ -55,7 +55,8 @@ func (f *sizeFlag) Set(text string) error {
 	if err != nil {
 		return errors.New("it must be a size such as 4096 or 64KiB")
 	}
-	if *f = sizeFlag(min(size, math.MaxInt)); negative {
+	*f = sizeFlag(min(size, math.MaxInt))
+	if negative {
 		*f = -*f // The host refuses it, as it would from any caller.
 	}
 	return nil
@@ -87,6 +88,16 @@ func (f *requestFlags) addTo(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.access.Read, "read", nil, "ask to see a `path` outside the sandbox")
 	flags.StringArrayVar(&f.access.Write, "write", nil, "ask to change a `path` outside the sandbox")
 	flags.Var(choice(&f.provenance, governance.Trusted, governance.Untrusted), "provenance", "what drives the call: trusted or untrusted")
+}
+
+// programOrShell checks that a command has either arguments or the text of its --shell flag.
+func programOrShell(command *string) cobra.PositionalArgs {
+	return needs(func(_ *cobra.Command, args []string) error {
+		if (len(args) == 0) == (*command == "") {
+			return errors.New("give either a program or --shell")
+		}
+		return nil
+	})
 }
 
 // request makes the request for argv, or else for command.

@@ -19,12 +19,7 @@ func (c *cli) jobsCommand() *cobra.Command {
 	var command string
 	start := c.reporting(&cobra.Command{
 		Use: "start [flags] (-- EXECUTABLE [ARGUMENT...] | --shell 'COMMAND')", Short: "Start a background job and print its ID",
-		Args: needs(func(_ *cobra.Command, args []string) error {
-			if (len(args) == 0) == (command == "") {
-				return errors.New("give either a program or --shell")
-			}
-			return nil
-		}),
+		Args: programOrShell(&command),
 		RunE: func(_ *cobra.Command, args []string) error { return c.startJob(&flags, args, command) },
 	})
 	flags.addTo(start)
@@ -67,8 +62,8 @@ type tender interface {
 	Stop(context.Context, string) (evidence.Envelope, error)
 }
 
-// tender returns the operator, who reaches every job, unless --profile asks for
-// what one profile can do.
+// tender returns the operator, who reaches every job. With --profile it returns the
+// host, which reaches only that profile's.
 func (c *cli) tender(h *host.Host) tender {
 	if c.profile != "" {
 		return h

@@ -86,7 +86,7 @@ func (c *cli) containerPolicy(path, image string) (text string, notes []string, 
 	if err != nil {
 		return "", nil, err
 	}
-	text, _ = starter.WriteFor(dir, starter.Baseline, container)
+	text, _ = starter.Write(dir, starter.Baseline, container)
 	c.policy, err = config.Parse([]byte(text), path)
 	if err != nil {
 		return "", nil, err
@@ -108,7 +108,7 @@ func (c *cli) containerPolicy(path, image string) (text string, notes []string, 
 		found = "The probe finds baseline confinement in there, short on " + strings.Join(status.Enforcement.Shortfall(), ", ") +
 			". It runs inside, so it does not count the container's own walls."
 	}
-	text, notes = starter.WriteFor(dir, kind, container)
+	text, notes = starter.Write(dir, kind, container)
 	return text, append(notes, found), nil
 }
 

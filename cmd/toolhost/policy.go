@@ -116,7 +116,7 @@ func (c *cli) localPolicy(path string, baseline, downloads bool) (text string, n
 	if err := checkCeiling(text, path); err != nil && baseline {
 		return "", nil, fmt.Errorf("%w; nothing was written, so run `toolhost init` without --baseline", err)
 	} else if err != nil {
-		return "", nil, fmt.Errorf("%w; nothing was written. %s", err, strings.Join(notes[:min(len(notes), 1)], ""))
+		return "", nil, fmt.Errorf("%w; nothing was written. %s", err, notes[0])
 	}
 	return text, notes, nil
 }
@@ -125,13 +125,13 @@ func (c *cli) localPolicy(path string, baseline, downloads bool) (text string, n
 func (c *cli) starterPolicy(path string, baseline, downloads bool) (text string, notes []string) {
 	dir := filepath.Dir(path)
 	if baseline {
-		return starter.Write(dir, starter.Baseline)
+		return starter.Write(dir, starter.Baseline, nil)
 	}
 	kind := starter.Sandbox
 	if downloads {
 		kind = starter.Downloads
 	}
-	text, notes = starter.Write(dir, kind)
+	text, notes = starter.Write(dir, kind, nil)
 	policy, err := config.Parse([]byte(text), path)
 	if err == nil {
 		c.policy = policy
@@ -145,7 +145,7 @@ func (c *cli) starterPolicy(path string, baseline, downloads bool) (text string,
 	if err == nil {
 		return text, notes
 	}
-	text, notes = starter.Write(dir, starter.Baseline)
+	text, notes = starter.Write(dir, starter.Baseline, nil)
 	return text, append([]string{"The sandbox does not work here, so this is the baseline policy: " + err.Error()}, notes...)
 }
 

@@ -44,10 +44,8 @@ type plan struct {
 }
 
 // Write returns a policy for the project in dir, and lines to tell its user.
-func Write(dir string, kind Kind) (text string, notes []string) { return WriteFor(dir, kind, nil) }
-
-// WriteFor is Write for calls that run in a container, unless that is nil.
-func WriteFor(dir string, kind Kind, container *Container) (text string, notes []string) {
+// Its calls run in container, unless that is nil.
+func Write(dir string, kind Kind, container *Container) (text string, notes []string) {
 	dir, _ = filepath.Abs(dir)
 	dir, _ = workspace.Resolve(dir, dir)
 	home, _ := os.UserHomeDir()

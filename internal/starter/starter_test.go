@@ -67,7 +67,7 @@ func load(t *testing.T, dir, text string) *config.Policy {
 
 func write(t *testing.T, dir string, kind Kind) *config.Policy {
 	t.Helper()
-	text, _ := Write(dir, kind)
+	text, _ := Write(dir, kind, nil)
 	return load(t, dir, text)
 }
 
@@ -123,15 +123,15 @@ func TestBaselineAllowsOnlyLooking(t *testing.T) {
 func TestTheStarterIsShortAndTheSameOnEveryMachine(t *testing.T) {
 	for _, kind := range []Kind{Baseline, Sandbox} {
 		isolate(t, nil)
-		first, _ := Write(t.TempDir(), kind)
+		first, _ := Write(t.TempDir(), kind, nil)
 		isolate(t, map[string]string{".cargo/bin/cargo": ""}, ".cargo/bin")
-		second, _ := Write(create(t, t.TempDir(), map[string]string{"Cargo.toml": ""}), kind)
+		second, _ := Write(create(t, t.TempDir(), map[string]string{"Cargo.toml": ""}), kind, nil)
 		if first != second {
 			t.Errorf("two machines got\n%s\nand\n%s", first, second)
 		}
 	}
 	isolate(t, map[string]string{"bin/npm": "", "bin/cargo": ""}, "bin")
-	longest, _ := Write(filepath.Join(create(t, t.TempDir(), map[string]string{".git/HEAD": "", "api/x": ""}), "api"), Downloads)
+	longest, _ := Write(filepath.Join(create(t, t.TempDir(), map[string]string{".git/HEAD": "", "api/x": ""}), "api"), Downloads, nil)
 	if !strings.Contains(longest, "default_workdir") || !strings.Contains(longest, "crates.io") || strings.Count(longest, "\n") > 30 {
 		t.Errorf("the longest starter is\n%s", longest)
 	}
@@ -153,7 +153,7 @@ func TestQuoteRoundTrips(t *testing.T) {
 
 func BenchmarkLoadBaseline(b *testing.B) {
 	dir := b.TempDir()
-	text, _ := Write(dir, Baseline)
+	text, _ := Write(dir, Baseline, nil)
 	for b.Loop() {
 		_, err := config.Parse([]byte(text), filepath.Join(dir, "toolhost.hcl"))
 		must(b, err)

@@ -3,6 +3,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -42,7 +43,10 @@ type Workspace struct {
 // New returns the workspace at root, which must be free of links. own are the
 // host's own files and folders; an empty one is ignored.
 func New(root string, searchPaths []string, entries []governance.Executable, own ...string) *Workspace {
-	w := &Workspace{root, searchPaths, entries, own, map[string][]int{}, -1, searchPaths, localDisk{}}
+	w := &Workspace{
+		root: root, searchPaths: searchPaths, entries: entries, own: own,
+		byStem: map[string][]int{}, anyEntry: -1, path: searchPaths, disk: localDisk{},
+	}
 	for i, entry := range entries {
 		if entry.IsAny() {
 			w.anyEntry = i
@@ -202,10 +206,7 @@ func searchFrom(disk Disk, dir string, path []string, name string) (string, erro
 
 // File returns the one file that entry allows.
 func (w *Workspace) File(entry governance.Executable) (string, error) {
-	path := entry.Path
-	if path == "" {
-		path = entry.Label
-	}
+	path := cmp.Or(entry.Path, entry.Label)
 	if isBare(path) && entry.ProjectChooses {
 		return searchFrom(w.disk, w.root, w.path, path)
 	}

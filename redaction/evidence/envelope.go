@@ -95,7 +95,7 @@ const OtherHosts = "*"
 const (
 	MaxHosts = 32
 	MaxPaths = 10
-	MaxNotes = 16
+	maxNotes = 16
 )
 
 // Backend says what ran the program.

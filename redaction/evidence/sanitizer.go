@@ -67,7 +67,7 @@ func (s *Sanitizer) Sanitize(e Envelope) Envelope {
 		e.Backend.Metadata = map[string]string{}
 	}
 	e.Metadata = p.metadata(e.Metadata)
-	e.Notes = p.lines(e.Notes, MaxNotes)
+	e.Notes = p.lines(e.Notes, maxNotes)
 	e.Hosts = slices.Clone(e.Hosts[:min(len(e.Hosts), MaxHosts)])
 	for i := range e.Hosts {
 		e.Hosts[i].Host = p.field(e.Hosts[i].Host, maxValueBytes)
