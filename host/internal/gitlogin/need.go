@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +20,7 @@ const lookupTimeout = 10 * time.Second
 
 // Need is what a git command needs of the user's logins.
 type Need struct {
-	git     string
+	outside Outside
 	remotes []remote
 	// action is what it does with them, as in "push to".
 	action string
@@ -104,15 +103,14 @@ func (c Command) has(options ...string) bool {
 	return slices.ContainsFunc(c.arguments, func(argument string) bool { return slices.Contains(options, argument) })
 }
 
-// Need finds out what the command needs in dir. git must be one that no sandboxed
-// program can have written. Only the remotes count whose host lendsFor accepts. It
-// runs nothing that the repository names.
-func (c Command) Need(ctx context.Context, git, dir string, lendsFor func(governance.Host) bool) Need {
+// Need finds out what the command needs in dir. Only the remotes count whose host
+// lendsFor accepts. It runs nothing that the repository names.
+func (c Command) Need(ctx context.Context, outside Outside, dir string, lendsFor func(governance.Host) bool) Need {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	r := &repository{git: git, dir: dir}
+	r := &repository{Outside: outside, dir: dir}
 	r.readSettings(ctx)
-	need := Need{git: git, signer: c.signer(ctx, r)}
+	need := Need{outside: outside, signer: c.signer(ctx, r)}
 	var addresses []string
 	switch {
 	case c.Pushes():
@@ -164,7 +162,8 @@ func (c Command) destination() (named string) {
 
 // repository is where a command runs, as git outside the sandbox sees it.
 type repository struct {
-	git, dir string
+	Outside
+	dir string
 	// all are its settings in git's order. users leaves out the repository's own,
 	// which a program may have written, so only those may name a program.
 	all, users []usergit.Setting
@@ -172,17 +171,7 @@ type repository struct {
 
 // ask returns the output of a git command that only reads, or "".
 func (r *repository) ask(ctx context.Context, arguments ...string) string {
-	return output(ctx, r.dir, r.git, arguments...)
-}
-
-func output(ctx context.Context, dir, program string, arguments ...string) string {
-	cmd := exec.CommandContext(ctx, program, arguments...)
-	cmd.Dir, cmd.WaitDelay = dir, time.Second
-	out, err := cmd.Output()
-	if err != nil {
-		return ""
-	}
-	return strings.TrimSuffix(string(out), "\n")
+	return r.output(ctx, r.dir, r.Git, arguments...)
 }
 
 func (r *repository) readSettings(ctx context.Context) {

@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
@@ -49,10 +47,10 @@ func (s *Session) lendPassword(ctx context.Context, n Need, r remote, index int)
 	asking, cancel := context.WithTimeout(ctx, helperTimeout)
 	defer cancel()
 	// It runs in no repository, with the settings that may be believed of the command's.
-	cmd := exec.CommandContext(asking, n.git, "credential", "fill")
-	cmd.Dir, cmd.WaitDelay, cmd.Stdin = "/", time.Second, strings.NewReader("url="+r.address+"\n\n")
+	cmd := n.outside.command(asking, "/", n.outside.Git, "credential", "fill")
+	cmd.Stdin = strings.NewReader("url=" + r.address + "\n\n")
 	settings := append([]usergit.Setting{{Key: "credential.helper"}}, n.credentials...)
-	cmd.Env = append(os.Environ(), "GIT_TERMINAL_PROMPT=0", fmt.Sprint("GIT_CONFIG_COUNT=", len(settings)))
+	cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0", fmt.Sprint("GIT_CONFIG_COUNT=", len(settings)))
 	for i, setting := range settings {
 		cmd.Env = append(cmd.Env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, setting.Key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, setting.Value))
 	}

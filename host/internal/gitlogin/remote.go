@@ -112,7 +112,7 @@ func (r *repository) sshSettings(ctx context.Context, to *url.URL) sshSettings {
 		arguments = append(arguments, "-p", to.Port())
 	}
 	settings := sshSettings{"alias": {to.Hostname()}}
-	for line := range strings.Lines(output(ctx, "/", "/bin/sh", append(arguments, to.Hostname())...)) {
+	for line := range strings.Lines(r.output(ctx, "/", "/bin/sh", append(arguments, to.Hostname())...)) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		settings[name] = append(settings[name], value)
 	}
@@ -152,13 +152,13 @@ func (s sshSettings) agent() string {
 }
 
 // knownKeys returns the lines that the user's known_hosts files have for the host.
-func (s sshSettings) knownKeys(ctx context.Context) (lines string) {
+func (s sshSettings) knownKeys(ctx context.Context, outside Outside) (lines string) {
 	name := s.get("hostname")
 	if port := s.get("port"); port != "22" {
 		name = "[" + name + "]:" + port
 	}
 	for file := range strings.FieldsSeq(s.get("userknownhostsfile")) {
-		lines += output(ctx, "/", "ssh-keygen", "-F", cmp.Or(s.get("hostkeyalias"), name), "-f", inHome(file)) + "\n"
+		lines += outside.output(ctx, "/", "ssh-keygen", "-F", cmp.Or(s.get("hostkeyalias"), name), "-f", inHome(file)) + "\n"
 	}
 	return lines
 }

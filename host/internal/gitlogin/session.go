@@ -63,7 +63,7 @@ func (n Need) Open(ctx context.Context, folder, binary string) (*Session, error)
 			err = errors.Join(err, s.lendPassword(ctx, n, r, i))
 		}
 	}
-	err = errors.Join(err, s.wrapHooks(n.hasRefHook), s.lendSSH(ctx, n.remotes))
+	err = errors.Join(err, s.wrapHooks(n.hasRefHook), s.lendSSH(ctx, n))
 	if n.signer != nil {
 		err = errors.Join(err, s.lendSigner(ctx, n.signer, binary))
 	}
@@ -115,9 +115,9 @@ func (s *Session) Apply(spec sdk.Spec) sdk.Spec {
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // lendSSH gives ssh inside the user's settings and known keys for the remotes, and their agent.
-func (s *Session) lendSSH(ctx context.Context, remotes []remote) (err error) {
+func (s *Session) lendSSH(ctx context.Context, n Need) (err error) {
 	var config, known string
-	for i, r := range remotes {
+	for i, r := range n.remotes {
 		if r.ssh == nil {
 			continue
 		}
@@ -128,7 +128,7 @@ func (s *Session) lendSSH(ctx context.Context, remotes []remote) (err error) {
 			keys = append(keys, path.Join(inside, name))
 		}
 		config += r.ssh.block(keys)
-		known += r.ssh.knownKeys(ctx)
+		known += r.ssh.knownKeys(ctx, n.outside)
 		agent := r.ssh.agent()
 		if agent == "" {
 			s.missing = append(s.missing, "No ssh agent runs where toolhost was started, and key files stay outside the sandbox. "+

@@ -13,11 +13,9 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/toolhost/toolhost/host/internal/usergit"
 	"github.com/toolhost/toolhost/internal/lazy"
@@ -33,7 +31,10 @@ const (
 var committing = []string{"commit", "merge", "rebase", "cherry-pick", "revert", "am", "pull"}
 
 // signer is the user's way to sign.
-type signer struct{ format, program, key string }
+type signer struct {
+	outside              Outside
+	format, program, key string
+}
 
 // These find the options that ask for a signature. The group is any key in the option.
 var (
@@ -75,7 +76,7 @@ func (c Command) signer(ctx context.Context, r *repository) *signer {
 	if !signs {
 		return nil
 	}
-	s := &signer{format: cmp.Or(last(r.all, "gpg.format"), "openpgp"), key: cmp.Or(key, last(r.all, "user.signingkey"))}
+	s := &signer{outside: r.Outside, format: cmp.Or(last(r.all, "gpg.format"), "openpgp"), key: cmp.Or(key, last(r.all, "user.signingkey"))}
 	s.program = last(r.users, "gpg."+s.format+".program")
 	switch s.format {
 	case "openpgp":
@@ -98,7 +99,7 @@ func (c Command) signer(ctx context.Context, r *repository) *signer {
 
 func (r *repository) defaultKey(ctx context.Context, format string) string {
 	if format == "ssh" {
-		key, _, _ := strings.Cut(output(ctx, "/", "/bin/sh", "-c", last(r.users, "gpg.ssh.defaultkeycommand")), "\n")
+		key, _, _ := strings.Cut(r.output(ctx, "/", "/bin/sh", "-c", last(r.users, "gpg.ssh.defaultkeycommand")), "\n")
 		return key
 	}
 	identity := r.ask(ctx, "var", "GIT_COMMITTER_IDENT")
@@ -135,8 +136,8 @@ func (s *signer) sign(ctx context.Context, from io.Reader, dir string, reply *si
 	}
 	run := func(arguments ...string) ([]byte, error) {
 		var messages bytes.Buffer
-		cmd := exec.CommandContext(ctx, inHome(s.program), arguments...)
-		cmd.Dir, cmd.WaitDelay, cmd.Stdin, cmd.Stderr = "/", time.Second, bytes.NewReader(payload), &messages
+		cmd := s.outside.command(ctx, "/", inHome(s.program), arguments...)
+		cmd.Stdin, cmd.Stderr = bytes.NewReader(payload), &messages
 		out, err := cmd.Output()
 		reply.Messages = messages.Bytes()
 		return out, err

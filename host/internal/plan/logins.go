@@ -8,6 +8,7 @@ import (
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/accounts"
 	"github.com/toolhost/toolhost/host/internal/gitlogin"
+	"github.com/toolhost/toolhost/host/internal/node"
 	"github.com/toolhost/toolhost/host/internal/repository"
 	"github.com/toolhost/toolhost/internal/lazy"
 	"github.com/toolhost/toolhost/redaction/evidence"
@@ -46,7 +47,8 @@ func (pl *Planner) gitNeed(ctx context.Context, p *Plan, use governance.Use, len
 	if _, inRoot := pl.node.Workspace.Within(p.Dir, start); !inRoot {
 		return gitlogin.Need{}
 	}
-	return command.Need(ctx, git, start, func(host governance.Host) bool {
+	outside := gitlogin.Outside{Git: git, Path: node.SafePath(pl.policy)}
+	return command.Need(ctx, outside, start, func(host governance.Host) bool {
 		return !pl.policy.Offline && !pl.policy.HasMachineNetwork() && lendsFor(command, host)
 	})
 }
