@@ -72,7 +72,7 @@ func (pl *Pipeline) run(ctx context.Context, p *plan.Plan, action plan.Run, open
 		result = changes.NotRun(ctx, p.Envelope(), err)
 	}
 	if session != nil {
-		action.IfFailed = session.IfFailed()
+		action.IfFailed = append(action.IfFailed, session.IfFailed()...)
 	}
 	result.Notes = append(result.Notes, pl.Planner.Hindrances(p, action, result)...)
 	return ended(pl.finish(p, opening, result, op.Output.Close))
