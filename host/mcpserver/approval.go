@@ -155,8 +155,8 @@ func (s *server) decline(ctx context.Context, request *mcp.CallToolRequest, aske
 	return refused(asked.pending)
 }
 
+// refused turns a pending result into a refusal. present gives it its text.
 func refused(pending evidence.Envelope) host.Result {
 	pending.Error = &evidence.Error{Code: evidence.CodeApprovalRefused, Message: "the call was not approved"}
-	data := evidence.Marshal(pending)
-	return host.Result{Text: evidence.Wrap(data), JSON: data, IsError: true, Evidence: &pending}
+	return host.Result{JSON: evidence.Marshal(pending), IsError: true, Evidence: &pending}
 }

@@ -56,7 +56,7 @@ func fingerprintOnNode(there *node.Node, uses []governance.Use) string {
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
-// find is findFiles.
+// find does on a node what Desk.findFiles does on this machine.
 func (f *nodeFiles) find(dir string, names []string) {
 	if !path.IsAbs(dir) {
 		return

@@ -4,6 +4,7 @@ package environ
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -104,9 +105,7 @@ func (e *Environment) newDownloads(m *mirror.Mirror, view func() mirror.View) do
 
 // apply sets the variables of a call, which may be able to reach some host.
 func (d downloads) apply(all variables, reachesOut bool) {
-	for key, variable := range d.variables {
-		all[key] = variable
-	}
+	maps.Copy(all, d.variables)
 	if reachesOut {
 		all.set("npm_config_fetch_retry_mintimeout", npmPause)
 		all.set("npm_config_fetch_retry_maxtimeout", npmPause)

@@ -50,10 +50,30 @@ func (v variables) get(key string) string {
 	return value
 }
 
+// parseVariables reads a list of KEY=VALUE.
+func parseVariables(list []string) variables {
+	v := variables{}
+	for _, variable := range list {
+		if key, value, _ := strings.Cut(variable, "="); key != "" {
+			v.set(key, value)
+		}
+	}
+	return v
+}
+
+// setFromProcess copies those of keys that this process has.
+func (v variables) setFromProcess(keys []string) {
+	for _, key := range keys {
+		if value, ok := os.LookupEnv(key); ok {
+			v.set(key, value)
+		}
+	}
+}
+
 // New reads this process's environment, and keeps what policy lets programs have.
 func New(policy *config.Policy) *Environment {
 	e := &Environment{
-		under: variables{}, over: variables{}, own: variables{}, inherit: policy.Environment.Inherit,
+		under: variables{}, over: variables{}, own: parseVariables(os.Environ()), inherit: policy.Environment.Inherit,
 		local:    policy.Process.Backend == config.LocalSpawn,
 		network:  policy.Process.Backend != config.LinuxSandbox || policy.Sandbox.HostNetwork,
 		isSecret: secretFinder(policy),
@@ -61,11 +81,6 @@ func New(policy *config.Policy) *Environment {
 	}
 	if policy.Process.Backend == config.LinuxSandbox {
 		e.home = filepath.Join(policy.StateDir, "backends", config.LinuxSandbox, "home")
-	}
-	for _, variable := range os.Environ() {
-		if key, value, _ := strings.Cut(variable, "="); key != "" {
-			e.own.set(key, value)
-		}
 	}
 	if e.inherit {
 		maps.Copy(e.under, e.own)
@@ -89,11 +104,7 @@ func New(policy *config.Policy) *Environment {
 	for key, value := range policy.Environment.Base {
 		e.over.set(key, value)
 	}
-	for _, key := range policy.Environment.Secrets {
-		if value, ok := os.LookupEnv(key); ok {
-			e.over.set(key, value)
-		}
-	}
+	e.over.setFromProcess(policy.Environment.Secrets)
 	delete(e.under, FoldKey(TokenVariable))
 	delete(e.over, FoldKey(TokenVariable))
 	return e

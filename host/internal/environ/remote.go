@@ -1,9 +1,6 @@
 package environ
 
 import (
-	"os"
-	"strings"
-
 	"github.com/toolhost/toolhost/config"
 	"github.com/toolhost/toolhost/sdk"
 )
@@ -13,12 +10,7 @@ import (
 // Give its methods a backend with no home, since the machine's variables have that.
 func ForNode(policy *config.Policy, machine sdk.Machine) *Environment {
 	none := func() variables { return variables{} }
-	e := &Environment{under: variables{}, over: variables{}, inherit: true, local: true, passed: none, passedWithHosts: none, passedWithHome: none}
-	for _, variable := range machine.Environment {
-		if key, value, _ := strings.Cut(variable, "="); key != "" {
-			e.under.set(key, value)
-		}
-	}
+	e := &Environment{under: parseVariables(machine.Environment), over: variables{}, inherit: true, local: true, passed: none, passedWithHosts: none, passedWithHome: none}
 	e.under.set("PATH", SearchPath(machine.SearchPaths))
 	e.own = e.under
 	_, written := policy.WithoutFindings()
@@ -27,11 +19,7 @@ func ForNode(policy *config.Policy, machine sdk.Machine) *Environment {
 			e.over.set(key, value)
 		}
 	}
-	for _, key := range policy.Environment.Secrets {
-		if value, ok := os.LookupEnv(key); ok {
-			e.over.set(key, value)
-		}
-	}
+	e.over.setFromProcess(policy.Environment.Secrets)
 	delete(e.over, FoldKey(TokenVariable))
 	return e
 }

@@ -33,15 +33,19 @@ type copies struct {
 // MirrorFolder returns the folder that a sandbox must show read-only.
 func MirrorFolder(policy *config.Policy) string { return mirror.Shown(mirrorsDir(policy)) }
 
+// HiddenHomes returns the homes that a sandbox hides. Some accounts have "/", which is nobody's own.
+func HiddenHomes() []string {
+	return slices.DeleteFunc(UserHomes(), func(home string) bool { return filepath.Dir(home) == home })
+}
+
 func mirrorsDir(policy *config.Policy) string { return filepath.Join(policy.StateDir, "mirror") }
 
 func (e *Environment) newCopies(policy *config.Policy) copies {
-	homes := slices.DeleteFunc(UserHomes(), func(home string) bool { return filepath.Dir(home) == home })
 	private := filepath.Join(policy.StateDir, "backends")
 	view := mirror.View{
 		ReadOnly: slices.Concat(SystemFolders, policy.Sandbox.Read, policy.Process.SearchPaths),
 		Writable: slices.Concat([]string{policy.Process.Root, private}, policy.Sandbox.Write),
-		Hidden:   slices.Concat(policy.Sandbox.Hide, homes, []string{policy.StateDir, private}),
+		Hidden:   slices.Concat(policy.Sandbox.Hide, HiddenHomes(), []string{policy.StateDir, private}),
 		Patterns: policy.Sandbox.Patterns,
 	}
 	user := usergit.FromEnvironment(e.under.get("HOME"), policy.Process.Root, policy.Process.SearchPaths)
@@ -82,7 +86,7 @@ func (e *Environment) newCopies(policy *config.Policy) copies {
 	}
 	inside.set("GIT_CONFIG_SYSTEM", m.Path(usergit.SystemFile))
 	// This is how git hands on its -c options, so every version of git reads it.
-	inside.set("GIT_CONFIG_PARAMETERS", "'include.path="+strings.ReplaceAll(m.Path(usergit.LastFile), "'", `'\''`)+"'")
+	inside.set("GIT_CONFIG_PARAMETERS", usergit.Quote("include.path="+m.Path(usergit.LastFile)))
 	resolved := sync.OnceValue(view.Resolved)
 	return copies{m, inside, e.newDownloads(m, resolved), resolved}
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/usergit"
-	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 const lookupTimeout = 10 * time.Second
@@ -199,9 +198,7 @@ func last(settings []usergit.Setting, key string) string {
 	return ""
 }
 
-var isTrue = lazy.Regexp(`(?i)^(true|yes|on|[1-9]\d*)$`)
-
-func (r *repository) isOn(key string) bool { return isTrue().MatchString(last(r.all, key)) }
+func (r *repository) isOn(key string) bool { return usergit.IsTrue(last(r.all, key)) }
 
 // pushAddresses returns where a push to a destination goes. With none, git chooses.
 func (r *repository) pushAddresses(ctx context.Context, destination string) []string {

@@ -100,7 +100,7 @@ func (s *Session) wrapHooks(hasRefHook bool) (err error) {
 	}
 	setting := usergit.Setting{Key: "core.hooksPath", Value: inside}
 	s.settings = append(s.settings, setting)
-	script := fmt.Sprintf(hookWrapper, " "+quote(setting.Key+"="+setting.Value), s.loginSocket)
+	script := fmt.Sprintf(hookWrapper, " "+usergit.Quote(setting.Key+"="+setting.Value), s.loginSocket)
 	names := slices.Clone(usualHooks)
 	if hasRefHook {
 		names = append(names, refHook)

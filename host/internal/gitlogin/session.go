@@ -99,7 +99,7 @@ func (s *Session) Apply(spec sdk.Spec) sdk.Spec {
 		parameters = append(parameters, strings.TrimPrefix(spec.Environment[at], key))
 	}
 	for _, setting := range s.settings {
-		parameters = append(parameters, quote(setting.Key+"="+setting.Value))
+		parameters = append(parameters, usergit.Quote(setting.Key+"="+setting.Value))
 	}
 	added := append(slices.Clone(s.variables), key+strings.TrimSpace(strings.Join(parameters, " ")))
 	replaced := func(variable string) bool {
@@ -110,9 +110,6 @@ func (s *Session) Apply(spec sdk.Spec) sdk.Spec {
 	spec.Files.Placed = slices.Concat(spec.Files.Placed, s.placed)
 	return spec
 }
-
-// quote quotes text as a shell and git read it.
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // lendSSH gives ssh inside the user's settings and known keys for the remotes, and their agent.
 func (s *Session) lendSSH(ctx context.Context, n Need) (err error) {

@@ -114,7 +114,7 @@ type signature struct {
 
 func (s *Session) lendSigner(ctx context.Context, with *signer, binary string) error {
 	s.settings = append(s.settings, usergit.Setting{Key: "gpg." + with.format + ".program", Value: inside + "/signer"})
-	script := fmt.Sprintf("#!/bin/sh\nexec %s %s \"$@\"\n", quote(binary), reexec.Signer.Argument())
+	script := fmt.Sprintf("#!/bin/sh\nexec %s %s \"$@\"\n", usergit.Quote(binary), reexec.Signer.Argument())
 	return errors.Join(s.place("signer", script, 0o755), s.serve(ctx, signerSocket, func(conn net.Conn) {
 		var reply signature
 		if err := with.sign(ctx, conn, s.dir, &reply); err != nil {

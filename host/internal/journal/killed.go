@@ -44,7 +44,7 @@ func (j *Journal) markPresent() {
 }
 
 func (p *presence) end() {
-	p.once.Do(func() {})
+	p.once.Do(func() {}) // This waits for a markPresent under way, and prevents a later one.
 	if p.lock.File != nil {
 		forget(p.lock)
 	}

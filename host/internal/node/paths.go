@@ -20,8 +20,8 @@ import (
 
 // Why a path cannot be given. Each completes a sentence that starts with the path.
 var (
-	// ErrHidden is the same whether or not the path exists.
-	ErrHidden    = errors.New("is out of every program's reach, and no approval changes that")
+	// errHidden is the same whether or not the path exists.
+	errHidden    = errors.New("is out of every program's reach, and no approval changes that")
 	ErrMissing   = errors.New("does not exist; name a file or folder that does, such as the folder around it")
 	ErrProtected = errors.New("is protected from change, and no approval changes that")
 	errTooWide   = errors.New("is the whole disk or a home; name the files or folders in it that the program needs")
@@ -73,7 +73,7 @@ func (p Paths) Check(dir, path string, write bool) (Place, error) {
 	usable := found.Shown && (!write || found.Writable())
 	switch {
 	case !found.Reachable && p.hides(filepath.Clean(path)), !usable && p.hides(found.Path):
-		return Place{}, ErrHidden
+		return Place{}, errHidden
 	case write && p.protects(found.Path):
 		return Place{}, ErrProtected
 	case usable:

@@ -23,11 +23,9 @@ func newSetup(policy *config.Policy, name string, options Options) sdk.Setup {
 	for _, label := range slices.Sorted(maps.Keys(policy.Nodes)) {
 		protect = append(protect, policy.Nodes[label].Program())
 	}
-	// Some accounts have "/" for a home, which is nobody's own.
-	homes := slices.DeleteFunc(environ.UserHomes(), func(home string) bool { return filepath.Dir(home) == home })
 	box.Read = given(box.Read, policy.Process.SearchPaths, []string{options.Binary, environ.MirrorFolder(policy)})
 	box.Protect = given(protect)
-	box.Hide = given(box.Hide, homes, []string{policy.StateDir}, userFolders())
+	box.Hide = given(box.Hide, environ.HiddenHomes(), []string{policy.StateDir}, userFolders())
 	return sdk.Setup{
 		Config: policy.Backends[name].Config, Root: policy.Process.Root, Sandbox: sdk.Sandbox(box),
 		PrivateDir: filepath.Join(policy.StateDir, "backends", url.PathEscape(name)),

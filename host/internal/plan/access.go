@@ -4,16 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/node"
 	"github.com/toolhost/toolhost/redaction/evidence"
 	"github.com/toolhost/toolhost/sdk"
 )
-
-// policyAccess returns the hosts and ports that every call has.
-func (pl *Planner) policyAccess() governance.Access {
-	return governance.Access{Hosts: pl.policy.Network.Hosts, Ports: pl.policy.Network.Ports}
-}
 
 // checkNetwork refuses a run whose hosts or ports the backend cannot give.
 func checkNetwork(run Run, backend node.Posture) *Refusal {

@@ -119,7 +119,7 @@ type Planner struct {
 	// kept returns the access that was approved for always.
 	kept func() (governance.Access, error)
 
-	// presumesSandbox is set for a node, by the function of that name.
+	// presumesSandbox is set for a node if the policy allows programs only because it requires a sandbox.
 	presumesSandbox bool
 
 	repositories repository.Inspector

@@ -127,7 +127,7 @@ func (r Program) resolve(ctx context.Context, pl *Planner, p *Plan) {
 	files.FreshHome = files.FreshHome || !logins.IsZero() || (!lent.IsZero() && backend.Home != "")
 	files.Placed = pl.node.Environment.Placed(backend.Description)
 	p.bind()
-	access := pl.policyAccess().With(p.Given).With(p.Target.Access)
+	access := pl.policy.Network.Access().With(p.Given).With(p.Target.Access)
 	call.HasHosts, call.FreshHome, call.Lent = len(access.Hosts) > 0, files.FreshHome, pl.ownLogin(whole)
 	// What is trusted with more, or only to look, must start none of the project's programs.
 	if call.FreshHome || !lent.IsZero() || pl.onlyLooks(p) {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/toolhost/toolhost/internal/lazy"
@@ -94,7 +93,7 @@ func commonDir(gitDir string) string {
 	return resolve(gitDir, target)
 }
 
-var soundHead = lazyRegexp(`^(ref: refs/|[0-9a-f]{40})`)
+var soundHead = lazy.Regexp(`^(ref: refs/|[0-9a-f]{40})`)
 
 // isSound reports whether git accepts gitDir, and so looks no further up.
 func isSound(gitDir string) bool {
@@ -131,10 +130,6 @@ func read(path string, limit int64) []byte {
 	content := make([]byte, min(info.Size(), limit))
 	size, _ := io.ReadFull(file, content)
 	return content[:size]
-}
-
-func lazyRegexp(expression string) func() *regexp.Regexp {
-	return lazy.Regexp(expression)
 }
 
 // StartsAbove reports whether git, run in dir with arguments, would work in a

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/toolhost/toolhost/host/internal/fileid"
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 const (
@@ -27,13 +28,13 @@ const (
 
 var (
 	// onRead are the settings that name a program for status, diff or log to run.
-	onRead = lazyRegexp(`^(diff\.external|diff\..*\.(command|textconv)|filter\..*\.(clean|smudge|process)|gpg\.(.*\.)?program|` +
+	onRead = lazy.Regexp(`^(diff\.external|diff\..*\.(command|textconv)|filter\..*\.(clean|smudge|process)|gpg\.(.*\.)?program|` +
 		`merge\..*\.driver|hook\..*\.command|core\.(fsmonitor|pager|alternaterefscommand)|pager\..*)$`)
 	// onFetch are those that matter in a partial clone, where reading fetches.
-	onFetch = lazyRegexp(`^(core\.(sshcommand|gitproxy|askpass)|remote\..*\.(uploadpack|vcs)|credential\.(.*\.)?helper|protocol\.(.*\.)?allow)$`)
+	onFetch = lazy.Regexp(`^(core\.(sshcommand|gitproxy|askpass)|remote\..*\.(uploadpack|vcs)|credential\.(.*\.)?helper|protocol\.(.*\.)?allow)$`)
 	// isSwitch has the settings for which git reads a boolean in place of a program.
-	isSwitch = lazyRegexp(`^(core\.fsmonitor|pager\..*)=(?i:true|false|yes|no|on|off|0|1)$`)
-	lfs      = lazyRegexp(`^git-lfs (clean|smudge|filter-process)( --skip)?( -- %f)?$`)
+	isSwitch = lazy.Regexp(`^(core\.fsmonitor|pager\..*)=(?i:true|false|yes|no|on|off|0|1)$`)
+	lfs      = lazy.Regexp(`^git-lfs (clean|smudge|filter-process)( --skip)?( -- %f)?$`)
 
 	// telltales are in the name of every setting that can lead to a hazard. A name
 	// has no escapes, so a file without any of them need not be parsed.

@@ -17,7 +17,8 @@ import (
 // OutputName is the name of the tool that reads stored output.
 const OutputName = "read_process_output"
 
-// builtin is a built-in tool. Its first argument, if it has any, is required.
+// builtin is a built-in tool. Its first argument, if it has any, is required,
+// except where a job may have shell text in its place.
 type builtin struct {
 	id, name  string
 	arguments []string

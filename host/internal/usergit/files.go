@@ -165,8 +165,8 @@ func (c *copier) copyEntry(path, name string, left *int) error {
 
 // standIn adds a script that says why the file at path stays outside, and fails.
 func (c *copier) standIn(name, path string, cause error, mode os.FileMode) {
-	message := strings.ReplaceAll(unusable(path, cause).Value, "'", `'\''`)
-	c.draft.Add(name, []byte("#!/bin/sh\nprintf '%s\\n' '"+message+"' >&2\nexit 1\n"), mode)
+	message := Quote(unusable(path, cause).Value)
+	c.draft.Add(name, []byte("#!/bin/sh\nprintf '%s\\n' "+message+" >&2\nexit 1\n"), mode)
 }
 
 // mayBePrivate recognizes .git, .env and the like, but not a script such as .lib.sh.

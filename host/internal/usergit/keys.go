@@ -4,7 +4,6 @@ package usergit
 // since no test of a value can tell every password from a word.
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -37,21 +36,17 @@ const (
 )
 
 var (
-	secretName = lazyRegexp(`token|secret|pass(w|phrase|$)|pwd|key$|auth($|[^o]|oriz)|cookie|extraheader`)
+	secretName = lazy.Regexp(`token|secret|pass(w|phrase|$)|pwd|key$|auth($|[^o]|oriz)|cookie|extraheader`)
 	// secretText finds what has the place of a credential in a URL or a command.
-	secretText = lazyRegexp(`(?i)https?://[^/\s$]+@|://[^/\s:]*:[^/\s$]+@|(\s-u|--user)[ =]*["']?[^\s:$]*:[^\s$]|` +
+	secretText = lazy.Regexp(`(?i)https?://[^/\s$]+@|://[^/\s:]*:[^/\s$]+@|(\s-u|--user)[ =]*["']?[^\s:$]*:[^\s$]|` +
 		`sshpass\s+-p|\bpass:[^\s$]|openssl\s.*\s-k\s+["']?[^\s$"']|` +
 		`(token|secret|passw(or)?d|passphrase|[_-]pass|[_-]pwd|(api|access|private)[_-]?key|authorization|cookie|[?&](key|sig))\w*["']?\s*[=:]\s*["']?[^\s$"'` + "`" + `]|` +
 		`(bearer|--[\w-]*(token|secret|password|passphrase|key))\s+["']?[^\s$"'-]`)
 	// secretLine finds a script's own password, which can look like any word.
-	secretLine = lazyRegexp(`(?im)^\s*(export\s+)?\w*(token|secret|password|api_?key)\s*=\s*["']?\w[\w+/=!@#-]{7,}["']?\s*$`)
-	isSwitch   = lazyRegexp(`(?i)^(true|false|yes|no|on|off|[01]?)$`)
-	userInfo   = lazyRegexp(`://[^/]*@`)
+	secretLine = lazy.Regexp(`(?im)^\s*(export\s+)?\w*(token|secret|password|api_?key)\s*=\s*["']?\w[\w+/=!@#-]{7,}["']?\s*$`)
+	isSwitch   = lazy.Regexp(`(?i)^(true|false|yes|no|on|off|[01]?)$`)
+	userInfo   = lazy.Regexp(`://[^/]*@`)
 )
-
-func lazyRegexp(expression string) func() *regexp.Regexp {
-	return lazy.Regexp(expression)
-}
 
 // WithoutCredentials returns settings, less what they seem to hold of credentials.
 // isSecret finds those that have a known form.

@@ -148,7 +148,7 @@ func (p *repairer) repair(path string, from source) (repairs []Setting) {
 		p.note(s)
 		switch {
 		case s.is("extensions.worktreeconfig"):
-			p.perWorktree = s.bare || isTrue(s.Value)
+			p.perWorktree = s.bare || IsTrue(s.Value)
 		case s.is(includes) && p.followedInside(s, file):
 			repairs = append(repairs, p.include(s, file, p.repair)...)
 		case s.is(includes):
@@ -183,7 +183,7 @@ func (p *repairer) wrongInside(s Setting) bool {
 		_, path := p.namedPath(s)
 		return filepath.IsAbs(path) && !p.foundInside(strings.TrimPrefix(s.Value, ":(optional)"), path)
 	}
-	return s.is(signers) || s.is("filter.required") && !s.bare && !isTrue(s.Value)
+	return s.is(signers) || s.is("filter.required") && !s.bare && !IsTrue(s.Value)
 }
 
 // foundInside reports whether a value, which means path outside, does inside too.

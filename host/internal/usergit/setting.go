@@ -35,10 +35,14 @@ func (s Setting) is(kinds string) bool { return slices.Contains(strings.Fields(k
 
 func (s Setting) with(value string) Setting { return Setting{Key: s.Key, Value: value} }
 
-func isTrue(value string) bool {
+// IsTrue reports whether git reads a value as true.
+func IsTrue(value string) bool {
 	number, _ := strconv.Atoi(value)
 	return number != 0 || slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(value))
 }
+
+// Quote quotes text as a shell reads it, and git in GIT_CONFIG_PARAMETERS.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // failure returns a setting that stops git with a message. Git has none for the
 // purpose, but every command reads this one, and quotes a value that is no boolean.

@@ -39,7 +39,7 @@ func FromEnvironment(home, root string, searchPaths []string) User {
 		ConfigHome: cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")),
 		Global:     chosenFile("GIT_CONFIG_GLOBAL"), System: chosenFile("GIT_CONFIG_SYSTEM"),
 	}
-	if isTrue(os.Getenv("GIT_CONFIG_NOSYSTEM")) {
+	if IsTrue(os.Getenv("GIT_CONFIG_NOSYSTEM")) {
 		u.System = []string{os.DevNull}
 	}
 	if dir := os.Getenv("GIT_TEMPLATE_DIR"); dir != "" {
