@@ -150,7 +150,7 @@ func (p Project) Contents(edits []Edit) map[string][]byte {
 	contents := map[string][]byte{}
 	for _, edit := range edits {
 		contents[edit.Path] = edit.Content
-		for folder := filepath.Dir(edit.Path); edit.Content == nil && folder != p.Dir; folder = filepath.Dir(folder) {
+		for folder := filepath.Dir(edit.Path); edit.Content == nil && len(folder) > len(p.Dir); folder = filepath.Dir(folder) {
 			contents[folder] = nil
 		}
 	}

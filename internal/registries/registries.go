@@ -62,6 +62,10 @@ func (s Settings) Hosts() (hosts []string) {
 func withoutLogin(address string) string {
 	scheme, rest, found := strings.Cut(address, "://")
 	authority, _, _ := strings.Cut(rest, "/")
+	// A password with a slash that is not escaped makes the port invalid.
+	if _, err := url.Parse(address); err != nil && strings.Contains(authority, ":") {
+		authority = rest
+	}
 	if at := strings.LastIndex(authority, "@"); found && at >= 0 && !strings.HasSuffix(scheme, "ssh") {
 		return scheme + "://" + rest[at+1:]
 	}

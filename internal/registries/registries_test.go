@@ -34,7 +34,7 @@ func TestSettingsKeepRegistriesAndNoCredentials(t *testing.T) {
 		},
 		{
 			User.Pip, "/home/.config/pip/pip.conf",
-			"[global]\nindex_url: https://me:SECRET@pip.example/simple\nproxy = http://me:SECRET@proxy\nextra-index-url =\n  https://a.example\n  https://SECRET@b.example\ncert=/ca.pem\n",
+			"[global]\nindex_url: https://me:a/SECRET@pip.example/simple\nproxy = http://me:SECRET@proxy\nextra-index-url =\n  https://a.example\n  https://SECRET@b.example\ncert=/ca.pem\n",
 			"a.example b.example pip.example", "files.pythonhosted.org pypi.org", "cert = /copy/ca.pem",
 		},
 		{
