@@ -19,7 +19,7 @@ import (
 
 // own gives this process a locked file, by which others know that it lives.
 func (r *Recorder) own() (err error) {
-	if r.owner.File != nil && (r.journal.tree.Entries > 0 || statefile.IsAt(r.owner.File, r.owner.Name())) {
+	if r.owner.File != nil && statefile.IsAt(r.owner.File, r.owner.Name()) {
 		return nil
 	}
 	_ = r.owner.Close()

@@ -134,12 +134,20 @@ func (s *state) outOfReach(path string) bool {
 
 func (j *journal) applyUpdates(updates []tree.Update) {
 	calls, guarded := j.any((*running).isCall), j.any(func(op *running) bool { return op.Guarded })
+	// A pending change follows its file whoever edits it, so that a ruling holds what it overwrites.
+	follow := func(path string, change tree.Change) {
+		if _, pending := j.Pending[path]; pending {
+			j.Pending.Add(path, change)
+		}
+	}
 	charge := func(path string, change tree.Change) {
 		if j.chargeToPlan(path, change) {
 			return
 		}
 		if guarded {
 			j.Pending.Add(path, change)
+		} else {
+			follow(path, change)
 		}
 		if top, _, _ := j.Settings.Disk.Top(path); top.GuardsOnly || top.Label == guard.StandInLabel {
 			return
@@ -153,7 +161,7 @@ func (j *journal) applyUpdates(updates []tree.Update) {
 	}
 	for _, u := range updates {
 		if u.Silent || len(j.Running) == 0 {
-			j.tree.Apply(u, func(string, tree.Change) {})
+			j.tree.Apply(u, follow)
 		} else {
 			j.tree.Apply(u, charge)
 		}
