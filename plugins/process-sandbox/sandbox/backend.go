@@ -167,11 +167,7 @@ func (b *Backend) reserve(files sdk.Files) (*view.View, error) {
 		b.linger.Stop()
 		b.linger = nil
 	}
-	source, err := b.builder.files.For(files)
-	if err != nil {
-		return nil, err
-	}
-	return source.Reserve(&b.reservation)
+	return b.builder.files.For(files).Reserve(&b.reservation)
 }
 
 func (b *Backend) releaseSoon() {

@@ -11,27 +11,28 @@ import (
 	"github.com/toolhost/toolhost/sdk"
 )
 
-// For returns the source for calls that get files besides what s shows.
-func (s *Source) For(files sdk.Files) (*Source, error) {
+// For returns the source for a call that gets files besides what s shows.
+//
+// The two share their searches, each of which has an inotify instance. A search only
+// tells of changes since its last run, so the source that is not in use forgets its view.
+func (s *Source) For(files sdk.Files) *Source {
 	if files.IsZero() {
-		return s, nil
+		s.extended = nil
+		return s
 	}
+	s.latest = nil
 	if s.extended != nil && s.extended.call.Equal(files) {
-		return s.extended, nil
+		return s.extended
 	}
 	setup, box := s.setup, s.setup.Sandbox
 	setup.Sandbox.Read = slices.Concat(box.Read, files.Read)
 	setup.Sandbox.Write = slices.Concat(box.Write, files.Write)
 	setup.Sandbox.Protect = slices.Concat(box.Protect, files.Protect)
-	extended, err := NewSource(setup)
-	if err != nil {
-		return nil, err
-	}
+	s.extended = &Source{setup: setup, patterns: s.patterns, call: files}
 	if s.sockets != nil {
-		extended.HideSockets()
+		s.extended.HideSockets()
 	}
-	extended.call, s.extended = files, extended
-	return extended, nil
+	return s.extended
 }
 
 // addCall checks that the call's paths are still those that were approved, and
