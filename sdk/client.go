@@ -96,7 +96,7 @@ func (c *Client) Inspect(ctx context.Context, query Query) ([]File, error) {
 	return files, err
 }
 
-// kill ends the plugin, and the program with an ID or else all that it has started.
+// kill ends the plugin and the program with that ID. With tree, it ends all that the plugin started.
 func (c *Client) kill(pid int, tree bool) {
 	c.process.kill()
 	<-c.process.exited

@@ -33,7 +33,7 @@ func describeHost() host {
 	return h
 }
 
-func tryProcess(t task, r *report) (err error) {
+func tryProcess(t task, r *report) error {
 	own := describeHost()
 	r.Identity = tryIdentity()
 	r.Syscall = trySyscalls()

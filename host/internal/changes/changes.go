@@ -72,9 +72,10 @@ func (s Settings) Enabled() bool { return s.Record || s.Guarded }
 type Recorder struct {
 	// Toolhost, if set, is the start of the commands that notes name, in place of "toolhost".
 	Toolhost string
-	setup    Setup
 	// Progress, if set, is told how a checkpoint is getting on, from several goroutines.
 	Progress func(files, bytes int64, done bool)
+
+	setup Setup
 
 	// turn holds a token while this process has the lock, or waits for it. It
 	// guards all below.
@@ -85,6 +86,7 @@ type Recorder struct {
 	// owner is this process's file in owners/, and calls are its running operations.
 	owner filelock.Lock
 	calls map[string]*call
+	// begun counts the programs that it has begun.
 	begun int
 
 	watcher *watcher

@@ -109,7 +109,7 @@ func (r *Recorder) noteRefs(updates []tree.Update, remember func() *guard.Memory
 		paths = append(paths, u.Path)
 	}
 	files := r.files()
-	inside := r.journal.any(func(op *running) bool { return op.Guarded })
+	inside := r.journal.any((*running).isGuarded)
 	for _, gitDir := range files.RefOwners(paths) {
 		remember().NoteRefs(files, r.git(), gitDir, inside)
 	}

@@ -21,9 +21,6 @@ import (
 // ApplyTool is the tool of the operation that applies a held change.
 const ApplyTool = "changes.apply"
 
-// ErrNotHeld says that no change is held under an ID.
-var ErrNotHeld = errors.New("no change is held under that ID")
-
 // Held is a change to guarded files that was taken back, and that a person can apply.
 type Held struct {
 	// ID is an approval's.
@@ -95,7 +92,7 @@ func (r *Recorder) findHeld(id string) (Held, error) {
 	list := r.Held()
 	i := slices.IndexFunc(list, func(held Held) bool { return held.ID == id })
 	if i < 0 {
-		return Held{}, ErrNotHeld
+		return Held{}, errors.New("no change is held under that ID")
 	}
 	return list[i], nil
 }
@@ -126,11 +123,14 @@ func (r *Recorder) Apply(ctx context.Context, heldID, id string, announce func()
 		for path, c := range held.Changes {
 			takenBack.Changes[path] = tree.Change{Before: c.After, After: c.Before}
 		}
-		u := r.planUndo([]Operation{takenBack}, false)
+		u := r.planUndo([]Operation{takenBack})
 		if blocked := slices.Concat(u.conflicts, u.unrecorded); len(blocked) > 0 {
 			return fmt.Errorf("%s has changed since, or was not saved whole; make the change by hand, and deny this", r.name(blocked))
 		}
-		if err := errors.Join(r.verify(u.plan), announce()); err != nil {
+		if err := r.verify(u.plan); err != nil {
+			return err
+		}
+		if err := announce(); err != nil {
 			return err
 		}
 		if _, err := r.put(ctx, Operation{ID: id, Tool: ApplyTool, Command: heldID}, u.plan); err != nil {

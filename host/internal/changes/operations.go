@@ -111,9 +111,7 @@ func Shown(changes tree.Changes) []string {
 		hasContent[tree.Parent(path)] = true
 	}
 	return slices.DeleteFunc(changes.Paths(), func(path string) bool {
-		c := changes[path]
-		cameOrWent := c.Before.Kind == tree.Absent || c.After.Kind == tree.Absent
-		return guard.IsGits(path) || (hasContent[path] && cameOrWent)
+		return guard.IsGits(path) || (hasContent[path] && changes[path].CameOrWent())
 	})
 }
 

@@ -106,6 +106,8 @@ func (o *outside) search() map[string]finding {
 	return found
 }
 
+func (o *outside) disk() tree.Disk { return tree.Disk{{Label: outsideLabel, Dir: o.dir}} }
+
 func (o *outside) abs(name string) string { return filepath.Join(o.dir, name) }
 
 // skips reports whether a folder is toolhost's own, is recorded, or holds dependencies.
@@ -150,10 +152,9 @@ func (o *outside) check() (notes []string) {
 }
 
 func (o *outside) checkGitDir(gitDir string) {
-	disk := tree.Disk{{Label: outsideLabel, Dir: o.dir}}
 	checkFile := func(name string) {
 		text, ok := o.read(path.Join(gitDir, name))
-		harmless := guard.HarmlessPart(disk, path.Join(outsideLabel, gitDir), name, text)
+		harmless := guard.HarmlessPart(o.disk(), path.Join(outsideLabel, gitDir), name, text)
 		if !ok || harmless != text {
 			o.replace(path.Join(gitDir, name), harmless)
 		}
@@ -183,7 +184,7 @@ func (o *outside) read(name string) (string, bool) {
 	if err != nil || !info.Mode().IsRegular() {
 		return "", false
 	}
-	text := tree.Disk{{Label: outsideLabel, Dir: o.dir}}.Read(path.Join(outsideLabel, name), blobs.SmallBytes)
+	text := o.disk().Read(path.Join(outsideLabel, name), blobs.SmallBytes)
 	if int64(len(text)) != info.Size() {
 		return "", false
 	}
@@ -204,7 +205,7 @@ func (o *outside) isPlainPointer(name string) bool {
 	}
 	resolved, _ := filepath.EvalSymlinks(target)
 	_, noHead := os.Lstat(filepath.Join(target, "HEAD"))
-	disk := append(slices.Clone(o.settings.Disk), tree.Top{Label: outsideLabel, Dir: o.dir})
+	disk := slices.Concat(o.settings.Disk, o.disk())
 	inTop := disk.PathOf(target)
 	checkout, _, _ := strings.Cut(inTop, "/.git/")
 	return resolved == target && noHead == nil && guard.IsGits(tree.Parent(inTop)) && !slices.ContainsFunc(strings.Split(checkout, "/"), guard.IsDependencies)

@@ -43,6 +43,8 @@ type running struct {
 
 func (op *running) isProgram() bool { return !op.Restores }
 
+func (op *running) isGuarded() bool { return op.Guarded }
+
 func (op *running) isCall() bool { return op.isProgram() && !op.Job }
 
 // keepsTrying never holds for a job, during which the changes are as likely the user's own.
@@ -58,9 +60,8 @@ func (op *running) addNote(note string) {
 
 // protects reports whether a change is to a protected path, or is a placeholder's for one.
 func (op *running) protects(path string, change tree.Change) bool {
-	cameOrWent := change.Before.Kind == tree.Absent || change.After.Kind == tree.Absent
 	return slices.ContainsFunc(op.Protected, func(protected tree.Path) bool {
-		return tree.Within(path, string(protected)) || (cameOrWent && tree.Within(string(protected), path))
+		return tree.Within(path, string(protected)) || (change.CameOrWent() && tree.Within(string(protected), path))
 	})
 }
 
@@ -133,7 +134,7 @@ func (s *state) outOfReach(path string) bool {
 }
 
 func (j *journal) applyUpdates(updates []tree.Update) {
-	calls, guarded := j.any((*running).isCall), j.any(func(op *running) bool { return op.Guarded })
+	calls, guarded := j.any((*running).isCall), j.any((*running).isGuarded)
 	// A pending change follows its file whoever edits it, so that a ruling holds what it overwrites.
 	follow := func(path string, change tree.Change) {
 		if _, pending := j.Pending[path]; pending {

@@ -83,11 +83,8 @@ func (k *keeper) fits(changes tree.Changes) bool {
 	return true
 }
 
-// ErrBusy says that a call or a job is running.
-var ErrBusy = errors.New("a call or a job is running; wait for it, or stop it with `toolhost jobs stop`")
-
 // Clean forgets the operations that are older than keepFor, and calls more before any
-// other can begin. It fails with ErrBusy unless none is running.
+// other can begin. It fails if one is running.
 func (r *Recorder) Clean(ctx context.Context, keepFor time.Duration, more func() error) error {
 	if !r.used() {
 		return more()
@@ -95,7 +92,7 @@ func (r *Recorder) Clean(ctx context.Context, keepFor time.Duration, more func()
 	return r.inTurn(ctx, func() error {
 		_ = r.finishAbandoned(ctx) // The disk may be full. They then count as running.
 		if len(r.journal.Running) > 0 {
-			return ErrBusy
+			return errors.New("a call or a job is running; wait for it, or stop it with `toolhost jobs stop`")
 		}
 		if err := more(); err != nil {
 			return err

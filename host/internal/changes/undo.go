@@ -67,7 +67,7 @@ func (r *Recorder) Undo(ctx context.Context, request UndoRequest) (done Undone, 
 			done.Operations = append(done.Operations, Summarized{op, summarize(r.journal.Settings.Disk, op.Changes)})
 			undo.Undoes = append(undo.Undoes, op.ID)
 		}
-		u := r.planUndo(ops, request.Force)
+		u := r.planUndo(ops)
 		for _, path := range u.conflicts {
 			done.Conflicts = append(done.Conflicts, r.journal.Settings.Disk.Show(path))
 		}

@@ -14,7 +14,7 @@ import (
 type undoPlan struct {
 	// plan leads from each path's present version to its old one.
 	plan tree.Changes
-	// conflicts have changed since. They are in the plan only if it is forced.
+	// conflicts have changed since. The plan overwrites them.
 	conflicts []string
 	// unrecorded are left out, since their old or their present content is not in the store.
 	unrecorded []string
@@ -26,7 +26,7 @@ func (u undoPlan) restores(path string) bool {
 }
 
 // planUndo plans the undo of some operations, which are given the latest first.
-func (r *Recorder) planUndo(ops []Operation, force bool) undoPlan {
+func (r *Recorder) planUndo(ops []Operation) undoPlan {
 	t, net := r.journal.tree, tree.Changes{}
 	for _, op := range slices.Backward(ops) {
 		for path, change := range op.Changes {
@@ -61,9 +61,6 @@ func (r *Recorder) planUndo(ops []Operation, force bool) undoPlan {
 		}
 	}
 	u.conflicts = slices.Sorted(maps.Keys(conflicts))
-	if !force && len(conflicts) > 0 {
-		u.plan = nil
-	}
 	return u
 }
 
@@ -101,7 +98,7 @@ func (r *Recorder) clearWay(u *undoPlan, path string, want tree.Version, conflic
 		conflicts[path] = true
 	}
 	for folder := tree.Parent(path); folder != ""; folder = tree.Parent(folder) {
-		fresh := tree.Version{Kind: tree.Folder, Mode: 0o755}
+		fresh := tree.Version{Kind: tree.Folder, Mode: newFolderMode}
 		if kind := t.At(folder).Kind; kind == tree.Absent && !u.restores(folder) {
 			u.plan[folder] = tree.Change{After: fresh}
 		} else if kind != tree.Folder {

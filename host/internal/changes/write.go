@@ -13,8 +13,8 @@ import (
 	"github.com/toolhost/toolhost/host/internal/changes/tree"
 )
 
-// WriteTool is the tool of the operation in which toolhost writes files for a person.
-const WriteTool = "changes.write"
+// writeTool is the tool of the operation in which toolhost writes files for a person.
+const writeTool = "changes.write"
 
 const newFileMode, newFolderMode fs.FileMode = 0o644, 0o755
 
@@ -28,7 +28,7 @@ func (r *Recorder) Write(ctx context.Context, id, command string, files map[stri
 		if err := r.finishAbandoned(ctx); err != nil {
 			return err
 		}
-		if !r.journal.any(func(op *running) bool { return op.Guarded }) {
+		if !r.journal.any((*running).isGuarded) {
 			return writeDirectly(files)
 		}
 		r.owed.Deep = true
@@ -44,7 +44,7 @@ func (r *Recorder) Write(ctx context.Context, id, command string, files map[stri
 		if err := r.blobs.Flush(); err != nil {
 			return err
 		}
-		_, err := r.put(ctx, Operation{ID: id, Tool: WriteTool, Command: command}, plan)
+		_, err := r.put(ctx, Operation{ID: id, Tool: writeTool, Command: command}, plan)
 		return err
 	})
 }

@@ -31,8 +31,8 @@ const (
 	rowBytes   = sha256.Size + 3*8
 )
 
-// ErrDamaged says that a content is not in the store as it was put.
-var ErrDamaged = errors.New("its stored copy is missing or damaged")
+// errDamaged says that a content is not in the store as it was put.
+var errDamaged = errors.New("its stored copy is missing or damaged")
 
 // Hash names a content.
 type Hash [sha256.Size]byte
@@ -279,7 +279,7 @@ func (s *Store) Close() {
 	s.forget()
 }
 
-// WriteTo writes a content that has been flushed. It fails with ErrDamaged, after
+// WriteTo writes a content that has been flushed. It fails with errDamaged, after
 // the write, if that was not the content named.
 func (s *Store) WriteTo(to io.Writer, hash Hash) error {
 	s.mu.Lock()
@@ -290,11 +290,11 @@ func (s *Store) WriteTo(to io.Writer, hash Hash) error {
 		return err
 	}
 	if !stored {
-		return ErrDamaged
+		return errDamaged
 	}
 	pack, err := os.Open(s.packPath(at.pack))
 	if err != nil {
-		return errors.Join(ErrDamaged, err)
+		return errors.Join(errDamaged, err)
 	}
 	defer pack.Close()
 	sum := sha256.New()
@@ -302,7 +302,7 @@ func (s *Store) WriteTo(to io.Writer, hash Hash) error {
 		return err
 	}
 	if Hash(sum.Sum(nil)) != hash {
-		return ErrDamaged
+		return errDamaged
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"slices"
-	"sort"
 	"strings"
 )
 
@@ -111,6 +110,6 @@ func (x Index) Tracks(path string) bool {
 	if _, found := slices.BinarySearch(x.Paths, path); found {
 		return true
 	}
-	i := sort.SearchStrings(x.Paths, path+"/")
+	i, _ := slices.BinarySearch(x.Paths, path+"/")
 	return i < len(x.Paths) && strings.HasPrefix(x.Paths[i], path+"/")
 }

@@ -36,7 +36,7 @@ type guardedFile struct {
 
 // classify looks at a changed file in the tree both as it is and as it stood.
 func (r *review) classify(path string, change tree.Change) guardedFile {
-	if r.Names.Exempts(path, false) {
+	if r.Names.classify(path, false).exempt {
 		return guardedFile{}
 	}
 	file := r.classifyAs(path, r.Tree.At)

@@ -103,9 +103,6 @@ func isDefault(name string) bool {
 // Guards reports whether all that is in a folder is guarded.
 func (n *Names) Guards(folder string) bool { return n.classify(folder, true).guardedAs != "" }
 
-// Exempts reports whether the policy unguards a path.
-func (n *Names) Exempts(path string, isFolder bool) bool { return n.classify(path, isFolder).exempt }
-
 // Needs reports whether the guards need to know of a file. That includes any that
 // would be guarded if its folder became a repository, and git's refs.
 func (n *Names) Needs(file string) bool {

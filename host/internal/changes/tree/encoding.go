@@ -125,7 +125,7 @@ func (d *decoder) children(t *Tree, parent *Node, count, depth int) {
 		name, e, children := d.item()
 		n.Entry, parent.Children[name] = e, n
 		t.Entries++
-		t.Bytes += e.StoredBytes()
+		t.Bytes += e.storedBytes()
 		d.children(t, n, children, depth+1)
 	}
 }

@@ -19,10 +19,10 @@ import (
 // The limits of a tree.
 const (
 	MaxDepth   = 128
-	MaxEntries = 1_000_000
+	maxEntries = 1_000_000
 )
 
-var errTooMany = fmt.Errorf("the project has over %d files and folders; have git ignore the largest, or choose a smaller root", MaxEntries)
+var errTooMany = fmt.Errorf("the project has over %d files and folders; have git ignore the largest, or choose a smaller root", maxEntries)
 
 // ErrRootGone says that the project's root does not exist.
 var ErrRootGone = errors.New("the project has been moved or deleted")
@@ -182,7 +182,7 @@ func (s *Scan) update(v visit, e Entry) {
 	case v.old != nil:
 		// Only the extent of the record has changed.
 		u.Silent = e.Kind == File && sameStamp(v.old.Entry, e) && v.old.Gap != e.Gap
-	case s.entries.Add(1) > MaxEntries:
+	case s.entries.Add(1) > maxEntries:
 		s.fail(errTooMany)
 	case v.unseen:
 		u.Silent = e.Changed < s.Since.UnixNano() && (e.Kind == Folder || !s.Scope.Guards(v.path))

@@ -136,7 +136,7 @@ func (s *Scan) fileGap(v visit, now Entry) Gap {
 	}
 	growth := now.Size
 	if v.old != nil {
-		growth -= v.old.StoredBytes()
+		growth -= v.old.storedBytes()
 	}
 	full := s.bytes.Add(growth) > room && (growth > 0 || room == 0)
 	if full && (large || !s.Scope.Guards(v.path)) {

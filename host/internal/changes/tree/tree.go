@@ -64,8 +64,8 @@ func (v Version) Stored() bool { return (v.Kind == File || v.Kind == Link) && v.
 // Restorable reports whether the version can be put back whole.
 func (v Version) Restorable() bool { return v.Gap == NoGap && v.Kind != Special }
 
-// StoredBytes is the room that the version takes in the store.
-func (v Version) StoredBytes() int64 {
+// storedBytes is the room that the version takes in the store.
+func (v Version) storedBytes() int64 {
 	if v.Stored() {
 		return v.Size
 	}
@@ -159,6 +159,9 @@ type Change struct {
 	After  Version `json:"after,omitzero"`
 }
 
+// CameOrWent reports whether the path was added or removed.
+func (c Change) CameOrWent() bool { return c.Before.Kind == Absent || c.After.Kind == Absent }
+
 // Apply makes an update, and reports each path whose version that changes. A
 // folder's update must come before those of its content.
 func (t *Tree) Apply(u Update, report func(path string, c Change)) {
@@ -178,7 +181,7 @@ func (t *Tree) Apply(u Update, report func(path string, c Change)) {
 	if n.Version != u.Version {
 		report(u.Path, Change{n.Version, u.Version})
 	}
-	t.Bytes += u.StoredBytes() - n.StoredBytes()
+	t.Bytes += u.storedBytes() - n.storedBytes()
 	n.Entry = u.Entry
 	switch {
 	case u.Kind == Absent:
@@ -196,7 +199,7 @@ func (t *Tree) dropChildren(path string, n *Node, report func(string, Change)) {
 		for path, gone := range child.All(Join(path, name)) {
 			report(path, Change{Before: gone.Version})
 			t.Entries--
-			t.Bytes -= gone.StoredBytes()
+			t.Bytes -= gone.storedBytes()
 		}
 	}
 	n.Children = nil

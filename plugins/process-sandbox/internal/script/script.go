@@ -19,7 +19,7 @@ import (
 
 const (
 	sigsetBytes = 8
-	maxErrno    = 4095
+	maxErrno    = 4095 // for Run
 )
 
 // Script is what one process does. It starts with all signals blocked. It exits
@@ -42,7 +42,6 @@ type Step struct {
 	cases        []branch
 	next, failed *Step
 
-	what   string
 	values [6]Arg
 }
 
@@ -57,7 +56,7 @@ func Run(first *Step)
 // failure is where Run notes the last step that failed.
 var failure Packet
 
-var exit = newStep("", unix.SYS_EXIT_GROUP)
+var exit = newStep(unix.SYS_EXIT_GROUP)
 
 // Arg is an argument of a system call. One of its fields is set.
 type Arg struct {
@@ -82,8 +81,8 @@ func Str(s string) Arg {
 // Late passes what word holds when the step runs.
 func Late(word *int) Arg { return Arg{late: unsafe.Pointer(word)} }
 
-func newStep(what string, trap uintptr, args ...Arg) *Step {
-	step := &Step{what: what, trap: trap}
+func newStep(trap uintptr, args ...Arg) *Step {
+	step := &Step{trap: trap}
 	copy(step.values[:], args)
 	for i := range step.values {
 		value := &step.values[i]
@@ -101,14 +100,14 @@ func newStep(what string, trap uintptr, args ...Arg) *Step {
 
 // New returns an empty script that reports on c.
 func New(c *Channel) *Script {
-	report := newStep("", unix.SYS_WRITE, Int(c.Far), Ptr(&failure), Int(PacketBytes))
+	report := newStep(unix.SYS_WRITE, Int(c.Far), Ptr(&failure), Int(PacketBytes))
 	report.next, report.failed = exit, exit
 	return &Script{channel: c, end: exit, report: report}
 }
 
 // Call adds a system call. what completes "could not ..." if it fails.
 func (s *Script) Call(what string, trap uintptr, args ...Arg) *Step {
-	step := newStep(what, trap, args...)
+	step := newStep(trap, args...)
 	step.kind = s.channel.register(what)
 	step.failed = s.report
 	s.steps = append(s.steps, step)
@@ -180,9 +179,9 @@ func (s *Script) Start(what string, flags int) (pid int, err error) {
 // nothing and store no pointer.
 func (s *Script) StartLoop(what string, flags int, loop func(unsafe.Pointer), state unsafe.Pointer) (pid int, err error) {
 	everything, before := Ptr(new(^uint64(0))), Ptr(new(uint64))
-	block := newStep(what, unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), everything, before, Int(sigsetBytes))
-	clone := newStep(what, unix.SYS_CLONE, Int(flags|int(unix.SIGCHLD)))
-	restore := newStep(what, unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), before, Int(0), Int(sigsetBytes))
+	block := newStep(unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), everything, before, Int(sigsetBytes))
+	clone := newStep(unix.SYS_CLONE, Int(flags|int(unix.SIGCHLD)))
+	restore := newStep(unix.SYS_RT_SIGPROCMASK, Int(unix.SIG_SETMASK), before, Int(0), Int(sigsetBytes))
 	block.next, block.failed = clone, clone
 	clone.next, clone.failed = restore, restore
 	clone.on(0, s.Link())
