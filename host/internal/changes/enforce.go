@@ -165,7 +165,7 @@ func (r *Recorder) carryOut(judge guard.Judge, rulings []guard.Ruling, next *tre
 	j := &r.journal
 	held, plan, keys := tree.Changes{}, tree.Changes{}, []string{}
 	var errs []error
-	var putBack []string
+	putBack := map[string]tree.Version{}
 	var pruned []tree.Path
 	for _, ruling := range rulings {
 		now := j.tree.At(ruling.Real)
@@ -174,7 +174,7 @@ func (r *Recorder) carryOut(judge guard.Judge, rulings []guard.Ruling, next *tre
 			keys = append(keys, ruling.Keys...)
 		}
 		if ruling.Held() && ruling.Wanted.Kind == tree.Absent {
-			putBack = append(putBack, ruling.Real)
+			putBack[ruling.Real] = ruling.Keep
 		}
 		if ruling.Held() && ruling.NeedsObjectsOf != "" {
 			pruned = withPath(pruned, tree.Path(ruling.NeedsObjectsOf))

@@ -5,6 +5,7 @@ import (
 	"compress/zlib"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -16,8 +17,8 @@ type Edit struct {
 }
 
 // StashWithout returns a stash that is the given one less one untracked file. That
-// is the same stash if it does not have the file.
-func (e Edit) StashWithout(stash, path string) string {
+// is the same stash unless it has the file with one of these contents.
+func (e Edit) StashWithout(stash, path string, blobIDs []string) string {
 	const untrackedParent = 2 // after HEAD and the index
 	commit, _ := e.Commit(stash)
 	if len(commit.Parents) <= untrackedParent {
@@ -25,7 +26,7 @@ func (e Edit) StashWithout(stash, path string) string {
 	}
 	old := commit.Parents[untrackedParent]
 	untracked, _ := e.Commit(old)
-	tree, _ := e.treeWithout(untracked.Tree, strings.Split(path, "/"))
+	tree, _ := e.treeWithout(untracked.Tree, strings.Split(path, "/"), blobIDs)
 	if tree == untracked.Tree {
 		return stash
 	}
@@ -39,9 +40,9 @@ func (e Edit) commitWith(commit, old, replacement string) string {
 }
 
 // treeWithout returns a tree less a path, and whether that leaves it empty.
-func (e Edit) treeWithout(tree string, names []string) (_ string, empty bool) {
+func (e Edit) treeWithout(tree string, names, blobIDs []string) (_ string, empty bool) {
 	entry, _ := e.Entry(tree, names[0])
-	if entry.ID == "" {
+	if entry.ID == "" || (len(names) == 1 && !slices.Contains(blobIDs, entry.ID)) {
 		return tree, false
 	}
 	encode := func(id string) []byte {
@@ -50,7 +51,11 @@ func (e Edit) treeWithout(tree string, names []string) (_ string, empty bool) {
 	}
 	var replacement []byte
 	if len(names) > 1 {
-		if below, empty := e.treeWithout(entry.ID, names[1:]); !empty {
+		below, empty := e.treeWithout(entry.ID, names[1:], blobIDs)
+		if below == entry.ID {
+			return tree, false
+		}
+		if !empty {
 			replacement = encode(below)
 		}
 	}

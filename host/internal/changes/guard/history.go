@@ -70,11 +70,16 @@ func (f Files) IndexOf(file string) (index, name string) {
 }
 
 // BlobIDs returns the names that git may have for a version, which are as long as sampleID.
-func (f Files) BlobIDs(v tree.Version, sampleID string) (ids []string) {
+func (f Files) BlobIDs(v tree.Version, sampleID string) []string {
 	text, ok := f.text(v)
 	if !ok {
 		return nil
 	}
+	return idsOf(text, sampleID)
+}
+
+// idsOf returns git's names for a text as it is, and with its line ends converted.
+func idsOf(text, sampleID string) (ids []string) {
 	for _, content := range []string{text, strings.ReplaceAll(text, "\r\n", "\n")} {
 		ids = append(ids, gitfile.ObjectID("blob", []byte(content), sampleID))
 	}

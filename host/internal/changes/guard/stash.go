@@ -1,52 +1,74 @@
 package guard
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/toolhost/toolhost/host/internal/changes/gitfile"
 	"github.com/toolhost/toolhost/host/internal/changes/tree"
 )
 
-// MendStash returns the changes that take some files out of the root's latest stash.
-// They are files that git stash -u removed and that are being put back, after
-// which git would refuse to apply a stash that still had them.
-func (j Judge) MendStash(files []string) tree.Changes {
-	r, plan := &review{Judge: j}, tree.Changes{}
-	_, gitDir := j.gitDirOf(tree.RootLabel, j.Tree.At)
-	ref, _ := j.text(j.Tree.At(gitDir + "/refs/stash"))
-	old := strings.TrimSpace(ref)
-	if len(files) == 0 || !gitfile.IsID(old) {
-		return plan
+// MendStash returns the changes that take some files out of the root's new stashes.
+// They are files that git stash -u removed and that are being put back, after which
+// git would refuse to apply a stash that still had them. A stash keeps any other version.
+func (j Judge) MendStash(files map[string]tree.Version) tree.Changes {
+	if len(files) == 0 {
+		return nil
 	}
-	objects, err := j.Git.Open(j.Disk.Abs(gitDir), old)
+	_, gitDir := j.gitDirOf(tree.RootLabel, j.Tree.At)
+	refPath, logPath := gitDir+"/refs/stash", gitDir+"/logs/refs/stash"
+	ref, _ := j.text(j.Tree.At(refPath))
+	log, _ := j.text(j.Tree.At(logPath))
+	stashes := j.newStashes(gitDir, log)
+	if ref == "" || len(stashes) == 0 {
+		return nil
+	}
+	objects, err := j.Git.Open(j.Disk.Abs(gitDir), stashes[0])
 	if err != nil {
-		return plan
+		return nil
 	}
 	defer objects.Close()
-	edit, stash := gitfile.Edit{Objects: objects, Made: map[string][]byte{}}, old
-	for _, file := range files {
-		stash = edit.StashWithout(stash, strings.TrimPrefix(file, tree.RootLabel+"/"))
+	blobIDs := map[string][]string{}
+	for file, version := range files {
+		content, _ := j.Blobs.Get(version.Hash)
+		blobIDs[strings.TrimPrefix(file, tree.RootLabel+"/")] = idsOf(string(content), stashes[0])
 	}
-	if stash == old {
-		return plan
+	edit, texts := gitfile.Edit{Objects: objects, Made: map[string][]byte{}}, map[string]string{}
+	for _, old := range stashes {
+		stash := old
+		for name, ids := range blobIDs {
+			stash = edit.StashWithout(stash, name, ids)
+		}
+		if stash != old {
+			ref, log = strings.ReplaceAll(ref, old, stash), strings.ReplaceAll(log, old, stash)
+			texts[refPath], texts[logPath] = ref, log
+		}
 	}
-	texts := map[string]string{}
 	for id, object := range edit.Made {
 		texts[gitDir+"/objects/"+id[:2]+"/"+id[2:]] = string(object)
 	}
-	for _, path := range []string{gitDir + "/logs/refs/stash", gitDir + "/refs/stash"} {
-		text, ok := j.text(j.Tree.At(path))
-		if !ok {
-			return plan
-		}
-		texts[path] = strings.ReplaceAll(text, old, stash)
-	}
+	r, plan := &review{Judge: j}, tree.Changes{}
 	for path, text := range texts {
-		version := r.store(text, j.Tree.At(gitDir+"/refs/stash"), tree.Version{})
+		version := r.store(text, j.Tree.At(refPath), tree.Version{})
 		if version.Kind == tree.Absent {
-			return tree.Changes{}
+			return nil
 		}
 		plan[path] = tree.Change{Before: j.Tree.At(path), After: version}
 	}
 	return plan
+}
+
+// newStashes returns the stashes in a log that came after the user's own latest.
+func (j Judge) newStashes(gitDir, log string) (stashes []string) {
+	repository := j.Memory().Repositories[tree.Path(gitDir)]
+	for line := range strings.Lines(log) {
+		_, rest, _ := strings.Cut(line, " ") // A line starts with the old and the new name.
+		id, _, _ := strings.Cut(rest, " ")
+		if repository != nil && slices.Contains(repository.Tips, id) {
+			stashes = nil
+		} else if gitfile.IsID(id) {
+			stashes = append(stashes, id)
+		}
+	}
+	return stashes
 }
