@@ -154,9 +154,15 @@ func (s *supervisor) execute(ctx context.Context, stdin io.Reader, terminal *scr
 	if terminal != nil {
 		defer terminal.Close()
 	}
-	s.filter.Refresh(s.Hints...)
 	pool := &launcher.Pool{Backend: s.Backend, Filter: s.filter, Logger: hclog.NewNullLogger()}
 	defer pool.Close()
+	// The plugin starts while the checkpoint is made. If that fails, the run tries again and says why.
+	var launching sync.WaitGroup
+	defer launching.Wait()
+	if s.Changes.Enabled() {
+		launching.Go(func() { _, _ = pool.Posture(ctx) })
+	}
+	s.filter.Refresh(s.Hints...)
 	output := s.Store.JobOutput(s.Record.Evidence.OperationID)
 	defer output.Close(&s.Record)
 	opening := s.Record.Evidence
@@ -174,6 +180,7 @@ func (s *supervisor) execute(ctx context.Context, stdin io.Reader, terminal *scr
 	recorder := changes.New(s.Changes)
 	defer recorder.Close()
 	result, err := recorder.Record(ctx, s.Program, func(ctx context.Context) evidence.Envelope {
+		launching.Wait()
 		return execute.Run(ctx, pool, op, opening)
 	})
 	if err != nil {

@@ -91,12 +91,15 @@ func (f *Filter) Refresh(hints ...string) {
 func (f *Filter) Add(secrets []redaction.Secret) {
 	f.refreshing.Lock()
 	defer f.refreshing.Unlock()
+	known := len(f.added)
 	for _, secret := range secrets {
 		if !slices.Contains(f.added, secret) {
 			f.added = append(f.added, secret)
 		}
 	}
-	_ = f.build(f.inFiles, f.current.Load().version) // Only a pattern can fail, and New has compiled those.
+	if len(f.added) > known {
+		_ = f.build(f.inFiles, f.current.Load().version) // Only a pattern can fail, and New has compiled those.
+	}
 }
 
 // Settings returns what makes the same Filter in another process.
