@@ -67,6 +67,9 @@ func cutSpan(text, allowed string) (span, rest string) {
 // cutHeader reads what follows "[": `core]`, `remote "origin"]` or `remote.origin]`.
 func cutHeader(text string) (place Setting, rest string, err error) {
 	name, text := cutSpan(text, nameLetters+".")
+	if name == "" {
+		return place, "", errSyntax
+	}
 	name = strings.ToLower(name)
 	if rest, closed := strings.CutPrefix(text, "]"); closed && !strings.HasSuffix(name, ".") {
 		place.Section, place.Subsection, _ = strings.Cut(name, ".")

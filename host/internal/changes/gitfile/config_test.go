@@ -17,6 +17,7 @@ var configSamples = []string{
 	"[a]b=\\",
 	"[user]\nname = x\r[core]\rfsmonitor = y\n",
 	"[remote \"a\\\nb\"]\nurl = x",
+	"[]",
 }
 
 // listed returns what git reads in a file, or false if it refuses the file.
