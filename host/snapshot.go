@@ -129,8 +129,10 @@ func keepOutOfGit(policy *config.Policy) {
 func (s *snapshot) close() {
 	s.closed.Do(func() {
 		s.pipeline.Close()
-		s.node.Close()
+		var ending sync.WaitGroup
+		ending.Go(s.node.Close)
 		s.pipeline.Journal.Close()
 		s.collectors.Close()
+		ending.Wait()
 	})
 }

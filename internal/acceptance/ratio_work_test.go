@@ -43,7 +43,7 @@ func BenchmarkRatioRedactToGitleaks(b *testing.B) {
 	}
 	p := starterProject(b)
 	path := filepath.Join(b.TempDir(), "source")
-	must(b, os.WriteFile(path, goSource(b, "runtime", 10e6), 0o644))
+	must(b, os.WriteFile(path, goSource(b, ".", 10e6), 0o644))
 	// Both read the file on stdin, and write to the null device.
 	filter := func(command func() *exec.Cmd) func() {
 		return func() {

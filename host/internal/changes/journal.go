@@ -30,8 +30,8 @@ const (
 	headerBytes = 8
 	// The journal is written afresh once its later frames are over minTailBytes,
 	// and over one tailShare of its opening.
-	minTailBytes = 64 << 10
-	tailShare    = 8
+	minTailBytes = 16 << 10
+	tailShare    = 32
 )
 
 func checksum(frame []byte) uint32 { return crc32.Checksum(frame, crc32.MakeTable(crc32.Castagnoli)) }

@@ -17,7 +17,7 @@ func Stamp(path string) string {
 	if err != nil {
 		return "missing"
 	}
-	return fmt.Sprint(info.Mode(), info.Size(), info.ModTime().UnixNano(), unforgeable(path))
+	return fmt.Sprint(info.Mode(), info.Size(), info.ModTime().UnixNano(), unforgeable(path, info))
 }
 
 // SHA256 returns the hex digest of a regular file's content.

@@ -12,7 +12,7 @@ const nonBlocking = 0
 
 // unforgeable returns the file's identity and change time, which outlast a
 // restored modification time. On Windows a determined owner can set the latter too.
-func unforgeable(path string) string {
+func unforgeable(path string, _ os.FileInfo) string {
 	file, err := os.Open(path)
 	if err != nil {
 		return ""

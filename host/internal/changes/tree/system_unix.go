@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/toolhost/toolhost/host/internal/fileid"
 )
 
 // nonBlocking keeps an open from waiting on a file that has just become a pipe.
@@ -17,7 +19,8 @@ const nonBlocking = unix.O_NONBLOCK
 // identity returns a file's inode, the time of its last change, and its number of names.
 func identity(info fs.FileInfo) (inode uint64, changed int64, names uint64) {
 	stat := info.Sys().(*syscall.Stat_t)
-	return stat.Ino, changeTime(stat), uint64(stat.Nlink) //nolint:unconvert // Nlink is narrower on some systems.
+	changeTime := fileid.ChangeTime(stat)
+	return stat.Ino, changeTime.Nano(), uint64(stat.Nlink) //nolint:unconvert // Nlink is narrower on some systems.
 }
 
 // exhausted reports whether an error is the machine's, and not one file's.

@@ -1,5 +1,0 @@
-package tree
-
-import "syscall"
-
-func changeTime(stat *syscall.Stat_t) int64 { return stat.Ctim.Nano() }
