@@ -95,7 +95,7 @@ func BenchmarkRatioInsideToOutside(b *testing.B) {
 		{"GitStatus", "git status"},
 	} {
 		b.Run(work[0], func(b *testing.B) {
-			times := contest{rounds: 7, calls: 2}.medians(p.shellByAPI(work[1]), p.callByAPI(), outside(work[1]))
+			times := contest{rounds: 4, calls: 5}.medians(p.shellByAPI(work[1]), p.callByAPI(), outside(work[1]))
 			report(b, times[0]-times[1], times[2], 1.05)
 		})
 	}

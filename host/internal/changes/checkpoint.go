@@ -135,13 +135,17 @@ func (r *Recorder) scan(ctx context.Context, how look, dirty *tree.Dirty, began 
 	// No program can put another folder in the root's place.
 	oldRoot := j.tree.Child(tree.RootLabel)
 	replaced := oldRoot != nil && slices.ContainsFunc(updates, func(u tree.Update) bool { return u.Path == tree.RootLabel && u.Inode != oldRoot.Inode })
+	onlyTouched := map[string]bool{}
 	for i, u := range updates {
 		updates[i].Silent = u.Silent || replaced || (!how.after.IsZero() && u.Changed > how.after.UnixNano())
+		if u.Version == j.tree.At(u.Path) {
+			onlyTouched[u.Path] = true
+		}
 	}
-	changed := slices.DeleteFunc(slices.Clone(updates), func(u tree.Update) bool { return u.Version == j.tree.At(u.Path) })
 	if err := j.update(updates); err != nil {
 		return nil, nil, err
 	}
+	changed := slices.DeleteFunc(updates, func(u tree.Update) bool { return onlyTouched[u.Path] })
 
 	next = new(tree.Dirty)
 	if !dirty.Relist && slices.ContainsFunc(changed, func(u tree.Update) bool { return steersScope(u.Path) }) {

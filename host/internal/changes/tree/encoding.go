@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/toolhost/toolhost/host/internal/changes/blobs"
@@ -72,6 +73,11 @@ func (d *decoder) err() error {
 
 // AppendUpdates encodes updates.
 func AppendUpdates(data []byte, updates []Update) []byte {
+	size := 0
+	for _, u := range updates {
+		size += 8 + len(u.Path) + entryBytes
+	}
+	data = slices.Grow(data, size)
 	for _, u := range updates {
 		data = appendItem(data, u.Path, u.Entry, flag(u.Silent))
 	}
