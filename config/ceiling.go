@@ -183,7 +183,9 @@ func (c *Ceiling) lowerSandbox(p *Policy) {
 	least(&box.FileBytes, top.FileBytes)
 	least(&box.OpenFiles, top.OpenFiles)
 	if len(c.policy.Guards.Add) > 0 {
-		p.Guards = Guards{Add: append(p.Guards.Add, c.policy.Guards.Add...)}
+		// An exception in the policy's list unguards too.
+		own := slices.DeleteFunc(p.Guards.Add, func(pattern string) bool { return strings.HasPrefix(pattern, "!") })
+		p.Guards = Guards{Add: append(own, c.policy.Guards.Add...)}
 	}
 
 	p.Network.DenyHosts = append(p.Network.DenyHosts, c.policy.Network.DenyHosts...)
