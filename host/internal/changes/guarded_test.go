@@ -4,6 +4,7 @@ package changes
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -61,4 +62,30 @@ func TestAHostStaysGuardedAfterAnotherRemadeTheRecord(t *testing.T) {
 	if _, err := os.Stat(file); err == nil {
 		t.Fatalf("the guarded file stands, with the notes %q", result.Notes)
 	}
+}
+
+func TestAFileMayTakeThePlaceOfAFolderWithGuardedFiles(t *testing.T) {
+	p := newProject(t, t.TempDir())
+	p.write(t, "tool/.envrc", "old")
+	record(t, p.guardedRecorder(t), func() {
+		must(t, os.RemoveAll(filepath.Join(p.root(), "tool")))
+		p.write(t, "tool", "program")
+	})
+	p.expectText(t, "tool", "program")
+}
+
+func TestABusyGuardedFilePushesOutNoOtherHeldChange(t *testing.T) {
+	p := newProject(t, t.TempDir())
+	r := p.guardedRecorder(t)
+	record(t, r, func() { p.write(t, ".envrc", "the user's") })
+	edit := r.Held()[0]
+	for i := range maxHeld + 1 {
+		record(t, r, func() { p.write(t, ".idea/workspace.xml", fmt.Sprint(i)) })
+	}
+	must(t, r.Clean(t.Context(), time.Hour, func() error { return nil }))
+	if count := len(r.Held()); count != maxHeld {
+		t.Fatalf("%d changes are held, want %d", count, maxHeld)
+	}
+	must(t, r.Apply(t.Context(), edit.ID, newID(), func() error { return nil }))
+	p.expectText(t, ".envrc", "the user's")
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/toolhost/toolhost/host/change"
+	"github.com/toolhost/toolhost/host/internal/changes/blobs"
 	"github.com/toolhost/toolhost/host/internal/changes/gitfile"
 	"github.com/toolhost/toolhost/host/internal/changes/guard"
 	"github.com/toolhost/toolhost/host/internal/changes/tree"
@@ -57,6 +58,7 @@ func (r *Recorder) finish(op *running) (*evidence.Changes, error) {
 	done.Ended, done.Changes = time.Now().UTC(), r.worthKeeping(op.Changes)
 	keep := j.Settings.Record && (len(done.Changes) > 0 || len(done.Undoes) > 0)
 	if keep {
+		r.markOnlyCopies(op, done.Changes)
 		// Names sort by the time of the end.
 		if err := writeRecord(r.path("operations", fmt.Sprintf("%016x.%s.json", done.Ended.UnixNano(), done.ID)), done); err != nil {
 			return nil, err
@@ -84,6 +86,33 @@ func (r *Recorder) worthKeeping(changes tree.Changes) tree.Changes {
 		return (isOutput(c.Before) && isOutput(c.After)) || r.same(path, c.Before, c.After)
 	})
 	return kept
+}
+
+// markOnlyCopies marks, among the changes that are kept, the files that an operation
+// moved into the record. Undo cannot put them back, and so must not delete them.
+func (r *Recorder) markOnlyCopies(op *running, kept tree.Changes) {
+	lostFile, lostFolder := false, false
+	for _, c := range op.Changes {
+		lostFile = lostFile || (c.Before.Kind == tree.File && c.Before.Gap != tree.NoGap)
+		lostFolder = lostFolder || (c.Before.Kind == tree.Folder && c.Before.Gap != tree.NoGap && c.After.Gap != c.Before.Gap)
+	}
+	if !lostFile && !lostFolder {
+		return
+	}
+	had := map[blobs.Hash]bool{}
+	for _, c := range op.Changes {
+		had[c.Before.Hash] = true
+	}
+	for path, c := range kept {
+		n := r.journal.tree.Find(path)
+		if n == nil || c.Before.Kind != tree.Absent || !c.After.Stored() {
+			continue
+		}
+		// A file keeps its times when the folder around it is moved.
+		cameInFolder := lostFolder && n.ChangedBefore(op.Started) && !had[c.After.Hash]
+		c.OnlyCopy = cameInFolder || (lostFile && had[tree.StampHash(n.Entry)])
+		kept[path] = c
+	}
 }
 
 // same reports whether two versions of a path mean the same.

@@ -314,6 +314,20 @@ func TestUndoLeavesARepositoryWhole(t *testing.T) {
 	}
 }
 
+func TestUndoOfARepackKeepsWhatReplacedAnUnrecordedPack(t *testing.T) {
+	if _, err := exec.LookPath("git"); err != nil {
+		testbin.Skip(t, "git is not installed")
+	}
+	p := newProject(t, t.TempDir())
+	r := p.recorder()
+	defer r.Close()
+	r.setup.KeepBytes = 2 << 20
+	must(t, git(t, p.root(), "git init -q; head -c 600000 /dev/urandom >f; git add f; git commit -qm 1; git gc -q"))
+	record(t, r, func() { must(t, git(t, p.root(), "echo 2 >g; git add g; git commit -qm 2; git gc -q")) })
+	undo(t, r, UndoRequest{})
+	must(t, git(t, p.root(), "git fsck --strict; test $(git log --format=%s) = 1; git show HEAD:f | cmp - f"))
+}
+
 func TestAFloodOfEventsLosesNoChange(t *testing.T) {
 	limit, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
 	must(t, err)

@@ -26,6 +26,8 @@ type running struct {
 	// Deadline is when its program is ended at the latest.
 	Deadline time.Time `json:"deadline,omitzero"`
 	Guarded  bool      `json:"guarded,omitempty"`
+	// Overtaken is just after the start of the latest operation that began while it ran, in nanoseconds.
+	Overtaken int64 `json:"overtaken,omitempty"`
 	// Its program cannot change Protected, and has stand-ins for Covered.
 	Protected []tree.Path `json:"protected,omitempty"`
 	Covered   []tree.Path `json:"covered,omitempty"`
@@ -80,6 +82,7 @@ func withPath(paths []tree.Path, path tree.Path) []tree.Path {
 func (s *state) begin(op *running) {
 	op.Changes = tree.Changes{}
 	for _, other := range s.Running {
+		other.Overtaken = op.Started.UnixNano() + 1
 		if op.isProgram() && other.isProgram() {
 			op.Overlaps = append(op.Overlaps[:min(len(op.Overlaps), maxOverlaps-1)], other.ID)
 			other.Overlaps = append(other.Overlaps[:min(len(other.Overlaps), maxOverlaps-1)], op.ID)
@@ -118,7 +121,12 @@ func (s *state) any(test func(*running) bool) bool {
 // changedBy reports whether a running operation is charged with a change to a path.
 func (s *state) changedBy(id, path string) bool {
 	op := s.Running[id]
-	return op != nil && op.Changes[path] != tree.Change{}
+	return op != nil && op.changed(path)
+}
+
+func (op *running) changed(path string) bool {
+	_, changed := op.Changes[path]
+	return changed
 }
 
 // outOfReach reports whether no sandboxed program that is running can change a path.
@@ -145,6 +153,7 @@ func (j *journal) applyUpdates(updates []tree.Update) {
 		if j.chargeToPlan(path, change) {
 			return
 		}
+		waiting, pending := j.Pending[path]
 		if guarded {
 			j.Pending.Add(path, change)
 		} else {
@@ -153,10 +162,16 @@ func (j *journal) applyUpdates(updates []tree.Update) {
 		if top, _, _ := j.Settings.Disk.Top(path); top.GuardsOnly || top.Label == guard.StandInLabel {
 			return
 		}
-		// A job may run for hours, so it is not charged with what the calls meanwhile do.
+		// An operation can begin while another's change waits for the guards. Undoing it
+		// must lead back to what stood, and not to what they took back.
+		if pending && j.any(func(op *running) bool { return op.changed(path) }) {
+			change.Before = waiting.Before
+		}
 		for _, op := range j.Running {
-			if op.isProgram() && (!op.Job || !calls) && !op.protects(path, change) {
-				op.Changes.Add(path, change)
+			// A job may run for hours, so it is not charged with what the calls meanwhile do.
+			spared := op.Job && calls && (!pending || !op.changed(path))
+			if op.isProgram() && !spared && !op.protects(path, change) {
+				op.charge(path, change)
 			}
 		}
 	}
@@ -167,6 +182,13 @@ func (j *journal) applyUpdates(updates []tree.Update) {
 			j.tree.Apply(u, charge)
 		}
 	}
+}
+
+func (op *running) charge(path string, change tree.Change) {
+	if op.Job {
+		change.Began = op.Overtaken
+	}
+	op.Changes.Add(path, change)
 }
 
 // chargeToPlan reports whether a change is the work of an undo, or of a person's approval.

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// maxHeld bounds the held changes. The oldest go first.
+	// maxHeld bounds the held changes.
 	maxHeld = 256
 	// blockBytes is the least room that a file takes.
 	blockBytes = 4 << 10
@@ -114,9 +114,8 @@ func (r *Recorder) tidy(keepFor time.Duration) error {
 		k.keepAll(op.Changes)
 		k.keepAll(op.Plan)
 	}
-	allHeld := r.Held()
-	for i, held := range allHeld {
-		if time.Now().Before(held.Expires) && len(allHeld)-i <= maxHeld {
+	for i, held := range r.heldByWorth() {
+		if time.Now().Before(held.Expires) && i < maxHeld {
 			k.keepAll(held.Changes)
 		} else {
 			_ = r.dropHeld(held)
@@ -128,6 +127,25 @@ func (r *Recorder) tidy(keepFor time.Duration) error {
 	r.removeLeftovers()
 	lost, err := r.blobs.Keep(k.wanted)
 	return errors.Join(err, r.storeAgain(lost))
+}
+
+// heldByWorth returns the held changes, the latest first. But those whose files all have
+// later ones come last, so that a file that is written all the time pushes out no other.
+func (r *Recorder) heldByWorth() []Held {
+	var latest, outdated []Held
+	seen := map[string]bool{}
+	for _, held := range slices.Backward(r.Held()) {
+		known := len(seen)
+		for path := range held.Changes {
+			seen[path] = true
+		}
+		if len(seen) > known {
+			latest = append(latest, held)
+		} else {
+			outdated = append(outdated, held)
+		}
+	}
+	return append(latest, outdated...)
 }
 
 func (r *Recorder) dropOperations(k *keeper, keepFor time.Duration) error {

@@ -91,6 +91,9 @@ func (r *Recorder) Undo(ctx context.Context, request UndoRequest) (done Undone, 
 		if len(u.unrecorded) > 0 {
 			done.Notes = append(done.Notes, "Not recorded, and so not taken back: "+r.name(u.unrecorded)+".")
 		}
+		if len(u.onlyCopies) > 0 {
+			done.Notes = append(done.Notes, "Moved from a place that is not recorded, and so left for you to move back: "+r.name(u.onlyCopies)+".")
+		}
 		if len(result.left) > 0 {
 			done.Notes = append(done.Notes, "Left in place, for the other files in it: "+r.name(result.left)+".")
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolhost/toolhost/host/internal/changes/blobs"
 	"github.com/toolhost/toolhost/host/internal/changes/guard"
 	"github.com/toolhost/toolhost/host/internal/changes/tree"
 )
@@ -18,6 +19,8 @@ type undoPlan struct {
 	conflicts []string
 	// unrecorded are left out, since their old or their present content is not in the store.
 	unrecorded []string
+	// onlyCopies are left out, since they came from a place that is not recorded.
+	onlyCopies []string
 }
 
 func (u undoPlan) restores(path string) bool {
@@ -28,8 +31,17 @@ func (u undoPlan) restores(path string) bool {
 // planUndo plans the undo of some operations, which are given the latest first.
 func (r *Recorder) planUndo(ops []Operation) undoPlan {
 	t, net := r.journal.tree, tree.Changes{}
-	for _, op := range slices.Backward(ops) {
+	changers, isOnlyCopy := map[string][]*Operation{}, map[blobs.Hash]bool{}
+	for i, op := range ops {
 		for path, change := range op.Changes {
+			changers[path] = append(changers[path], &ops[i])
+			if change.OnlyCopy {
+				isOnlyCopy[change.After.Hash] = true
+			}
+		}
+	}
+	for path := range changers {
+		for _, change := range slices.Backward(r.steps(path, changers[path])) {
 			net.Add(path, change)
 		}
 	}
@@ -44,7 +56,10 @@ func (r *Recorder) planUndo(ops []Operation) undoPlan {
 		case !isWhole(old) || (!isWhole(now) && now.Kind != tree.Special):
 			u.unrecorded = append(u.unrecorded, path)
 			continue
-		case r.changedSince(path, ops):
+		case old.Kind == tree.Absent && isOnlyCopy[now.Hash]:
+			u.onlyCopies = append(u.onlyCopies, path)
+			continue
+		case r.changedSince(path, r.steps(path, changers[path])):
 			conflicts[path] = true
 		}
 		u.plan[path] = tree.Change{Before: now, After: old}
@@ -68,18 +83,39 @@ func (r *Recorder) planUndo(ops []Operation) undoPlan {
 // A folder is only ever removed when it is empty.
 func isWhole(v tree.Version) bool { return v.Restorable() || v.Kind == tree.Folder }
 
-// changedSince reports whether anything but the operations has changed a path since the first of them did.
-func (r *Recorder) changedSince(path string, ops []Operation) bool {
+// steps returns a path's changes, given the operations that made them. Both go by the
+// end, the latest first. Operations that overlapped make one step, since each may have
+// only a part of it.
+func (r *Recorder) steps(path string, ops []*Operation) (steps []tree.Change) {
+	began := func(op *Operation) int64 { return max(op.Started.UnixNano(), op.Changes[path].Began) }
+	for version := r.journal.tree.At(path); len(ops) > 0; {
+		first, start, after := ops[0], ops[0].Started, ops[0].Changes[path].After
+		for ops = ops[1:]; len(ops) > 0 && ops[0].Ended.After(start); ops = ops[1:] {
+			op := ops[0]
+			if op.Started.Before(start) {
+				start = op.Started
+			}
+			if began(op) < began(first) {
+				first = op
+			}
+			if r.same(path, version, op.Changes[path].After) {
+				after = op.Changes[path].After
+			}
+		}
+		version = first.Changes[path].Before
+		steps = append(steps, tree.Change{Before: version, After: after})
+	}
+	return steps
+}
+
+// changedSince reports whether anything but some steps has changed a path since the first of them.
+func (r *Recorder) changedSince(path string, steps []tree.Change) bool {
 	version := r.journal.tree.At(path)
-	for _, op := range ops {
-		change, changed := op.Changes[path]
-		// Operations that overlapped are charged with the same change.
-		if changed && !r.same(path, version, change.After) && !r.same(path, version, change.Before) {
+	for _, step := range steps {
+		if !r.same(path, version, step.After) && !r.same(path, version, step.Before) {
 			return true
 		}
-		if changed {
-			version = change.Before
-		}
+		version = step.Before
 	}
 	return false
 }
@@ -113,9 +149,15 @@ func (r *Recorder) clearWay(u *undoPlan, path string, want tree.Version, conflic
 }
 
 // spareObjects keeps the objects that operations added to a repository in which
-// anything has happened since. A later commit may need them.
+// anything has happened since. A later commit may need them. It also keeps them if
+// a pack cannot be brought back, since they may have taken its place.
 func (r *Recorder) spareObjects(net tree.Changes, ops []Operation) {
 	inUse := map[string]bool{}
+	for path, change := range net {
+		if gitDir, _, isObject := strings.Cut(path, "/objects/"); isObject && !isWhole(change.Before) {
+			inUse[gitDir] = true
+		}
+	}
 	for path, change := range net {
 		gitDir, _, isObject := strings.Cut(path, "/objects/")
 		if !isObject || !guard.IsGits(gitDir) || change.Before.Kind != tree.Absent {

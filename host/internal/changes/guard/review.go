@@ -157,7 +157,7 @@ func (r *review) mayStand(path string, file guardedFile, change tree.Change) boo
 }
 
 // ownerIsGone reports whether the folder or the repository that a file served has gone with it.
-// An empty folder counts as gone.
+// A folder that is empty, or has become a file, counts as gone.
 func (r *review) ownerIsGone(path string, file guardedFile) bool {
 	switch {
 	case file.kind == outsideWorktree:
@@ -169,7 +169,7 @@ func (r *review) ownerIsGone(path string, file guardedFile) bool {
 	first, _, _ := strings.Cut(file.name, "/")
 	// What a setting elsewhere leads to is still needed.
 	n := r.Tree.Find(owner)
-	emptied := n == nil || (len(n.Children) == 0 && n.Kind == tree.Folder && n.Gap == tree.NoGap && tree.Parent(owner) != "")
+	emptied := n == nil || n.Kind == tree.File || (len(n.Children) == 0 && n.Kind == tree.Folder && n.Gap == tree.NoGap && tree.Parent(owner) != "")
 	return emptied && (isDefault(first) || !r.Names.reached[owner+"/"+first])
 }
 

@@ -12,7 +12,7 @@ type Changes map[string]Change
 // Add follows what the changes say of a path with one more change.
 func (c Changes) Add(path string, next Change) {
 	if earlier, ok := c[path]; ok {
-		next.Before = earlier.Before
+		next.Before, next.Began = earlier.Before, earlier.Began
 	}
 	if next.Before == next.After {
 		delete(c, path)

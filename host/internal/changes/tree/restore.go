@@ -27,7 +27,7 @@ func (t *Tree) WithParents(changes Changes) Changes {
 				break
 			}
 			if v := t.At(folder); v.Kind == Folder && v.Mode&ownerRights != ownerRights {
-				plan[folder] = Change{v, v}
+				plan[folder] = Change{Before: v, After: v}
 			}
 		}
 	}

@@ -202,12 +202,15 @@ func (v visit) unchanged(now Entry) bool {
 }
 
 // doubtful reports whether a further change could leave a file's times as they are.
-func (s *Scan) doubtful(e Entry) bool {
+func (s *Scan) doubtful(e Entry) bool { return !e.ChangedBefore(s.Began) }
+
+// ChangedBefore reports whether a file's last change surely came before a time.
+func (e Entry) ChangedBefore(t time.Time) bool {
 	tick := 20 * time.Millisecond // twice the kernel's longest
 	if e.Changed%int64(time.Second) == 0 {
 		tick = 2 * time.Second // as on FAT
 	}
-	return e.Changed >= s.Began.Add(-tick).UnixNano()
+	return e.Changed < t.Add(-tick).UnixNano()
 }
 
 func (s *Scan) folder(v visit, now Entry) {
@@ -257,7 +260,7 @@ func (s *Scan) folder(v visit, now Entry) {
 func (s *Scan) finishFolder(now Entry, listed bool) Entry {
 	now.Doubtful = now.Doubtful || (s.Later != nil && listed)
 	if now.Gap == Crowded || now.Gap.closed() {
-		now.Hash = stampHash(now)
+		now.Hash = StampHash(now)
 	}
 	return now
 }

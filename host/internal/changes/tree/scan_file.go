@@ -74,7 +74,7 @@ func (s *Scan) storeFile(v visit, now *Entry, open func() (*os.File, error)) err
 	now.Gap = s.fileGap(v, *now)
 	if now.Gap != NoGap {
 		// Room may have been made by the next scan.
-		now.Hash, now.Doubtful = stampHash(*now), now.Gap == NoRoom
+		now.Hash, now.Doubtful = StampHash(*now), now.Gap == NoRoom
 		return nil
 	}
 	now.Doubtful = s.doubtful(*now) // before borrowing, which changes the times
@@ -86,7 +86,7 @@ func (s *Scan) storeFile(v visit, now *Entry, open func() (*os.File, error)) err
 	file, err := open()
 	giveBack()
 	if errors.Is(err, fs.ErrPermission) {
-		now.Gap, now.Hash = Unreadable, stampHash(*now)
+		now.Gap, now.Hash = Unreadable, StampHash(*now)
 		return nil
 	}
 	if err != nil {
@@ -146,8 +146,8 @@ func (s *Scan) fileGap(v visit, now Entry) Gap {
 	return NoGap
 }
 
-// stampHash stands in for a content that is not read.
-func stampHash(e Entry) blobs.Hash { return blobs.Sum(fmt.Append(nil, e.Size, e.Inode, e.Modified)) }
+// StampHash stands in for a content that is not read. Renaming the file does not change it.
+func StampHash(e Entry) blobs.Hash { return blobs.Sum(fmt.Append(nil, e.Size, e.Inode, e.Modified)) }
 
 // entryOf returns an entry without its hash, and the file's number of names.
 func entryOf(info fs.FileInfo) (e Entry, names uint64) {

@@ -157,6 +157,11 @@ type Update struct {
 type Change struct {
 	Before Version `json:"before,omitzero"`
 	After  Version `json:"after,omitzero"`
+	// Began, if set, is a time in nanoseconds before which the change had not been made.
+	// It gives a job's change its place among those of the calls that ran meanwhile.
+	Began int64 `json:"began,omitempty"`
+	// OnlyCopy says that the file was moved here from a place that is not recorded.
+	OnlyCopy bool `json:"only_copy,omitempty"`
 }
 
 // CameOrWent reports whether the path was added or removed.
@@ -179,7 +184,7 @@ func (t *Tree) Apply(u Update, report func(path string, c Change)) {
 		t.dropChildren(u.Path, n, report)
 	}
 	if n.Version != u.Version {
-		report(u.Path, Change{n.Version, u.Version})
+		report(u.Path, Change{Before: n.Version, After: u.Version})
 	}
 	t.Bytes += u.storedBytes() - n.storedBytes()
 	n.Entry = u.Entry
