@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"syscall"
@@ -38,6 +39,18 @@ type dialer struct {
 	rules rules
 	// proxyFor returns nil for an address that is dialled directly.
 	proxyFor func(address string) (*url.URL, error)
+}
+
+// Variables returns those of this process that decide how connections go out: by
+// which proxy, and who vouches for that. A job's supervisor needs them too.
+func Variables() map[string]string {
+	found := map[string]string{}
+	for _, key := range []string{"HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
+		if value := os.Getenv(key); value != "" {
+			found[key] = value
+		}
+	}
+	return found
 }
 
 func proxyFromEnvironment(address string) (*url.URL, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/changes"
+	"github.com/toolhost/toolhost/host/internal/egress"
 	"github.com/toolhost/toolhost/host/internal/execute"
 	"github.com/toolhost/toolhost/host/internal/launcher"
 	"github.com/toolhost/toolhost/host/internal/mask"
@@ -54,13 +55,15 @@ type briefing struct {
 	Store     store.Store
 	Count     int
 	RosterDir string
+	// Variables are the host's egress.Variables.
+	Variables map[string]string
 }
 
 // Start has a supervisor, a new process of binary, carry out order. It returns
 // once the program runs or has failed to. recorded says that the supervisor has
 // stored the job, and so will see to its closing audit event.
 func (j Jobs) Start(ctx context.Context, binary string, order Order) (result evidence.Envelope, recorded bool) {
-	brief := briefing{Order: order, Store: j.Store, Count: j.Count}
+	brief := briefing{Order: order, Store: j.Store, Count: j.Count, Variables: egress.Variables()}
 	if dir, err := userdir.Jobs(); err == nil {
 		brief.RosterDir = dir
 	}

@@ -118,6 +118,11 @@ func (s *supervisor) readBriefing(cancel context.CancelCauseFunc) (err error) {
 			cancel(nil)
 		}
 	}()
+	for key, value := range s.Variables {
+		if err := os.Setenv(key, value); err != nil {
+			return err
+		}
+	}
 	// The state folder is the working folder, which stays right if it is moved.
 	s.Store = store.New(".", s.Store.OperationBytes, s.Store.RetentionBytes)
 	s.filter, err = mask.New(s.Mask)
