@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/usergit"
+	"github.com/toolhost/toolhost/internal/lazy"
 )
 
 const lookupTimeout = 10 * time.Second
@@ -107,7 +108,7 @@ func (c Command) has(options ...string) bool {
 func (c Command) Need(ctx context.Context, outside Outside, dir string, lendsFor func(governance.Host) bool) Need {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	r := &repository{Outside: outside, dir: dir}
+	r := &repository{Outside: outside, dir: dir, options: c.addressOptions()}
 	r.readSettings(ctx)
 	need := Need{outside: outside, signer: c.signer(ctx, r)}
 	var addresses []string
@@ -128,6 +129,20 @@ func (c Command) Need(ctx context.Context, outside Outside, dir string, lendsFor
 		need.credentials, need.hasRefHook = r.credentialSettings(), r.hasHook(ctx, refHook)
 	}
 	return need
+}
+
+// choosesAddress matches the settings that say where a command goes.
+var choosesAddress = lazy.Regexp(`(?i)^(remote|url|branch)\.`)
+
+// addressOptions returns the command's -c options with such settings. Any other
+// would pass for the user's own, and could name a program to run outside.
+func (c Command) addressOptions() (options []string) {
+	for _, setting := range c.settings {
+		if choosesAddress().MatchString(setting) {
+			options = append(options, "-c", setting)
+		}
+	}
+	return options
 }
 
 // valueOptions are the options that can have their value in the next argument.
@@ -163,6 +178,8 @@ func (c Command) destination() (named string) {
 type repository struct {
 	Outside
 	dir string
+	// options stand before each subcommand.
+	options []string
 	// all are its settings in git's order. users leaves out the repository's own,
 	// which a program may have written, so only those may name a program.
 	all, users []usergit.Setting
@@ -170,7 +187,7 @@ type repository struct {
 
 // ask returns the output of a git command that only reads, or "".
 func (r *repository) ask(ctx context.Context, arguments ...string) string {
-	return r.output(ctx, r.dir, r.Git, arguments...)
+	return r.output(ctx, r.dir, r.Git, slices.Concat(r.options, arguments)...)
 }
 
 func (r *repository) readSettings(ctx context.Context) {

@@ -51,6 +51,8 @@ func (c Command) signs(r *repository) (key string, signs bool) {
 	}
 	option := signsCommit()
 	switch c.subcommand {
+	case "fetch", "clone":
+		return "", false
 	case "push":
 		return "", r.isOn("push.gpgsign") || c.has("--signed", "--signed=true", "--signed=if-asked")
 	case "tag":
