@@ -105,3 +105,28 @@ func TestAnApproverKeepsAccessForAlways(t *testing.T) {
 	must(t, h.Approvals().Revoke(records[0].ID, "the test"))
 	mcpEqual(t, "stdout once it is revoked", h.Run(t.Context(), plain).Stdout, "")
 }
+
+func TestAccessThatIsRevokedWhileACallAsksIsNotGiven(t *testing.T) {
+	entry, fetch := localSite(t)
+	policy, err := config.Load(newProject(t, config.LinuxSandbox, `executable "sh" { decision = "ask" }`).file)
+	must(t, err)
+	var h *host.Host
+	var revoke string
+	approver := approval.Func(func(_ context.Context, request approval.Request) (approval.Answer, error) {
+		if revoke != "" {
+			return approval.Answer{Approved: true}, h.Approvals().Revoke(revoke, "the test")
+		}
+		return approval.Answer{Approved: true, Always: !request.Access.IsZero()}, nil
+	})
+	h, err = host.Open(policy, host.Options{Binary: testbin.Path(t, "cmd/toolhost"), Approver: approver})
+	must(t, err)
+	defer h.Close()
+
+	plain := host.Request{Executable: "sh", Arguments: []string{"-c", fetch + "; echo ."}, Provenance: governance.Trusted}
+	asking := plain
+	asking.Access.Hosts = []string{entry}
+	kept := h.Run(t.Context(), asking).ApprovalID
+	mcpEqual(t, "stdout with the kept host", h.Run(t.Context(), plain).Stdout, "hello.\n")
+	revoke = kept
+	mcpEqual(t, "stdout once it is revoked", h.Run(t.Context(), plain).Stdout, ".\n")
+}

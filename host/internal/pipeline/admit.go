@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"time"
 
 	"github.com/toolhost/toolhost/governance"
 	"github.com/toolhost/toolhost/host/internal/consent"
@@ -38,11 +37,12 @@ func (pl *Pipeline) admit(ctx context.Context, caller plan.Caller, request plan.
 			return p, vacate
 		}
 
-		// Time has passed. What runs must still be what was decided on and shown.
-		p.Checkpointed = time.Time{}
+		// Time has passed. What runs must still be what was decided on and shown. It
+		// gets the access and the guards that hold now.
 		fresh := makePlan()
 		if pl.redeem(ticket, p, fresh) {
-			return p, vacate
+			fresh.ApprovalID = p.ApprovalID
+			return fresh, vacate
 		}
 		vacate()
 		if p.Refusal != nil {
