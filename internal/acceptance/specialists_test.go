@@ -250,6 +250,8 @@ func (s *specialist) aws() {
 	s.variables = append(s.variables, "AWS_PROFILE=dev")
 	s.asked("aws dynamodb delete-table --table-name orders", "the AWS profile dev, in eu-west-1", "")
 	api.expect(s.t, `"TableName": "orders"`)
+	s.write(s.home+"/.aws/config", "[profile dev]\nregion = eu-west-1\nservices = own\n[services own]\ndynamodb =\n  endpoint_url = "+server.URL+"\n")
+	s.free("aws dynamodb list-tables", "orders")
 }
 
 func (s *specialist) terraform() {

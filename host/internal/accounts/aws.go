@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,7 +55,7 @@ func findAWS(_ context.Context, user User, call Call) (account, error) {
 	if !awsProfileName().MatchString(profile) {
 		return account{}, errors.New("the profile's name has characters that toolhost does not pass on")
 	}
-	settings := awsSettings(string(config), profile)
+	settings := user.awsSettings(string(config), profile)
 	if err := user.checkShown(settings["web_identity_token_file"], os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE")); err != nil && !usesKeys {
 		return account{}, err
 	}
@@ -71,6 +73,11 @@ func findAWS(_ context.Context, user User, call Call) (account, error) {
 		shown, hosts = shown+", at "+hostOf(endpoint), []string{hostOf(endpoint)}
 	}
 
+	endpoints := awsEndpoints(string(config), settings["services"])
+	for _, service := range slices.Sorted(maps.Keys(endpoints)) {
+		host := hostOf(endpoints[service])
+		shown, hosts = shown+", with "+service+" at "+host, append(hosts, host)
+	}
 	return account{shown, hosts, func(ctx context.Context, loan *Loan) error {
 		lent := keys
 		if !usesKeys {
@@ -79,7 +86,7 @@ func findAWS(_ context.Context, user User, call Call) (account, error) {
 				return err
 			}
 		}
-		lent.lend(loan, profile, settings)
+		lent.lend(loan, profile, settings, endpoints)
 		return nil
 	}}, nil
 }
@@ -134,7 +141,7 @@ func exportAWS(ctx context.Context, user User, profile string) (keys awsCredenti
 }
 
 // lend writes one profile, whose credential_process prints the keys from the environment.
-func (c awsCredentials) lend(loan *Loan, profile string, settings map[string]string) {
+func (c awsCredentials) lend(loan *Loan, profile string, settings, endpoints map[string]string) {
 	config := fmt.Sprintf("[profile %s]\ncredential_process = printenv %s\n", profile, awsVariable)
 	if profile == "default" {
 		config = strings.Replace(config, "profile ", "", 1)
@@ -144,6 +151,12 @@ func (c awsCredentials) lend(loan *Loan, profile string, settings map[string]str
 			config += name + " = " + settings[name] + "\n"
 		}
 	}
+	if len(endpoints) > 0 {
+		config += fmt.Sprintf("services = %s\n[services %[1]s]\n", settings["services"])
+	}
+	for _, service := range slices.Sorted(maps.Keys(endpoints)) {
+		config += service + " =\n  endpoint_url = " + endpoints[service] + "\n"
+	}
 	encoded, _ := json.Marshal(c)
 	loan.unset("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SHARED_CREDENTIALS_FILE", "AWS_DEFAULT_PROFILE", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE")
 	loan.file("AWS_CONFIG_FILE", "aws-config", []byte(config))
@@ -151,17 +164,52 @@ func (c awsCredentials) lend(loan *Loan, profile string, settings map[string]str
 	loan.mask("aws_credential", c.AccessKeyID, c.SecretAccessKey, c.SessionToken)
 }
 
-// awsSettings returns the settings of one profile in the text of an AWS config file.
-func awsSettings(text, profile string) map[string]string {
-	settings, within := map[string]string{}, false
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		if header, isHeader := strings.CutPrefix(strings.TrimSpace(line), "["); isHeader {
-			header, _, _ = strings.Cut(header, "]")
-			name := strings.Join(strings.Fields(header), " ")
-			within = name == "profile "+profile || (name == "default" && profile == name)
-		} else if name, value, ok := strings.Cut(line, "="); ok && within {
-			settings[strings.ToLower(strings.TrimSpace(name))] = strings.TrimSpace(value)
-		}
+// awsSettings returns the settings of one profile, given the text of the config file.
+// As for the AWS CLI, those in the credentials file win.
+func (u User) awsSettings(config, profile string) map[string]string {
+	headers := []string{"profile " + profile}
+	if profile == "default" {
+		headers = append(headers, profile)
+	}
+	settings := maps.Collect(awsSection(config, headers...))
+	if _, keysFile := u.awsFiles(); u.checkSettings(keysFile) == nil {
+		keys, _ := os.ReadFile(keysFile)
+		maps.Insert(settings, awsSection(string(keys), profile))
 	}
 	return settings
+}
+
+// awsEndpoints returns the address of each service that has its own in a section of services.
+func awsEndpoints(config, section string) map[string]string {
+	endpoints, service := map[string]string{}, ""
+	for name, value := range awsSection(config, "services "+section) {
+		if value == "" {
+			service = name
+		} else if name == "endpoint_url" && service != "" {
+			endpoints[service] = value
+		}
+	}
+	return endpoints
+}
+
+// awsSection yields the names and values under some headers, in the text of an AWS file.
+func awsSection(text string, headers ...string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		within := false
+		for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+			line = strings.TrimSpace(line)
+			if header, isHeader := strings.CutPrefix(line, "["); isHeader {
+				header, _, _ = strings.Cut(header, "]")
+				within = slices.Contains(headers, strings.Join(strings.Fields(header), " "))
+				continue
+			}
+			name, value, isSetting := strings.Cut(line, "=")
+			if !within || !isSetting || line[0] == '#' || line[0] == ';' {
+				continue
+			}
+			if !yield(strings.ToLower(strings.TrimSpace(name)), strings.TrimSpace(value)) {
+				return
+			}
+		}
+	}
 }

@@ -21,12 +21,6 @@ func findTerraform(_ context.Context, user User, call Call) (account, error) {
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(call.Dir, dir)
 	}
-	workspace := "default"
-	if file := filepath.Join(dir, cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"), "environment"); isSmallFile(file) {
-		if text, _ := os.ReadFile(file); workspaceName().Match(text) {
-			workspace = string(text)
-		}
-	}
 	var stored struct {
 		Credentials map[string]struct{ Token string }
 	}
@@ -37,7 +31,7 @@ func findTerraform(_ context.Context, user User, call Call) (account, error) {
 		_ = json.Unmarshal(text, &stored) // terraform reports what is wrong with it.
 	}
 	hosts := slices.Sorted(maps.Keys(stored.Credentials))
-	found := account{shown: "the Terraform workspace " + cmp.Or(os.Getenv("TF_WORKSPACE"), workspace) + " of " + dir}
+	found := account{shown: describeWorkspace(dir) + " of " + dir}
 	if len(hosts) > 0 {
 		found.shown += ", with your login for " + strings.Join(hosts, ", ")
 	}
@@ -52,6 +46,28 @@ func findTerraform(_ context.Context, user User, call Call) (account, error) {
 		return nil
 	}
 	return found, hidden
+}
+
+// describeWorkspace names the workspace that Terraform would take in dir.
+func describeWorkspace(dir string) string {
+	name, data := os.Getenv("TF_WORKSPACE"), cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform")
+	if !filepath.IsAbs(data) {
+		data = filepath.Join(dir, data)
+	}
+	file := filepath.Join(data, "environment")
+	_, missing := os.Lstat(file)
+	switch {
+	case name != "":
+	case missing != nil:
+		name = "default"
+	case isSmallFile(file):
+		text, _ := os.ReadFile(file)
+		name = cmp.Or(strings.TrimSpace(string(text)), "default")
+	}
+	if !workspaceName().MatchString(name) {
+		return "an unknown Terraform workspace"
+	}
+	return "the Terraform workspace " + name
 }
 
 func isSmallFile(path string) bool {
