@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,51 +19,6 @@ import (
 	"github.com/toolhost/toolhost/host"
 	"github.com/toolhost/toolhost/internal/starter"
 )
-
-func (c *cli) checkCommand() *cobra.Command {
-	return c.reporting(&cobra.Command{
-		Use: "check", Short: "Load the policy, run its examples and print warnings", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return c.check() },
-	})
-}
-
-func (c *cli) check() error {
-	policy, obeyed, err := c.inspect()
-	if err != nil {
-		return err
-	}
-	// This finds what only a host would, such as a profile that the policy lacks.
-	if _, err := host.Preview(context.Background(), policy, host.Options{Profile: c.profile}, host.Request{}); err != nil {
-		return err
-	}
-	inForce, err := policy.InForce()
-	if err != nil {
-		return err
-	}
-	if ceiling := inForce.Ceiling; ceiling != nil && ceiling.Broken != "" {
-		return fmt.Errorf("the machine's ceiling, %s, does not load, so nothing runs until its owner mends it:\n\n%s", ceiling.Files[0], ceiling.Broken)
-	}
-	if obeyed {
-		c.noteHeldEdits(policy)
-	}
-	warnings := append([]config.Warning{}, inForce.Warnings()...)
-	for i, warning := range warnings {
-		warnings[i].Summary, warnings[i].Detail = c.sanitize(warning.Summary), c.sanitize(warning.Detail)
-		if !c.json {
-			tell(strings.TrimRight(c.sanitize(warning.String()), "\n") + "\n\n")
-		}
-	}
-	text := fmt.Sprintf("%s is valid, with %s.\n", policy.File, count(len(warnings), "warning"))
-	if !obeyed {
-		text += "Note: " + untrustedNote + ".\n"
-	}
-	return c.report(struct {
-		File     string           `json:"file"`
-		SHA256   string           `json:"policy_sha256"`
-		Obeyed   bool             `json:"obeyed"`
-		Warnings []config.Warning `json:"warnings"`
-	}{policy.File, policy.SHA256(), obeyed, warnings}, text)
-}
 
 func (c *cli) initCommand() *cobra.Command {
 	var baseline, downloads bool
@@ -93,6 +49,9 @@ func (c *cli) initCommand() *cobra.Command {
 			if err := writeNew(path, text); err != nil {
 				return err
 			}
+			if above := policyAbove(filepath.Dir(path)); above != "" && filepath.Base(path) == config.FileName {
+				notes = append(notes, "In this folder and below, it takes the place of "+above+". Delete the new file to go back to that one.")
+			}
 			links, err := trustText(text, path)
 			if len(links) > 0 {
 				notes = append(notes, "Programs can also read what the project's links lead to: "+strings.Join(links, ", "))
@@ -112,7 +71,10 @@ func (c *cli) initCommand() *cobra.Command {
 
 // localPolicy is starterPolicy, unless the machine's ceiling would let nothing run under that.
 func (c *cli) localPolicy(path string, baseline, downloads bool) (text string, notes []string, err error) {
-	text, notes = c.starterPolicy(path, baseline, downloads)
+	text, notes, err = c.starterPolicy(path, baseline, downloads)
+	if err != nil {
+		return "", nil, err
+	}
 	if err := checkCeiling(text, path); err != nil && baseline {
 		return "", nil, fmt.Errorf("%w; nothing was written, so run `toolhost init` without --baseline", err)
 	} else if err != nil {
@@ -122,31 +84,68 @@ func (c *cli) localPolicy(path string, baseline, downloads bool) (text string, n
 }
 
 // starterPolicy picks the sandbox only if the probe passes under that very policy.
-func (c *cli) starterPolicy(path string, baseline, downloads bool) (text string, notes []string) {
+func (c *cli) starterPolicy(path string, baseline, downloads bool) (text string, notes []string, err error) {
 	dir := filepath.Dir(path)
 	if baseline {
-		return starter.Write(dir, starter.Baseline, nil)
+		text, notes = starter.Write(dir, starter.Baseline, nil)
+		return text, notes, nil
+	}
+	if isSharedFolder(dir) {
+		return "", nil, fmt.Errorf("%s is no project's folder, and a policy here would hold for all below it. "+
+			"Nothing was written: run `toolhost init` in your project, or add --baseline if you mean this folder, with no sandbox", dir)
 	}
 	kind := starter.Sandbox
 	if downloads {
 		kind = starter.Downloads
 	}
 	text, notes = starter.Write(dir, kind, nil)
-	policy, err := config.Parse([]byte(text), path)
-	if err == nil {
-		c.policy = policy
-		err = c.withHost(nil, func(ctx context.Context, h *host.Host) error {
-			if status := h.Status(ctx); !status.Available {
-				return errors.New(status.UnavailableReason)
-			}
-			return nil
-		})
-	}
-	if err == nil {
-		return text, notes
+	err = c.probe(text, path)
+	if err == nil || errors.Is(err, context.Canceled) {
+		return text, notes, err
 	}
 	text, notes = starter.Write(dir, starter.Baseline, nil)
-	return text, append([]string{"The sandbox does not work here, so this is the baseline policy: " + err.Error()}, notes...)
+	return text, append([]string{"The sandbox does not work here, so this is the baseline policy: " + err.Error()}, notes...), nil
+}
+
+// probe returns the reason why nothing could run under a starter, if there is one.
+func (c *cli) probe(text, path string) error {
+	policy, err := config.Parse([]byte(text), path)
+	if err != nil {
+		return err
+	}
+	c.policy, c.profile = policy, "" // A starter has only the default profile.
+	return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
+		if status := h.Status(ctx); !status.Available {
+			return cmp.Or(ctx.Err(), errors.New(status.UnavailableReason))
+		}
+		return nil
+	})
+}
+
+// isSharedFolder reports whether dir is the top of the disk, the user's home or /tmp.
+// The sandbox takes none of them as a root, however well it works on the machine.
+func isSharedFolder(dir string) bool {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return false
+	}
+	home, _ := os.UserHomeDir()
+	return slices.ContainsFunc([]string{filepath.VolumeName(dir) + "/", home, "/tmp"}, func(shared string) bool {
+		other, err := os.Stat(shared)
+		return err == nil && os.SameFile(info, other)
+	})
+}
+
+// policyAbove returns the policy that is found from the folder around dir, or "".
+func policyAbove(dir string) string {
+	for filepath.Dir(dir) != dir {
+		dir = filepath.Dir(dir)
+		path := filepath.Join(dir, config.FileName)
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
+	return ""
 }
 
 // checkCeiling refuses a starter under which the machine's ceiling would let nothing run.
