@@ -16,11 +16,11 @@ func (c *cli) auditCommand() *cobra.Command {
 	return group("audit", "Read, verify and send the audit log",
 		c.auditListCommand(),
 		c.reporting(&cobra.Command{
-			Use: "send", Short: "Send the policy's collector what it lacks, and exit 1 if it does not take all", Args: cobra.NoArgs,
+			Use: "send", Short: "Send the policy's collector what it lacks, and exit 1 if it does not take all", Args: noArguments,
 			RunE: func(*cobra.Command, []string) error { return c.withHost(nil, c.sendAudit) },
 		}),
 		c.reporting(&cobra.Command{
-			Use: "verify", Short: "Check the hash chain, and exit 1 unless it is shown to be intact", Args: cobra.NoArgs,
+			Use: "verify", Short: "Check the hash chain, and exit 1 unless it is shown to be intact", Args: noArguments,
 			RunE: func(*cobra.Command, []string) error { return c.verifyAudit() },
 		}),
 	)
@@ -57,7 +57,7 @@ func (c *cli) verifyAudit() error {
 	case report.Unproven != "":
 		fmt.Fprintf(&text, "The log cannot be shown to be whole, with %s: %s\n", records, report.Unproven)
 	default:
-		fmt.Fprintf(&text, "The chain is intact: %s, head %s\nIt begins at %s, and says nothing of what came before.\n", records, report.Head, report.Since.Format(time.RFC3339))
+		fmt.Fprintf(&text, "The chain is intact: %s, head %s\nIt begins at %s, and says nothing of what came before.\n", records, report.Head, report.Since.Local().Format(time.RFC3339))
 	}
 	if err := c.report(report, text.String()); err != nil || report.Intact() {
 		return err

@@ -28,7 +28,7 @@ type auditListing struct {
 func (c *cli) auditListCommand() *cobra.Command {
 	var listing auditListing
 	cmd := c.reporting(&cobra.Command{
-		Use: "list", Short: "Print the records, oldest first", Args: cobra.NoArgs,
+		Use: "list", Short: "Print the records, oldest first", Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("last") && listing.query.Last <= 0 {
 				return errors.New("--last must be positive; leave it out for all records")
@@ -141,7 +141,7 @@ func (c *cli) auditLine(record audit.Record, asJSONLine, first bool) string {
 }
 
 func summarize(r audit.Record) string {
-	line := fmt.Sprintf("%d  %s  %-8s %s  %s", r.Sequence, r.Time.Format(time.RFC3339), r.Kind, cmp.Or(r.OperationID, r.ApprovalID), r.Tool)
+	line := fmt.Sprintf("%d  %s  %-8s %s  %s", r.Sequence, r.Time.Local().Format(time.RFC3339), r.Kind, cmp.Or(r.OperationID, r.ApprovalID), r.Tool)
 	if r.Session != "" {
 		line += "  session " + r.Session
 	}

@@ -28,7 +28,8 @@ func (c *cli) changesCommand() *cobra.Command {
 	var diff bool
 	var last int
 	cmd := c.reporting(&cobra.Command{
-		Use: "changes [ID]", Short: "List the latest operations that changed files, or show one", Args: needs(cobra.MaximumNArgs(1)),
+		Use: "changes [ID]", Short: "List the latest operations that changed files, or show one", Args: needs(between(0, 1)),
+		SuggestFor: []string{"diff"},
 		RunE: func(_ *cobra.Command, args []string) error {
 			if last < 1 {
 				return errors.New("--last must be 1 or more")
@@ -50,7 +51,11 @@ func (c *cli) withRecord(work func(context.Context, host.Changes) error) error {
 	if err := c.loadForUpkeep(); err != nil {
 		return err
 	}
-	return c.withHost(nil, func(ctx context.Context, h *host.Host) error { return work(ctx, h.Changes()) })
+	err := c.withHost(nil, func(ctx context.Context, h *host.Host) error { return work(ctx, h.Changes()) })
+	if errors.Is(err, change.ErrUnknown) {
+		return fmt.Errorf("%w; `toolhost changes` lists the IDs", err)
+	}
+	return err
 }
 
 func (c *cli) listChanges(ctx context.Context, record host.Changes, last int, diff bool) error {
@@ -136,7 +141,7 @@ func (c *cli) undoCommand() *cobra.Command {
 	request := change.UndoRequest{}
 	var since string
 	cmd := c.reporting(&cobra.Command{
-		Use: "undo [ID | --since ID]", Short: "Take back what an operation changed, by default the latest", Args: needs(cobra.MaximumNArgs(1)),
+		Use: "undo [ID | --since ID]", Short: "Take back what an operation changed, by default the latest", Args: needs(between(0, 1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Since, request.ID, request.By = cmd.Flags().Changed("since"), since, userAt("command line")
 			if len(args) == 1 && request.Since {
@@ -168,7 +173,11 @@ func (c *cli) undo(ctx context.Context, record host.Changes, request change.Undo
 	}
 	switch {
 	case errors.Is(err, change.ErrConflict):
-		c.note("%v:%s\nUndo the later operations too with --since, or overwrite these files with --force.", err, conflicts)
+		advice := "Add --force to overwrite them; undoing that undo brings them back."
+		if request.ID != "" && !request.Since {
+			advice += " If later operations changed them, `toolhost undo --since " + request.ID + "` takes those back too."
+		}
+		c.note("%v:%s\n%s", err, conflicts, advice)
 		return errors.Join(c.report(done, ""), exitStatus(1))
 	case errors.Is(err, change.ErrNothingToUndo):
 		c.note("%v\n%s", err, c.recordingHint())

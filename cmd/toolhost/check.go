@@ -13,7 +13,7 @@ import (
 
 func (c *cli) checkCommand() *cobra.Command {
 	return c.reporting(&cobra.Command{
-		Use: "check", Short: "Load the policy, run its examples and print warnings", Args: cobra.NoArgs,
+		Use: "check", Short: "Load the policy, run its examples and print warnings", Args: noArguments,
 		RunE: func(*cobra.Command, []string) error { return c.check() },
 	})
 }

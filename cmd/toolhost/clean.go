@@ -13,7 +13,7 @@ import (
 func (c *cli) cleanCommand() *cobra.Command {
 	what, dryRun := host.Cleaning{Before: time.Now().AddDate(0, 0, -7)}, false
 	cmd := c.reporting(&cobra.Command{
-		Use: "clean", Short: "Show and free the sandbox's temporary files and caches, and old checkpoints", Args: cobra.NoArgs,
+		Use: "clean", Short: "Show and free the sandbox's temporary files and caches, and old checkpoints", Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			if err := c.loadForUpkeep(); err != nil {
 				return err
@@ -45,7 +45,7 @@ func (c *cli) clean(ctx context.Context, operator host.Operator, what host.Clean
 		}
 		after = operator.Usage()
 	}
-	rows := [][]string{{"", "HELD", heading, ""}}
+	rows := [][]string{{"", "USED", heading, ""}}
 	add := func(name string, held, left int64, rule string) {
 		rows = append(rows, []string{name, humanize.IBytes(uint64(held)), humanize.IBytes(uint64(max(held-left, 0))), rule})
 	}

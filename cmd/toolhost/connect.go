@@ -21,7 +21,7 @@ import (
 
 func (c *cli) skillCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "skill", Short: "Print a SKILL.md that tells a model how to work under the policy", Args: cobra.NoArgs,
+		Use: "skill", Short: "Print a SKILL.md that tells a model how to work under the policy", Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
 				text, err := skill.Text(ctx, c.policy, c.profile, h.Tools(ctx))
@@ -42,7 +42,7 @@ func (c *cli) connectCommand() *cobra.Command {
 	var remove bool
 	cmd := &cobra.Command{
 		Use: "connect " + strings.Join(names, "|"), Short: "Have an agent run its commands through toolhost in this project",
-		ValidArgs: names, Args: needs(cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs)),
+		SuggestFor: []string{"disconnect"}, ValidArgs: names, Args: needs(cobra.MatchAll(between(1, 1), cobra.OnlyValidArgs)),
 		RunE: func(_ *cobra.Command, args []string) error {
 			agent, load, work := connect.Agents[slices.Index(names, args[0])], c.load, c.connect
 			if remove {

@@ -16,7 +16,7 @@ import (
 func (c *cli) evidenceCommand() *cobra.Command {
 	return group("evidence", "Replay and sanitize process evidence",
 		c.reporting(&cobra.Command{
-			Use: "show ID", Short: "Print an operation's stored result", Args: needs(cobra.ExactArgs(1)),
+			Use: "show ID", Short: "Print an operation's stored result", Args: needs(between(1, 1)),
 			RunE: func(_ *cobra.Command, args []string) error {
 				if err := c.loadForOperation(args[0]); err != nil {
 					return err
@@ -31,7 +31,7 @@ func (c *cli) evidenceCommand() *cobra.Command {
 			},
 		}),
 		c.reporting(&cobra.Command{
-			Use: "sanitize", Short: "Sanitize an envelope from stdin, and exit 1 if it is malformed", Args: cobra.NoArgs,
+			Use: "sanitize", Short: "Sanitize an envelope from stdin, and exit 1 if it is malformed", Args: noArguments,
 			RunE: func(*cobra.Command, []string) error { return c.sanitizeEvidence() },
 		}),
 	)
@@ -66,7 +66,7 @@ func printEvidence(result evidence.Envelope, forensic *evidence.Forensic) error 
 
 func (c *cli) redactCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "redact", Short: "Copy stdin to stdout through the output filter", Args: cobra.NoArgs,
+		Use: "redact", Short: "Copy stdin to stdout through the output filter", Args: noArguments,
 		Long: "Copy stdin to stdout through the output filter. A policy is not needed; if there is one, its secrets and patterns are masked too.",
 		RunE: func(*cobra.Command, []string) error {
 			if err := c.loadForMasking(); err != nil {

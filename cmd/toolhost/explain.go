@@ -39,18 +39,19 @@ func (c *cli) explain(flags *requestFlags, argv []string, command string) error 
 	if err != nil {
 		return err
 	}
+	report := func(explanation host.Explanation) error {
+		defer c.noteShellText(request, explanation.Error, "toolhost explain --shell")
+		return c.report(explanation, describeExplanation(explanation))
+	}
 	if obeyed {
-		return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
-			explanation := h.Explain(ctx, request)
-			return c.report(explanation, describeExplanation(explanation))
-		})
+		return c.withHost(nil, func(ctx context.Context, h *host.Host) error { return report(h.Explain(ctx, request)) })
 	}
 	explanation, err := host.Preview(context.Background(), policy, host.Options{Profile: c.profile}, request)
 	if err != nil {
 		return err
 	}
 	explanation.Note = strings.TrimPrefix(explanation.Note+"; "+untrustedNote, "; ")
-	return c.report(explanation, describeExplanation(explanation))
+	return report(explanation)
 }
 
 const untrustedNote = "this version of the policy is not trusted, so nothing runs under it until you run `toolhost trust`"
@@ -64,10 +65,14 @@ func describeExplanation(e host.Explanation) string {
 	if e.Grant != "" {
 		text += fmt.Sprintf("But it runs unasked: the standing grant %s covers it until %s.\n", e.Grant, e.GrantExpires.Local().Format(time.DateTime))
 	}
+	if e.Error != nil && e.Decision != governance.Deny {
+		text += fmt.Sprintf("A call would still fail: %v\n", e.Error)
+	}
 	text += "\n" + table(steps)
 	var places []string
 	for _, step := range e.Trace {
-		if place := e.Sources[step.Gate]; place != "" && (step.Gate == e.Gate || strings.Contains(step.Gate, "executable.")) && !slices.Contains(places, place) {
+		decided := step.Gate == e.Gate || (step.Decision == e.Decision && strings.Contains(step.Gate, "executable."))
+		if place := e.Sources[step.Gate]; place != "" && decided && !slices.Contains(places, place) {
 			places = append(places, place)
 		}
 	}
@@ -76,9 +81,6 @@ func describeExplanation(e host.Explanation) string {
 	}
 	if e.MatchTarget != "" {
 		text += fmt.Sprintf("\nexecutable:   %s\nmatch target: %s\n", e.Executable, e.MatchTarget)
-	}
-	if e.Error != nil && e.Decision != governance.Deny {
-		text += fmt.Sprintf("\nA call would still fail: %v\n", e.Error)
 	}
 	if e.Note != "" {
 		text += "\nNote: " + e.Note + ".\n"

@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -62,6 +63,27 @@ func (f *sizeFlag) Set(text string) error {
 	return nil
 }
 
+// durationFlag is a span of time.
+type durationFlag time.Duration
+
+func (f *durationFlag) Type() string { return "duration" }
+
+func (f *durationFlag) String() string {
+	if *f == 0 {
+		return "" // The help then gives no default.
+	}
+	return plainDuration(time.Duration(*f))
+}
+
+func (f *durationFlag) Set(text string) error {
+	span, err := time.ParseDuration(text)
+	if err != nil {
+		return errors.New("it must be a time with its unit, such as 30s, 5m or 1h")
+	}
+	*f = durationFlag(span)
+	return nil
+}
+
 // requestFlags are the flags of the commands that make a request.
 type requestFlags struct {
 	node, workdir        string
@@ -80,24 +102,26 @@ func (f *requestFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.workdir, "workdir", "", "the `folder` to run in, relative to the policy's root")
 	flags.StringArrayVar(&f.environment, "env", nil, "set `KEY=VALUE`, if the policy's overrides cover KEY")
 	flags.StringVar(&f.stdin, "stdin", "", "the `file` to give as stdin, or - for toolhost's own (default: the null device)")
-	flags.DurationVar(&f.timeout, "timeout", 0, "a shorter time limit than the policy's, such as 10s")
+	flags.Var((*durationFlag)(&f.timeout), "timeout", "a shorter time limit than the policy's, such as 10s")
 	flags.Var(&f.maxStdout, "max-stdout", "a lower limit on stdout than the policy's")
 	flags.Var(&f.maxStderr, "max-stderr", "a lower limit on stderr than the policy's")
 	flags.StringArrayVar(&f.access.Hosts, "host", nil, "ask to connect to a `host`, such as example.com or localhost:5432")
-	flags.IntSliceVar(&f.access.Ports, "port", nil, "ask to be reached at a `port` of this machine's loopback")
+	flags.Func("port", "ask to be reached at a `port` of this machine's loopback", f.addPorts)
 	flags.StringArrayVar(&f.access.Read, "read", nil, "ask to see a `path` outside the sandbox")
 	flags.StringArrayVar(&f.access.Write, "write", nil, "ask to change a `path` outside the sandbox")
 	flags.Var(choice(&f.provenance, governance.Trusted, governance.Untrusted), "provenance", "what drives the call: trusted or untrusted")
 }
 
-// programOrShell checks that a command has either arguments or the text of its --shell flag.
-func programOrShell(command *string) cobra.PositionalArgs {
-	return needs(func(_ *cobra.Command, args []string) error {
-		if (len(args) == 0) == (*command == "") {
-			return errors.New("give either a program or --shell")
+// addPorts takes a port, or several with commas between them.
+func (f *requestFlags) addPorts(text string) error {
+	for word := range strings.SplitSeq(text, ",") {
+		port, err := strconv.Atoi(word)
+		if err != nil {
+			return errors.New("it must be a number such as 3000; the port is the same inside the sandbox and outside")
 		}
-		return nil
-	})
+		f.access.Ports = append(f.access.Ports, port)
+	}
+	return nil
 }
 
 // request makes the request for argv, or else for command.

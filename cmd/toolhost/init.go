@@ -24,7 +24,7 @@ func (c *cli) initCommand() *cobra.Command {
 	var baseline, downloads bool
 	var image string
 	cmd := &cobra.Command{
-		Use: "init", Short: "Write a starter policy for this project", Args: cobra.NoArgs,
+		Use: "init", Short: "Write a starter policy for this project", Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			path, err := filepath.Abs(cmp.Or(config.Named(c.config), filepath.Join(c.dir, config.FileName)))
 			if err != nil {

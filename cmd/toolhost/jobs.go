@@ -44,7 +44,7 @@ func (c *cli) jobsCommand() *cobra.Command {
 // jobCommand returns a command whose refusal ends as one of run does.
 func (c *cli) jobCommand(use, short string, arguments int, work func([]string) error) *cobra.Command {
 	return c.reporting(&cobra.Command{
-		Use: use, Short: short, Args: needs(cobra.ExactArgs(arguments)),
+		Use: use, Short: short, Args: needs(between(arguments, arguments)),
 		RunE: func(_ *cobra.Command, args []string) error {
 			err := work(args)
 			if refused, ok := errors.AsType[*host.RefusedError](err); ok {
@@ -109,6 +109,7 @@ func (c *cli) startJob(flags *requestFlags, argv []string, command string) error
 	return c.withHost(terminalApprover(), func(ctx context.Context, h *host.Host) error {
 		result := h.Start(ctx, request)
 		if result.Error != nil {
+			defer c.noteShellText(request, result.Error, "toolhost jobs start --shell")
 			return c.conclude(result, statusOf(result))
 		}
 		c.printNotes(result)

@@ -47,6 +47,7 @@ func putOffFirstCollection() {
 }
 
 func (c *cli) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:           "toolhost",
 		Short:         "Run programs for an AI agent, under a policy and with an audit trail",
@@ -60,41 +61,19 @@ func (c *cli) root() *cobra.Command {
 	flags.StringVarP(&c.dir, "directory", "C", ".", "look for toolhost.hcl from this `folder` upwards")
 	flags.StringVar(&c.profile, "profile", "", "the policy's profile to work under (default \"default\")")
 	flags.Var(choice(&c.logLevel, "warn", "trace", "debug", "info", "error", "off"), "log-level", "trace, debug, info, warn, error or off")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
-	root.AddCommand(
-		c.initCommand(), c.trustCommand(), c.checkCommand(), c.packsCommand(), c.runCommand(), c.shellCommand(), c.explainCommand(),
-		c.toolsCommand(), c.callCommand(), c.statusCommand(), c.approvalsCommand(), c.auditCommand(),
-		c.evidenceCommand(), c.redactCommand(), c.jobsCommand(), c.changesCommand(), c.undoCommand(), c.cleanCommand(),
-		c.serveCommand(), c.nodeCommand(), c.connectCommand(), c.skillCommand(), c.versionCommand(),
-	)
+	root.SetFlagErrorFunc(flagError)
+	addSection(root, "Set up:", c.initCommand(), c.trustCommand(), c.connectCommand())
+	addSection(root, "Run:", c.runCommand(), c.shellCommand(), c.jobsCommand(), c.approvalsCommand())
+	addSection(root, "Look back, and clear up:", c.changesCommand(), c.undoCommand(), c.auditCommand(), c.evidenceCommand(), c.cleanCommand())
+	addSection(root, "Understand the policy:", c.statusCommand(), c.explainCommand(), c.checkCommand(), c.toolsCommand(), c.packsCommand())
+	addSection(root, "For agents and other programs:", c.serveCommand(), c.callCommand(), c.skillCommand(), c.nodeCommand(), c.redactCommand())
+	root.AddCommand(c.versionCommand())
 	return root
-}
-
-// group returns a command that only holds others, and fails on a misspelt one.
-func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		_ = cmd.Help()
-		return exitStatus(exitFailure)
-	}}
-	cmd.AddCommand(commands...)
-	return cmd
-}
-
-// needs checks the number of a command's arguments, and shows its usage if wrong.
-func needs(check cobra.PositionalArgs) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if err := check(cmd, args); err != nil {
-			return fmt.Errorf("%w; usage: %s", err, cmd.UseLine())
-		}
-		return nil
-	}
 }
 
 func (c *cli) versionCommand() *cobra.Command {
 	return c.reporting(&cobra.Command{
-		Use: "version", Short: "Print toolhost's version", Args: cobra.NoArgs,
+		Use: "version", Short: "Print toolhost's version", Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			return c.report(struct {
 				Version string `json:"version"`

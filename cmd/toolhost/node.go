@@ -29,7 +29,7 @@ const anyConfinement governance.Confinement = "auto"
 func (c *cli) nodeCommand() *cobra.Command {
 	var options nodeserver.Options
 	cmd := &cobra.Command{
-		Use: "node --root FOLDER", Short: "Run the calls of a host that is connected to stdin and stdout", Args: cobra.NoArgs,
+		Use: "node --root FOLDER", Short: "Run the calls of a host that is connected to stdin and stdout", Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			if term.IsTerminal(int(os.Stdout.Fd())) {
 				fmt.Print(greeting.Line) // From this, a host can tell what is wrong.

@@ -11,11 +11,11 @@ import (
 
 func (c *cli) packsCommand() *cobra.Command {
 	cmd := c.reporting(&cobra.Command{
-		Use: "packs", Short: "List the built-in packs, which `use \"NAME\" {}` takes into a policy", Args: cobra.NoArgs,
+		Use: "packs", Short: "List the built-in packs, which `use \"NAME\" {}` takes into a policy", Args: noArguments,
 		RunE: func(*cobra.Command, []string) error { return c.listPacks() },
 	})
 	cmd.AddCommand(&cobra.Command{
-		Use: "show NAME", Short: "Print a pack as the HCL that it is", Args: needs(cobra.ExactArgs(1)), ValidArgs: packs.Names(),
+		Use: "show NAME", Short: "Print a pack as the HCL that it is", Args: needs(between(1, 1)), ValidArgs: packs.Names(),
 		RunE: func(_ *cobra.Command, args []string) error {
 			text, ok := packs.Text(args[0])
 			if !ok {

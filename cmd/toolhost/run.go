@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,8 +17,8 @@ import (
 func (c *cli) runCommand() *cobra.Command {
 	var flags requestFlags
 	cmd := c.reporting(&cobra.Command{
-		Use: "run [flags] -- EXECUTABLE [ARGUMENT...]", Short: "Run an allowlisted program",
-		Args: needs(cobra.MinimumNArgs(1)),
+		Use: "run [flags] -- EXECUTABLE [ARGUMENT...]", Short: "Run a program, if the policy allows it", SuggestFor: []string{"exec"},
+		Args: needs(between(1, math.MaxInt)),
 		RunE: func(_ *cobra.Command, args []string) error { return c.run(&flags, args, "") },
 	})
 	flags.addTo(cmd)
@@ -28,10 +30,21 @@ func (c *cli) shellCommand() *cobra.Command {
 	var flags requestFlags
 	cmd := c.reporting(&cobra.Command{
 		Use: "shell [flags] 'COMMAND'", Short: "Run command text through the shell",
-		Args: needs(cobra.ExactArgs(1)),
+		Args: needs(func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return errUnquoted
+			}
+			return between(1, 1)(cmd, args)
+		}),
 		RunE: func(_ *cobra.Command, args []string) error { return c.run(&flags, nil, args[0]) },
 	})
 	flags.addTo(cmd)
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if cmd.Flags().NArg() > 0 { // as in: toolhost shell ls -l
+			err = fmt.Errorf("%w; if that belongs to the command, %w", err, errUnquoted)
+		}
+		return flagError(cmd, err)
+	})
 	return cmd
 }
 
@@ -45,6 +58,7 @@ func (c *cli) run(flags *requestFlags, argv []string, command string) error {
 	}
 	if !c.json {
 		request.Stdout, request.Stderr = os.Stdout, os.Stderr
+		c.noteLongTimeout(flags.timeout)
 	}
 	return c.withHost(terminalApprover(), func(ctx context.Context, h *host.Host) error {
 		result := h.Run(ctx, request)
@@ -55,8 +69,30 @@ func (c *cli) run(flags *requestFlags, argv []string, command string) error {
 		if !c.json && c.noteChanges(result) && status == 0 {
 			status = exitFailure
 		}
+		defer c.noteShellText(request, result.Error, "toolhost shell")
 		return c.conclude(result, status)
 	})
+}
+
+// noteLongTimeout warns at the start that a call will be ended sooner than was asked.
+func (c *cli) noteLongTimeout(asked time.Duration) {
+	if asked == 0 {
+		return
+	}
+	if policy, err := c.policy.InForce(); err == nil && asked > policy.Limits.Timeout {
+		c.note("--timeout cannot raise the policy's limits.timeout, so this call has %s; for longer work, use `toolhost jobs start`", plainDuration(policy.Limits.Timeout))
+	}
+}
+
+// noteShellText points to the command that takes shell text, if a program that was
+// not found or not allowed looks like such text.
+func (c *cli) noteShellText(request host.Request, failure *evidence.Error, instead string) {
+	if c.json || failure == nil || !strings.ContainsAny(request.Executable, " =|;") {
+		return
+	}
+	if failure.Code == evidence.CodeLaunchFailed || failure.Code == evidence.CodeExecutableNotAllowed {
+		c.note("%q was taken as the name of one program. Give its arguments as separate words, or give shell text to `%s`", request.Executable, instead)
+	}
 }
 
 // conclude prints a result as JSON, or else its notes and any error, and ends with status.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -21,9 +20,9 @@ const shortToken = 16
 func (c *cli) serveCommand() *cobra.Command {
 	var address, certificate, key string
 	var structured bool
-	var patience time.Duration
+	patience := mcpserver.DefaultPatience
 	cmd := &cobra.Command{
-		Use: "serve", Short: "Offer the exposed tools to an agent over MCP, on stdio or HTTP", Args: cobra.NoArgs,
+		Use: "serve", Short: "Offer the exposed tools to an agent over MCP, on stdio or HTTP", Args: noArguments,
 		Example: "  toolhost serve --config /path/to/toolhost.hcl\n" +
 			"  " + host.TokenVariable + "=$(openssl rand -hex 32) toolhost serve --http 127.0.0.1:8765",
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -48,7 +47,7 @@ func (c *cli) serveCommand() *cobra.Command {
 					return listener.Serve(ctx, h, options)
 				}
 				if term.IsTerminal(int(os.Stdin.Fd())) {
-					c.note("waiting for an MCP client on stdin; this command is for an agent to start (see docs/mcp.md)")
+					c.note("waiting for an MCP client on stdin; this command is for an agent to start, and `toolhost connect` sets one up")
 				}
 				return mcpserver.Serve(ctx, h, os.Stdin, os.Stdout, options)
 			})
@@ -58,7 +57,7 @@ func (c *cli) serveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&certificate, "tls-cert", "", "the server's certificate chain, a PEM `file`; needed for any address but loopback")
 	cmd.Flags().StringVar(&key, "tls-key", "", "the certificate's private key, a PEM `file`")
 	cmd.Flags().BoolVar(&structured, "structured", false, "also give each result as JSON, in structuredContent")
-	cmd.Flags().DurationVar(&patience, "patience", mcpserver.DefaultPatience, "how long the client waits for a call; a later result is kept for its retry")
+	cmd.Flags().Var((*durationFlag)(&patience), "patience", "how long the client waits for a call; a later result is kept for its retry")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
 }

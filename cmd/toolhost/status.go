@@ -20,7 +20,7 @@ import (
 func (c *cli) statusCommand() *cobra.Command {
 	var prompt bool
 	cmd := c.reporting(&cobra.Command{
-		Use: "status", Short: "Report what is and is not enforced, and exit 1 if nothing can run", Args: cobra.NoArgs,
+		Use: "status", Short: "Report what is and is not enforced, and exit 1 if nothing can run", Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
 				if err := h.Changes().Checkpoint(ctx); err != nil {
@@ -173,7 +173,10 @@ func describeEnforcement(s host.Status) (r rows) {
 	r.add("confinement applied", string(s.Applied))
 	r.add("available", strconv.FormatBool(s.Available))
 	r.addLevels(s.Enforcement)
-	r.add("tool runner profile", string(s.HardeningProfile))
+	// The default would read as a second verdict on the sandbox, though it confines nothing.
+	if s.HardeningProfile != governance.Baseline {
+		r.add("tool runner profile", string(s.HardeningProfile))
+	}
 	if s.Available {
 		r.add("note", s.Notes...)
 	}

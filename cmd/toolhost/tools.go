@@ -14,7 +14,7 @@ import (
 
 func (c *cli) toolsCommand() *cobra.Command {
 	return c.reporting(&cobra.Command{
-		Use: "tools", Short: "List the tools for models, and whether each is exposed", Args: cobra.NoArgs,
+		Use: "tools", Short: "List the tools for models, and whether each is exposed", Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			return c.withHost(nil, func(ctx context.Context, h *host.Host) error {
 				tools := h.Tools(ctx)
@@ -33,7 +33,7 @@ func (c *cli) callCommand() *cobra.Command {
 	cmd := c.reporting(&cobra.Command{
 		Use: "call NAME", Short: "Call a tool as a model would, reading its arguments as JSON from stdin",
 		Example: `  echo '{"executable": "ls"}' | toolhost call run_process`,
-		Args:    needs(cobra.ExactArgs(1)),
+		Args:    needs(between(1, 1)),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := c.load(); err != nil {
 				return err

@@ -20,7 +20,7 @@ type trustFlags struct{ yes, only, baseline, sandbox bool }
 func (c *cli) trustCommand() *cobra.Command {
 	var flags trustFlags
 	cmd := c.reporting(&cobra.Command{
-		Use: "trust", Short: "Show what the policy allows or what changed in it, and let toolhost obey it", Args: cobra.NoArgs,
+		Use: "trust", Short: "Show what the policy allows or what changed in it, and let toolhost obey it", Args: noArguments,
 		RunE: func(*cobra.Command, []string) error { return c.trust(flags) },
 	})
 	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
