@@ -55,17 +55,17 @@ type Result struct {
 // Call serves a model's tool call.
 func (s *Session) Call(ctx context.Context, call Call) Result {
 	caller := plan.Caller{Model: true, Provenance: call.Provenance, Metadata: call.Metadata, Stdout: call.Stdout, Stderr: call.Stderr}
-	caller.Session, caller.Client = s.name, call.Client
-	now, done := s.host.use()
-	defer done()
-	outcome := now.pipeline.Do(ctx, caller, now.tools.Decode(call.Name, call.Arguments, call.Invalid))
+	caller.Client = call.Client
+	outcome, by := s.serve(ctx, caller, func(now *snapshot) plan.Request {
+		return now.tools.Decode(call.Name, call.Arguments, call.Invalid)
+	})
 	switch {
 	case outcome.Text != nil:
 		return textResult(*outcome.Text, outcome.Trusted)
 	case outcome.Jobs != nil:
 		return listResult(outcome.Jobs)
 	}
-	result := now.pipeline.Filter.Sanitizer().ForModel(outcome.Evidence)
+	result := by.pipeline.Filter.Sanitizer().ForModel(outcome.Evidence)
 	data := evidence.Marshal(result)
 	return Result{Text: evidence.Text(result), JSON: data, IsError: outcome.Failed, Evidence: &result}
 }

@@ -56,6 +56,13 @@ func (h *Host) Revision() int {
 	return h.revision
 }
 
+// hasReplaced reports whether the policy in force has other settings than a snapshot's.
+func (h *Host) hasReplaced(old *snapshot) bool {
+	now, done := h.use()
+	defer done()
+	return now != old && now.policy.Digest() != old.policy.Digest()
+}
+
 func (h *Host) reload() {
 	if h.watch == nil {
 		return
@@ -112,7 +119,7 @@ func (h *Host) takeUp(old *snapshot, policy *config.Policy) error {
 		s.close()
 		return nil
 	}
-	// A call that waits for its approval is planned again afterwards.
+	// This is for the calls that are being planned just now.
 	old.pipeline.Planner.Supersede(&plan.Newer{Planner: s.pipeline.Planner})
 	h.current, h.retired = s, append(h.retired, old)
 	h.revision++

@@ -31,8 +31,22 @@ func (h *Host) SessionFor(name string) (*Session, error) {
 }
 
 func (s *Session) do(ctx context.Context, caller plan.Caller, request plan.Request) pipeline.Outcome {
-	now, done := s.host.use()
-	defer done()
+	outcome, _ := s.serve(ctx, caller, func(*snapshot) plan.Request { return request })
+	return outcome
+}
+
+// serve makes a call, and starts it over whenever the policy is replaced while it waits.
+// It also returns the snapshot that served it, which may be closed by now.
+func (s *Session) serve(ctx context.Context, caller plan.Caller, request func(*snapshot) plan.Request) (outcome pipeline.Outcome, by *snapshot) {
 	caller.Session = s.name
-	return now.pipeline.Do(ctx, caller, request)
+	attempt := func() (pipeline.Outcome, *snapshot) {
+		now, done := s.host.use()
+		defer done()
+		return now.pipeline.Do(ctx, caller, request(now), func() bool { return s.host.hasReplaced(now) }), now
+	}
+	for {
+		if outcome, by = attempt(); !outcome.Again {
+			return outcome, by
+		}
+	}
 }

@@ -14,8 +14,9 @@ import (
 const maxAttempts = 4
 
 // admit plans a call, has it approved if need be, and waits for a free slot.
-// Unless the plan is refused, the caller must call vacate when it is done.
-func (pl *Pipeline) admit(ctx context.Context, caller plan.Caller, request plan.Request) (p *plan.Plan, vacate func()) {
+// Unless the plan is refused, the caller must call vacate when it is done. The plan
+// is nil if the policy was replaced meanwhile.
+func (pl *Pipeline) admit(ctx context.Context, caller plan.Caller, request plan.Request, replaced func() bool) (p *plan.Plan, vacate func()) {
 	id := store.NewID()
 	makePlan := func() *plan.Plan {
 		p := pl.Planner.Plan(ctx, id, caller, request)
@@ -35,6 +36,11 @@ func (pl *Pipeline) admit(ctx context.Context, caller plan.Caller, request plan.
 		}
 		if ticket.ID == "" && !waited {
 			return p, vacate
+		}
+		if replaced() {
+			pl.Consent.Drop(ticket)
+			vacate()
+			return nil, nil
 		}
 
 		// Time has passed. What runs must still be what was decided on and shown. It

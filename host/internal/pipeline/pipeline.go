@@ -72,17 +72,22 @@ type Outcome struct {
 	// gave plain text. Trusted says that the tool vouches for it.
 	Text    *string
 	Trusted bool
+	// Again says, in place of all else, that the call must be made anew under the policy in force.
+	Again bool
 }
 
 func ended(result evidence.Envelope) Outcome {
 	return Outcome{Evidence: result, Failed: result.Error != nil}
 }
 
-// Do serves one call.
-func (pl *Pipeline) Do(ctx context.Context, caller plan.Caller, request plan.Request) Outcome {
+// Do serves one call. If that has had to wait, replaced says whether another policy is in force by now.
+func (pl *Pipeline) Do(ctx context.Context, caller plan.Caller, request plan.Request, replaced func() bool) Outcome {
 	ctx, leave := pl.Enter(ctx)
 	defer leave()
-	p, vacate := pl.admit(ctx, caller, request)
+	p, vacate := pl.admit(ctx, caller, request, replaced)
+	if p == nil {
+		return Outcome{Again: true}
+	}
 	if p.Refusal != nil {
 		return pl.refuse(p, p.Refusal)
 	}
