@@ -6,6 +6,7 @@ package gitlogin
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"os"
 	"slices"
 	"strings"
@@ -20,6 +21,9 @@ const lookupTimeout = 10 * time.Second
 
 // Need is what a git command needs of the user's logins.
 type Need struct {
+	// IsUnknown says that the command includes a file of settings, so that its remotes cannot be named.
+	IsUnknown bool
+
 	outside Outside
 	remotes []remote
 	// action is what it does with them, as in "push to".
@@ -125,19 +129,41 @@ func (c Command) Need(ctx context.Context, outside Outside, dir string, lendsFor
 			need.remotes = append(need.remotes, found)
 		}
 	}
+	need.IsUnknown = (c.Pushes() || len(need.remotes) > 0) && slices.ContainsFunc(c.allSettings(), includesFile().MatchString)
 	if len(need.remotes) > 0 {
 		need.credentials, need.hasRefHook = r.credentialSettings(), r.hasHook(ctx, refHook)
 	}
 	return need
 }
 
-// choosesAddress matches the settings that say where a command goes.
-var choosesAddress = lazy.Regexp(`(?i)^(remote|url|branch)\.`)
+var (
+	// choosesAddress matches the settings that say where a command goes.
+	choosesAddress = lazy.Regexp(`(?i)^(remote|url|branch)\.`)
+	// includesFile matches those that name a file of more. The host does not read it, since
+	// the sandbox may have another file at that path.
+	includesFile = lazy.Regexp(`(?i)^include(if)?\.`)
+)
 
-// addressOptions returns the command's -c options with such settings. Any other
+// allSettings adds to the command's settings those that a clone has among its own options.
+func (c Command) allSettings() []string {
+	if c.subcommand != "clone" {
+		return c.settings
+	}
+	settings := slices.Clone(c.settings)
+	for i, argument := range c.arguments {
+		if i > 0 && (c.arguments[i-1] == "-c" || c.arguments[i-1] == "--config") {
+			settings = append(settings, argument)
+		} else if setting, attached := strings.CutPrefix(argument, "--config="); attached {
+			settings = append(settings, setting)
+		}
+	}
+	return settings
+}
+
+// addressOptions returns a -c option for each setting that chooses an address. Any other
 // would pass for the user's own, and could name a program to run outside.
 func (c Command) addressOptions() (options []string) {
-	for _, setting := range c.settings {
+	for _, setting := range c.allSettings() {
 		if choosesAddress().MatchString(setting) {
 			options = append(options, "-c", setting)
 		}
@@ -223,11 +249,32 @@ func (r *repository) pushAddresses(ctx context.Context, destination string) []st
 		branch := r.branchSection(ctx)
 		destination = cmp.Or(last(r.all, branch+".pushremote"), last(r.all, "remote.pushdefault"), last(r.all, branch+".remote"), r.defaultRemote(ctx))
 	}
-	addresses := r.ask(ctx, "remote", "get-url", "--push", "--all", "--", destination)
-	if addresses == "" {
-		addresses = r.ask(ctx, "ls-remote", "--get-url", "--", destination)
+	if addresses := r.ask(ctx, "remote", "get-url", "--push", "--all", "--", destination); addresses != "" {
+		return strings.Split(addresses, "\n")
 	}
-	return strings.Split(addresses, "\n")
+	return r.pushAddressesOfCopy(ctx, destination)
+}
+
+// pushAddressesOfCopy is for an address, or a remote that the repository does not define. git
+// tells of those only in its list of remotes, so it is given a copy under a name that nobody can guess.
+func (r *repository) pushAddressesOfCopy(ctx context.Context, destination string) (addresses []string) {
+	name := rand.Text()
+	var options []string
+	for _, s := range r.all {
+		if key, ok := strings.CutPrefix(s.Key, "remote."+destination+"."); ok && (key == "url" || key == "pushurl") {
+			options = append(options, "-c", "remote."+name+"."+key+"="+s.Value)
+		}
+	}
+	if last(r.all, "remote."+destination+".url") == "" {
+		options = append(options, "-c", "remote."+name+".url="+destination)
+	}
+	for line := range strings.Lines(r.ask(ctx, append(options, "remote", "--verbose")...)) {
+		address, isCopy := strings.CutPrefix(strings.TrimSuffix(line, "\n"), name+"\t")
+		if address, pushes := strings.CutSuffix(address, " (push)"); isCopy && pushes {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
 }
 
 // fetchAddresses returns where a fetch, pull or clone gets its commits.

@@ -26,6 +26,10 @@ func (pl *Planner) lendLogins(ctx context.Context, p *Plan, whole *governance.Us
 	need = pl.gitNeed(ctx, p, *whole, func(command gitlogin.Command, host governance.Host) bool {
 		return command.WantsLogin() || !pl.hasHost(p, whole, host)
 	})
+	if need.IsUnknown && pl.lendsRemotes() {
+		return gitlogin.Need{}, &Refusal{evidence.CodeInvalidRequest, gateLogins, "nothing ran, since an included file of settings could change " +
+			"the address that the user is asked about. Leave the include out, and give each setting that you need with -c"}
+	}
 	if need.IsZero() {
 		return need, nil
 	}
@@ -49,9 +53,12 @@ func (pl *Planner) gitNeed(ctx context.Context, p *Plan, use governance.Use, len
 	}
 	outside := gitlogin.Outside{Git: git, Path: node.SafePath(pl.policy)}
 	return command.Need(ctx, outside, start, func(host governance.Host) bool {
-		return !pl.policy.Offline && !pl.policy.HasMachineNetwork() && lendsFor(command, host)
+		return pl.lendsRemotes() && lendsFor(command, host)
 	})
 }
+
+// lendsRemotes reports whether the policy lets a call be given hosts.
+func (pl *Planner) lendsRemotes() bool { return !pl.policy.Offline && !pl.policy.HasMachineNetwork() }
 
 // refuseHopelessPush spares the user a question about a push that is only a part of
 // its call, and so could not reach its remote.
@@ -122,7 +129,7 @@ func (pl *Planner) lendAccounts(ctx context.Context, p *Plan, whole *governance.
 		Home: home, Confined: pl.policy.Process.Backend != config.LocalSpawn,
 	})
 	p.Target.Logins = append(p.Target.Logins, need.Shown...)
-	if !pl.policy.Offline && !pl.policy.HasMachineNetwork() {
+	if pl.lendsRemotes() {
 		p.Given = p.Given.With(governance.Access{Hosts: need.Hosts})
 	}
 	return need
