@@ -85,5 +85,5 @@ func (o Operator) SendAudit(ctx context.Context) (int, error) {
 	if len(s.policy.Collectors()) == 0 {
 		return 0, errors.New(`the policy has no collector; add one, as in audit { collector = "http://localhost:4318" }`)
 	}
-	return collector.Send(ctx, s.policy)
+	return collector.Send(ctx, s.policy, s.pipeline.Logger)
 }

@@ -2,7 +2,8 @@
 //
 // The log itself is the queue. A file beside it says how far each collector has got,
 // and moves on only when the collector has taken a batch. So nothing is lost, no
-// call waits, and after a crash a batch may arrive twice.
+// call waits, and after a crash a batch may arrive twice. A batch that is rejected is
+// halved, down to the one record at fault, and a stand-in is sent for that.
 package collector
 
 import (
@@ -57,12 +58,12 @@ func Start(policy *config.Policy, logger hclog.Logger) *Senders {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Senders{closing: make(chan struct{}), cancel: cancel}
 	for _, to := range collectors {
-		s.running.Go(func() { s.follow(ctx, newSender(policy.StateDir, to), logger) })
+		s.running.Go(func() { s.follow(ctx, newSender(policy.StateDir, to, logger)) })
 	}
 	return s
 }
 
-func (s *Senders) follow(ctx context.Context, to sender, logger hclog.Logger) {
+func (s *Senders) follow(ctx context.Context, to sender) {
 	for warned, closing := false, false; !closing; {
 		select {
 		case <-s.closing:
@@ -71,7 +72,7 @@ func (s *Senders) follow(ctx context.Context, to sender, logger hclog.Logger) {
 		}
 		_, err := to.catchUp(ctx, rest)
 		if err != nil && !warned && !errors.Is(err, filelock.ErrHeld) {
-			logger.Warn("audit records wait in the log until the collector takes them", "error", err)
+			to.logger.Warn("audit records wait in the log until the collector takes them", "error", err)
 			warned = true
 		}
 	}
@@ -89,24 +90,25 @@ func (s *Senders) Close() {
 }
 
 // Send gives the policy's collectors all that they lack, and counts those records.
-func Send(ctx context.Context, policy *config.Policy) (sent int, failures error) {
+func Send(ctx context.Context, policy *config.Policy, logger hclog.Logger) (sent int, failures error) {
 	for _, to := range policy.Collectors() {
-		n, err := newSender(policy.StateDir, to).catchUp(ctx, 0)
+		n, err := newSender(policy.StateDir, to, logger).catchUp(ctx, 0)
 		sent, failures = sent+n, errors.Join(failures, err)
 	}
 	return sent, failures
 }
 
 type sender struct {
-	to  config.Collector
-	log *audit.Log
+	to     config.Collector
+	log    *audit.Log
+	logger hclog.Logger
 	// path lies in the log's folder, so that a new log is sent from its beginning.
 	path string
 }
 
-func newSender(stateDir string, to config.Collector) sender {
+func newSender(stateDir string, to config.Collector, logger hclog.Logger) sender {
 	digest := sha256.Sum256([]byte(to.URL))
-	return sender{to, audit.NewLog(stateDir), filepath.Join(stateDir, "audit", fmt.Sprintf("sent-%x", digest[:8]))}
+	return sender{to, audit.NewLog(stateDir), logger, filepath.Join(stateDir, "audit", fmt.Sprintf("sent-%x", digest[:8]))}
 }
 
 // catchUp sends what the collector lacks, unless it has failed within patience.
@@ -122,21 +124,45 @@ func (s sender) catchUp(ctx context.Context, patience time.Duration) (sent int, 
 	if time.Since(at.Failed).Abs() < patience {
 		return 0, nil
 	}
+	room, warned := batchRecords, false
 	for {
-		var records batch
+		records := batch{room: room}
 		next, err := s.log.Select(audit.Query{After: at.Sent}, records.add)
 		if err != nil || len(records.logs) == 0 {
 			return sent, err
 		}
-		if err := records.post(ctx, s.to); err != nil {
+		err = post(ctx, s.to, records.logs...)
+		if isRejection(err) && len(records.logs) > 1 {
+			room = len(records.logs) / 2
+			continue
+		}
+		if rejected := err; isRejection(rejected) {
+			err = s.postStandIn(ctx, records.last)
+			if err == nil && !warned {
+				s.logger.Warn("the collector rejected an audit record, and has only a part of it", "sequence", records.last.Sequence, "error", rejected)
+				warned = true
+			}
+		}
+		if err != nil {
 			at.Failed = time.Now().UTC()
 			return sent, errors.Join(err, statefile.Write(s.path+".json", formatVersion, at))
 		}
 		at, sent = progress{Sent: next}, sent+len(records.logs)
+		room = min(2*room, batchRecords)
 		if err := statefile.Write(s.path+".json", formatVersion, at); err != nil {
 			return sent, err
 		}
 	}
+}
+
+// postStandIn sends as much of a rejected record as the collector takes. One that takes
+// nothing is itself at fault, and the record waits.
+func (s sender) postStandIn(ctx context.Context, record audit.Record) error {
+	err := post(ctx, s.to, shortened(record))
+	if isRejection(err) {
+		return post(ctx, s.to, omitted(record))
+	}
+	return err
 }
 
 // lock waits for another host that is sending, until ctx ends.
