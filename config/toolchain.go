@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -46,6 +47,18 @@ func (d *decoder) toolchain(block *hcl.Block) {
 		"aliases":          word(&t.Aliases),
 	}})
 	d.policy.Toolchains = append(d.policy.Toolchains, t)
+}
+
+// PackToolchains returns the toolchains of the built-in packs with some names.
+func PackToolchains(names ...string) []Toolchain {
+	var text string
+	for _, name := range names {
+		text += "use " + strconv.Quote(name) + " {}\n"
+	}
+	p := New("")
+	p.source = new(source)
+	decode([]byte(text), "packs", p) // Tests have tried the packs.
+	return p.Toolchains
 }
 
 // addPrograms gives the toolchains' programs the entries that they lack. They run

@@ -86,6 +86,27 @@ func (c *Chooser) Path(dir string) Path {
 	return p
 }
 
+// WithoutShims returns folders with the user's own versions in place of each manager's
+// shims, so that no file of a project chooses what a name on that PATH runs.
+func (c *Chooser) WithoutShims(folders []string) (plain []string) {
+	for _, folder := range folders {
+		at := slices.IndexFunc(c.Toolchains, func(t Toolchain) bool { return sameFile(folder, c.expand(t, t.Shims)) })
+		if at < 0 {
+			plain = append(plain, folder)
+			continue
+		}
+		own := c.usersVersions(c.Toolchains[at])
+		plain = append(plain, slices.DeleteFunc(own, func(version string) bool { return !c.IsSafe(version) })...)
+	}
+	return plain
+}
+
+func sameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	second, otherErr := os.Stat(b)
+	return err == nil && otherErr == nil && os.SameFile(first, second)
+}
+
 // projectFolders returns, for each toolchain, the nearest of its folders in the project.
 func (c *Chooser) projectFolders(dir string) (folders []string) {
 	for _, t := range c.Toolchains {

@@ -213,7 +213,7 @@ type repository struct {
 
 // ask returns the output of a git command that only reads, or "".
 func (r *repository) ask(ctx context.Context, arguments ...string) string {
-	return r.output(ctx, r.dir, r.Git, slices.Concat(r.options, arguments)...)
+	return r.output(ctx, r.Git, slices.Concat([]string{"-C", r.dir}, r.options, arguments)...)
 }
 
 func (r *repository) readSettings(ctx context.Context) {

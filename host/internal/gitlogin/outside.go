@@ -20,11 +20,12 @@ type Outside struct {
 	Path string
 }
 
-// command prepares a program to run in dir. It and all that it starts are looked up on Path.
-func (o Outside) command(ctx context.Context, dir, program string, arguments ...string) *exec.Cmd {
+// command prepares a program to run away from the project, whose files a version manager's
+// shim would obey. It and all that it starts are looked up on Path.
+func (o Outside) command(ctx context.Context, program string, arguments ...string) *exec.Cmd {
 	file, err := o.find(program)
 	cmd := exec.CommandContext(ctx, file, arguments...)
-	cmd.Dir, cmd.WaitDelay, cmd.Err = dir, time.Second, err
+	cmd.Dir, cmd.WaitDelay, cmd.Err = "/", time.Second, err
 	cmd.Env = append(os.Environ(), "PATH="+o.Path)
 	return cmd
 }
@@ -41,8 +42,8 @@ func (o Outside) find(program string) (string, error) {
 }
 
 // output returns what a program prints, or "" if it fails.
-func (o Outside) output(ctx context.Context, dir, program string, arguments ...string) string {
-	out, err := o.command(ctx, dir, program, arguments...).Output()
+func (o Outside) output(ctx context.Context, program string, arguments ...string) string {
+	out, err := o.command(ctx, program, arguments...).Output()
 	if err != nil {
 		return ""
 	}

@@ -47,7 +47,7 @@ func (s *Session) lendPassword(ctx context.Context, n Need, r remote, index int)
 	asking, cancel := context.WithTimeout(ctx, helperTimeout)
 	defer cancel()
 	// It runs in no repository, with the settings that may be believed of the command's.
-	cmd := n.outside.command(asking, "/", n.outside.Git, "credential", "fill")
+	cmd := n.outside.command(asking, n.outside.Git, "credential", "fill")
 	cmd.Stdin = strings.NewReader("url=" + r.address + "\n\n")
 	settings := append([]usergit.Setting{{Key: "credential.helper"}}, n.credentials...)
 	cmd.Env = append(cmd.Env, "GIT_TERMINAL_PROMPT=0", fmt.Sprint("GIT_CONFIG_COUNT=", len(settings)))

@@ -112,7 +112,7 @@ func (r *repository) sshSettings(ctx context.Context, to *url.URL) sshSettings {
 		arguments = append(arguments, "-p", to.Port())
 	}
 	settings := sshSettings{"alias": {to.Hostname()}}
-	for line := range strings.Lines(r.output(ctx, "/", "/bin/sh", append(arguments, to.Hostname())...)) {
+	for line := range strings.Lines(r.output(ctx, "/bin/sh", append(arguments, to.Hostname())...)) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		settings[name] = append(settings[name], value)
 	}
@@ -158,7 +158,7 @@ func (s sshSettings) knownKeys(ctx context.Context, outside Outside) (lines stri
 		name = "[" + name + "]:" + port
 	}
 	for file := range strings.FieldsSeq(s.get("userknownhostsfile")) {
-		lines += outside.output(ctx, "/", "ssh-keygen", "-F", cmp.Or(s.get("hostkeyalias"), name), "-f", inHome(file)) + "\n"
+		lines += outside.output(ctx, "ssh-keygen", "-F", cmp.Or(s.get("hostkeyalias"), name), "-f", inHome(file)) + "\n"
 	}
 	return lines
 }

@@ -101,7 +101,7 @@ func (c Command) signer(ctx context.Context, r *repository) *signer {
 
 func (r *repository) defaultKey(ctx context.Context, format string) string {
 	if format == "ssh" {
-		key, _, _ := strings.Cut(r.output(ctx, "/", "/bin/sh", "-c", last(r.users, "gpg.ssh.defaultkeycommand")), "\n")
+		key, _, _ := strings.Cut(r.output(ctx, "/bin/sh", "-c", last(r.users, "gpg.ssh.defaultkeycommand")), "\n")
 		return key
 	}
 	identity := r.ask(ctx, "var", "GIT_COMMITTER_IDENT")
@@ -138,7 +138,7 @@ func (s *signer) sign(ctx context.Context, from io.Reader, dir string, reply *si
 	}
 	run := func(arguments ...string) ([]byte, error) {
 		var messages bytes.Buffer
-		cmd := s.outside.command(ctx, "/", inHome(s.program), arguments...)
+		cmd := s.outside.command(ctx, inHome(s.program), arguments...)
 		cmd.Stdin, cmd.Stderr = bytes.NewReader(payload), &messages
 		out, err := cmd.Output()
 		reply.Messages = messages.Bytes()

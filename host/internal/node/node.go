@@ -144,6 +144,7 @@ func newPlugin(policy *config.Policy, name string, options Options) sdk.Plugin {
 	}
 	if own, ok := policy.Backends[name]; ok {
 		plugin.Path, plugin.Args = own.Path, own.Args
+		plugin.Env = []string{"PATH=" + pathInProject(policy, policy.Process.SearchPaths)}
 		return plugin
 	}
 	plugin.Path = options.Plugins[name]

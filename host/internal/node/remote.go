@@ -83,15 +83,7 @@ func commandEnvironment(policy *config.Policy) []string {
 		key, _, _ := strings.Cut(variable, "=")
 		return key == environ.TokenVariable || key == "TOOLHOST_PLUGIN" || strings.HasPrefix(key, "PLUGIN_")
 	})
-	return append(own, "PATH="+SafePath(policy))
-}
-
-// SafePath returns the user's PATH, less the folders that programs can write to.
-func SafePath(policy *config.Policy) string {
-	folders := slices.DeleteFunc(config.HostPath(policy.Process.Root), func(folder string) bool {
-		return underAny(allResolved(slices.Clone(policy.Sandbox.Write)), resolved(folder)) || policy.Sandbox.PatternsCover(config.WriteList, folder)
-	})
-	return environ.SearchPath(folders)
+	return append(own, "PATH="+pathInProject(policy, safeFolders(policy)))
 }
 
 // Visit connects to a node of the policy if need be, and returns it as it is now, for
