@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/glob"
 	"github.com/toolhost/toolhost/internal/workspace"
 )
 
@@ -176,7 +177,7 @@ func (c *Ceiling) lowerSandbox(p *Policy) {
 	c.keepOutOfHidden(p)
 	c.keepOutOfProtected(p)
 	box.Hide, box.Protect = append(box.Hide, top.Hide...), append(box.Protect, top.Protect...)
-	box.Patterns = append(box.Patterns, top.Patterns...)
+	box.Patterns = joinPatterns(box.Patterns, top.Patterns)
 	least(&box.Processes, top.Processes)
 	least(&box.MemoryBytes, top.MemoryBytes)
 	least(&box.CPUTime, top.CPUTime)
@@ -184,14 +185,51 @@ func (c *Ceiling) lowerSandbox(p *Policy) {
 	least(&box.OpenFiles, top.OpenFiles)
 	if len(c.policy.Guards.Add) > 0 {
 		// An exception in the policy's list unguards too.
-		own := slices.DeleteFunc(p.Guards.Add, func(pattern string) bool { return strings.HasPrefix(pattern, "!") })
-		p.Guards = Guards{Add: append(own, c.policy.Guards.Add...)}
+		p.Guards = Guards{Add: withoutExceptions(p.Guards.Add), Ceiling: c.policy.Guards.Add}
 	}
 
 	p.Network.DenyHosts = append(p.Network.DenyHosts, c.policy.Network.DenyHosts...)
 	if c.policy.Offline {
 		p.Offline, p.Network.Hosts, p.Network.Ports = true, nil, nil
 	}
+}
+
+func withoutExceptions(patterns []string) []string {
+	return slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool { return strings.HasPrefix(pattern, "!") })
+}
+
+// joinPatterns returns one list that matches all that either does. The last pattern
+// that matches decides, so the exceptions of the later list must lift nothing of the earlier.
+func joinPatterns(own, ceiling []PathPattern) []PathPattern {
+	if !slices.ContainsFunc(ceiling, func(p PathPattern) bool { return mayLift(p, own) }) {
+		return slices.Concat(own, ceiling)
+	}
+	return slices.Concat(ceiling, slices.DeleteFunc(own, func(p PathPattern) bool { return mayLift(p, ceiling) }))
+}
+
+// mayLift reports whether p is an exception that might free a path which some patterns
+// match. It goes by the last names of the patterns alone.
+func mayLift(p PathPattern, patterns []PathPattern) bool {
+	if !p.Except {
+		return false
+	}
+	for _, other := range slices.Backward(patterns) {
+		if other == p {
+			return false // They have the same exception.
+		}
+		if other.List == p.List && !other.Except && mayEndAlike(p.Glob, other.Glob) && mayEndAlike(other.Glob, p.Glob) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayEndAlike is false only if one glob ends in a plain name, and the other cannot end in that.
+func mayEndAlike(one, other string) bool {
+	one = strings.TrimSuffix(one, "/")
+	name := one[strings.LastIndexByte(one, '/')+1:]
+	matcher, err := glob.Compile(other)
+	return err != nil || strings.ContainsAny(name, `*?[{\`) || matcher.MayEndIn(name)
 }
 
 // eachAccess calls edit with the access of every executable and rule.

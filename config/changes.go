@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +23,13 @@ type Changes struct {
 type Guards struct {
 	Add    []string
 	Remove []string
+	// Ceiling is the list of the machine's ceiling, which InForce sets. Its exceptions narrow it alone.
+	Ceiling []string `json:",omitempty"`
 }
+
+// OneList returns Add and Ceiling for those that take a single list. It lacks the
+// ceiling's exceptions, which would lift more there.
+func (g Guards) OneList() []string { return slices.Concat(g.Add, withoutExceptions(g.Ceiling)) }
 
 // minKeepBytes leaves room for more than the store's own files.
 const minKeepBytes = mib

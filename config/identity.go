@@ -62,7 +62,7 @@ func (p *Policy) clone() *Policy {
 	c := *p
 	detach(&c.Process.SearchPaths, &c.Environment.Overrides, &c.Environment.Secrets,
 		&c.Tools.Bundles, &c.Tools.Allow, &c.Tools.Deny,
-		&c.Sandbox.Read, &c.Sandbox.Write, &c.Sandbox.Protect, &c.Sandbox.Hide, &c.Guards.Add, &c.Guards.Remove,
+		&c.Sandbox.Read, &c.Sandbox.Write, &c.Sandbox.Protect, &c.Sandbox.Hide, &c.Guards.Add, &c.Guards.Remove, &c.Guards.Ceiling,
 		&c.Network.Hosts, &c.Network.DenyHosts)
 	c.Network.Ports = slices.Clone(c.Network.Ports)
 	if c.Changes.Record != nil {

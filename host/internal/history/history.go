@@ -162,7 +162,7 @@ func (h *History) Status(ctx context.Context) change.Status {
 				status.Prevented = append(status.Prevented, setup.Disk.Show(path))
 			}
 		}
-		status.TakenBack = slices.Concat(guard.Defaults, setup.Guards.Guard, []string{"all other hooks, settings and pointers of git"})
+		status.TakenBack = slices.Concat(guard.Defaults, setup.Guards.Guard, setup.Guards.Ceiling, []string{"all other hooks, settings and pointers of git"})
 		status.Unguarded = slices.Clone(setup.Guards.Unguard)
 	}
 	for _, list := range [][]string{status.Unrecorded, status.Prevented, status.TakenBack, status.Unguarded} {

@@ -56,7 +56,10 @@ func newRecord(policy *config.Policy) (r record) {
 
 func (r *record) addGuards(policy *config.Policy) {
 	home, _ := os.UserHomeDir()
-	r.Guards = guard.Settings{Guard: policy.Guards.Add, Unguard: policy.Guards.Remove, Policies: policy.Files(), Home: home, UserConfigs: userConfigs(home)}
+	r.Guards = guard.Settings{
+		Guard: policy.Guards.Add, Unguard: policy.Guards.Remove, Ceiling: policy.Guards.Ceiling,
+		Policies: policy.Files(), Home: home, UserConfigs: userConfigs(home),
+	}
 	for _, dir := range writableRepositories(policy) {
 		if r.Disk.PathOf(dir) == "" {
 			r.Disk = append(r.Disk, tree.Top{Label: url.PathEscape(dir), Dir: dir, GuardsOnly: true})

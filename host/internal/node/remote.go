@@ -72,7 +72,7 @@ func newRemoteBackend(policy *config.Policy, name string, options Options) launc
 	box := policy.Sandbox
 	box.Read, box.Write = nil, nil
 	box.Patterns = slices.DeleteFunc(slices.Clone(box.Patterns), func(p sdk.Pattern) bool { return p.List == sdk.ReadList || p.List == sdk.WriteList })
-	backend.Setup.Sandbox, backend.Setup.Guard = sdk.Sandbox(box), policy.Guards.Add
+	backend.Setup.Sandbox, backend.Setup.Guard = sdk.Sandbox(box), policy.Guards.OneList()
 	return backend
 }
 
@@ -213,7 +213,7 @@ func (n *Node) unfitElsewhere(p Posture) string {
 	}
 	confines := p.Confirmed.Filesystem == governance.Enforced
 	lacks := p.Lacks(n.argv.Backend.Setup)
-	if len(n.policy.Guards.Add) > 0 && !slices.Contains(p.Capabilities, sdk.GuardsFiles) {
+	if len(n.policy.Guards.OneList()) > 0 && !slices.Contains(p.Capabilities, sdk.GuardsFiles) {
 		lacks = append(lacks, sdk.GuardsFiles)
 	}
 	var reason string

@@ -3,6 +3,7 @@
 package guard
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -24,6 +25,8 @@ type Settings struct {
 	// Guard and Unguard are the policy's patterns.
 	Guard   []string `json:"guard,omitempty"`
 	Unguard []string `json:"unguard,omitempty"`
+	// Ceiling are the patterns of the machine's ceiling, whose exceptions lift no other guard.
+	Ceiling []string `json:"ceiling,omitempty"`
 	// Policies are the absolute names of the policy's files.
 	Policies []string `json:"policies,omitempty"`
 	// Home is the user's, and UserConfigs their git configuration files and the system's.
@@ -34,7 +37,7 @@ type Settings struct {
 // Names says which paths are guarded, as far as their names tell. It is safe for
 // concurrent use.
 type Names struct {
-	guard, unguard gitignore.List
+	guard, unguard, ceiling gitignore.List
 	// reached are the paths that guarded files and git's settings lead to.
 	reached map[string]bool
 	// onTheWay are the folders above those.
@@ -45,6 +48,7 @@ type Names struct {
 func NewNames(settings Settings, reached []tree.Path) *Names {
 	n := &Names{
 		guard: gitignore.Parse(strings.Join(settings.Guard, "\n")), unguard: gitignore.Parse(strings.Join(settings.Unguard, "\n")),
+		ceiling: gitignore.Parse(strings.Join(settings.Ceiling, "\n")),
 		reached: map[string]bool{}, onTheWay: map[string]bool{},
 	}
 	for _, path := range reached {
@@ -70,6 +74,7 @@ func (n *Names) classify(path string, isFolder bool) (s standing) {
 		return s
 	}
 	inRoot, fromTop, inDependencies, parent := tree.Within(path, tree.RootLabel), start, false, ""
+	byCeiling := "" // This is guardedAs, by the ceiling's list alone.
 	for name := range strings.SplitSeq(path[start:], "/") {
 		end := start + len(name)
 		folder := isFolder || end < len(path)
@@ -82,15 +87,25 @@ func (n *Names) classify(path string, isFolder bool) (s standing) {
 			if unguarded, matched := n.unguard.Match(path[fromTop:end], folder); matched {
 				listed, s.exempt = !unguarded, unguarded
 			}
+			if guarded, matched := n.ceiling.Match(path[fromTop:end], folder); guarded {
+				byCeiling = cmp.Or(byCeiling, path[start:])
+			} else if matched {
+				byCeiling = ""
+			}
 		}
 		switch {
-		case s.exempt, parent == ".claude" && name == "worktrees": // Whole checkouts lie there.
+		case parent == ".claude" && name == "worktrees": // Whole checkouts lie there.
+			s.guardedAs, byCeiling = "", ""
+		case s.exempt:
 			s.guardedAs = ""
 		case listed && s.guardedAs == "":
 			s.guardedAs = path[start:]
 		}
 		inDependencies = inDependencies || IsDependencies(name)
 		start, parent = end+1, name
+	}
+	if len(byCeiling) > len(s.guardedAs) {
+		return standing{guardedAs: byCeiling}
 	}
 	return s
 }
