@@ -46,7 +46,8 @@ type Program struct {
 type call struct {
 	Program
 	interrupt context.CancelCauseFunc
-	began     time.Time
+	// looked is a time before the checkpoint that comes before it, and began one after.
+	looked, began time.Time
 }
 
 // Record calls run between two checkpoints, and adds to its result what changed and
@@ -91,6 +92,7 @@ func (r *Recorder) begin(ctx context.Context, c *call) error {
 		if err := r.settleIn(ctx); err != nil {
 			return err
 		}
+		c.looked = time.Now().Add(-aheadTime)
 		if r.watcher != nil || !r.owed.Empty() || time.Since(c.Checkpointed) > aheadTime {
 			if err := r.checkpoint(ctx, look{}); err != nil {
 				return err
@@ -135,6 +137,7 @@ func (r *Recorder) newRunning(c *call) *running {
 	op := &running{
 		Operation: Operation{ID: c.ID, Tool: c.Tool, Command: c.Command, Job: c.Job, Started: c.began.UTC()},
 		Owner:     r.ownerName(), Deadline: c.began.Add(c.Timeout + stopTime).UTC(), Guarded: r.setup.Guarded,
+		Looked: c.looked.UTC(),
 	}
 	for _, name := range r.setup.Protected {
 		if path := r.setup.Disk.PathOf(name); path != "" {

@@ -6,9 +6,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/toolhost/toolhost/internal/testbin"
 )
 
 func (p project) guardedRecorder(t *testing.T) *Recorder {
@@ -72,6 +77,59 @@ func TestAFileMayTakeThePlaceOfAFolderWithGuardedFiles(t *testing.T) {
 		p.write(t, "tool", "program")
 	})
 	p.expectText(t, "tool", "program")
+}
+
+func TestAChangeThatIsHeldAgainAfterItsAnswerIsANewQuestion(t *testing.T) {
+	p := newProject(t, t.TempDir())
+	r := p.guardedRecorder(t)
+	plant := func() []string {
+		record(t, r, func() { p.write(t, ".envrc", "planted") })
+		return HeldIDs(r.setup.Dir)
+	}
+	first := plant()
+	if again := plant(); len(first) != 1 || !slices.Equal(again, first) {
+		t.Fatalf("before the answer, %q became %q", first, again)
+	}
+	must(t, r.Discard(first[0]))
+	if again := plant(); len(again) != 1 || again[0] == first[0] {
+		t.Fatalf("after the answer, %q became %q", first, again)
+	}
+}
+
+func TestTheGuardsRememberARepositoryOfAnyName(t *testing.T) {
+	p := newProject(t, t.TempDir())
+	r := p.guardedRecorder(t)
+	folders := []string{"100%", "%41", "A", "a b", "\xfe", "\xff"}
+	for _, folder := range folders {
+		p.write(t, folder+"/.git/HEAD", strings.Repeat("1", 40))
+		p.write(t, folder+"/.git/objects/none", "")
+	}
+	must(t, r.Checkpoint(t.Context()))
+	var remembered []string
+	for key := range r.loadMemory().Repositories {
+		remembered = append(remembered, filepath.Base(filepath.Dir(string(key.Path))))
+	}
+	slices.Sort(remembered)
+	slices.Sort(folders)
+	if !slices.Equal(remembered, folders) {
+		t.Fatalf("got %q, want %q", remembered, folders)
+	}
+}
+
+// git status takes the index's lock, and often leaves the index as it is.
+func TestAHeldChangeIsShelteredOnceTheIndexIsFree(t *testing.T) {
+	if _, err := exec.LookPath("git"); err != nil {
+		testbin.Skip(t, "git is not installed")
+	}
+	p := newProject(t, t.TempDir())
+	r := p.guardedRecorder(t)
+	must(t, git(t, p.root(), "git init -q"))
+	record(t, r, func() {
+		must(t, git(t, p.root(), "touch -t 200001010000 .git/index.lock; echo 1 >.envrc; GIT_INDEX_FILE=.git/new git add .envrc; mv .git/new .git/index"))
+	})
+	must(t, os.Remove(filepath.Join(p.root(), ".git", "index.lock")))
+	must(t, r.Checkpoint(t.Context()))
+	must(t, git(t, p.root(), "test ! -e .envrc; git diff --exit-code"))
 }
 
 func TestABusyGuardedFilePushesOutNoOtherHeldChange(t *testing.T) {

@@ -3,7 +3,7 @@ package changes
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolhost/toolhost/host/internal/changes/blobs"
 	"github.com/toolhost/toolhost/host/internal/changes/tree"
 	"github.com/toolhost/toolhost/internal/statefile"
 )
@@ -42,10 +41,8 @@ func (h Held) onlyDeletes() bool {
 // hold saves a change that is about to be taken back, and returns the note on it.
 // keys are the git settings in it that are not harmless.
 func (r *Recorder) hold(changes tree.Changes, keys []string) string {
-	content, _ := json.Marshal(changes)
-	sum, now := blobs.Sum(content), time.Now().UTC()
-	// The same change is held only once, however often it is made.
-	held := Held{ID: fmt.Sprintf("ap_%x", sum[:8]), Time: now, Expires: now.Add(r.journal.Settings.KeepFor), Changes: changes}
+	now := time.Now().UTC()
+	held := Held{ID: r.heldID(changes), Time: now, Expires: now.Add(r.journal.Settings.KeepFor), Changes: changes}
 	for _, id := range slices.Sorted(maps.Keys(r.journal.Running)) {
 		if op := r.journal.Running[id]; op.Guarded {
 			held.Operation, held.Command = id, op.Command
@@ -61,6 +58,19 @@ func (r *Recorder) hold(changes tree.Changes, keys []string) string {
 	}
 	approvals := cmp.Or(r.Toolhost, "toolhost") + " approvals"
 	return note + " A person can see it with `" + approvals + " list`, and apply it with `" + approvals + " approve " + held.ID + "`."
+}
+
+// heldID returns the ID under which to hold a change. It is held only once, however
+// often it is made. But once it has been answered, it is a new question.
+func (r *Recorder) heldID(changes tree.Changes) string {
+	for _, held := range r.Held() {
+		if maps.Equal(held.Changes, changes) {
+			return held.ID
+		}
+	}
+	var random [8]byte
+	_, _ = rand.Read(random[:]) // It never fails.
+	return fmt.Sprintf("ap_%x", random)
 }
 
 func (r *Recorder) heldPath(id string) string { return r.path("held", id+".json") }
@@ -123,7 +133,7 @@ func (r *Recorder) Apply(ctx context.Context, heldID, id string, announce func()
 		for path, c := range held.Changes {
 			takenBack.Changes[path] = tree.Change{Before: c.After, After: c.Before}
 		}
-		u := r.planUndo([]Operation{takenBack})
+		u := r.planUndo([]Operation{takenBack}, maps.Clone(takenBack.Changes))
 		if blocked := slices.Concat(u.conflicts, u.unrecorded); len(blocked) > 0 {
 			return fmt.Errorf("%s has changed since, or was not saved whole; make the change by hand, and deny this", r.name(blocked))
 		}

@@ -76,14 +76,16 @@ func (r *Recorder) finish(op *running) (*evidence.Changes, error) {
 	return summarize(j.Settings.Disk, done.Changes), nil
 }
 
-// worthKeeping leaves out what is only noise: folders of output, and an index whose times git refreshed.
+// worthKeeping leaves out what is only noise: folders of output, an index whose times git
+// refreshed, and a lock that git let go of.
 func (r *Recorder) worthKeeping(changes tree.Changes) tree.Changes {
 	kept := maps.Clone(changes)
 	maps.DeleteFunc(kept, func(path string, c tree.Change) bool {
 		isOutput := func(v tree.Version) bool {
 			return v.Kind == tree.Absent || (v.Kind == tree.Folder && v.Gap != tree.NoGap)
 		}
-		return (isOutput(c.Before) && isOutput(c.After)) || r.same(path, c.Before, c.After)
+		unlocked := c.After.Kind == tree.Absent && guard.IsGits(path) && strings.HasSuffix(path, ".lock")
+		return (isOutput(c.Before) && isOutput(c.After)) || unlocked || r.same(path, c.Before, c.After)
 	})
 	return kept
 }
@@ -96,9 +98,6 @@ func (r *Recorder) markOnlyCopies(op *running, kept tree.Changes) {
 		lostFile = lostFile || (c.Before.Kind == tree.File && c.Before.Gap != tree.NoGap)
 		lostFolder = lostFolder || (c.Before.Kind == tree.Folder && c.Before.Gap != tree.NoGap && c.After.Gap != c.Before.Gap)
 	}
-	if !lostFile && !lostFolder {
-		return
-	}
 	had := map[blobs.Hash]bool{}
 	for _, c := range op.Changes {
 		had[c.Before.Hash] = true
@@ -110,7 +109,9 @@ func (r *Recorder) markOnlyCopies(op *running, kept tree.Changes) {
 		}
 		// A file keeps its times when the folder around it is moved.
 		cameInFolder := lostFolder && n.ChangedBefore(op.Started) && !had[c.After.Hash]
-		c.OnlyCopy = cameInFolder || (lostFile && had[tree.StampHash(n.Entry)])
+		// One that is older than the operation, and left no place in the record, came from elsewhere.
+		cameAlone := !op.Looked.IsZero() && !op.Vacated[n.Inode] && r.journal.Settings.Disk.MadeBefore(path, op.Looked)
+		c.OnlyCopy = cameInFolder || cameAlone || (lostFile && had[tree.StampHash(n.Entry)])
 		kept[path] = c
 	}
 }

@@ -26,6 +26,10 @@ type running struct {
 	// Deadline is when its program is ended at the latest.
 	Deadline time.Time `json:"deadline,omitzero"`
 	Guarded  bool      `json:"guarded,omitempty"`
+	// Looked is a time before the checkpoint that came before its program.
+	Looked time.Time `json:"looked,omitzero"`
+	// Vacated has the inodes of the stored files that have left their paths while it ran.
+	Vacated map[uint64]bool `json:"vacated,omitempty"`
 	// Overtaken is just after the start of the latest operation that began while it ran, in nanoseconds.
 	Overtaken int64 `json:"overtaken,omitempty"`
 	// Its program cannot change Protected, and has stand-ins for Covered.
@@ -176,10 +180,32 @@ func (j *journal) applyUpdates(updates []tree.Update) {
 		}
 	}
 	for _, u := range updates {
+		j.noteVacated(u)
 		if u.Silent || len(j.Running) == 0 {
 			j.tree.Apply(u, follow)
 		} else {
 			j.tree.Apply(u, charge)
+		}
+	}
+}
+
+// noteVacated tells the running operations which files an update takes from their paths.
+func (j *journal) noteVacated(u tree.Update) {
+	if len(j.Running) == 0 {
+		return
+	}
+	old := j.tree.Find(u.Path)
+	if old == nil || (old.Kind == u.Kind && (u.Kind == tree.Folder || old.Inode == u.Inode)) {
+		return
+	}
+	for _, op := range j.Running {
+		if op.Vacated == nil {
+			op.Vacated = map[uint64]bool{}
+		}
+		for _, n := range old.All(u.Path) {
+			if n.Stored() {
+				op.Vacated[n.Inode] = true
+			}
 		}
 	}
 }

@@ -22,7 +22,7 @@ const gitTick = 2 * time.Second
 // concernsHeld reports whether an update can alter what a held change needs.
 func (r *Recorder) concernsHeld(u tree.Update) bool {
 	if guard.IsGits(u.Path) {
-		return strings.HasSuffix(u.Path, "/index")
+		return strings.HasSuffix(u.Path, "/index") || strings.HasSuffix(u.Path, "/index.lock")
 	}
 	return r.journal.names.Needs(u.Path)
 }
@@ -48,8 +48,8 @@ func (r *Recorder) dropHeld(held Held) error {
 	return os.Remove(r.heldPath(held.ID))
 }
 
-// shelter marks, or unmarks, the entries that stage a held change. If git is
-// writing its index just now, that brings the next checkpoint back here.
+// shelter marks, or unmarks, the entries that stage a held change. If git keeps
+// the index locked, the lock's removal brings a checkpoint back here.
 func (r *Recorder) shelter(held Held, on bool) {
 	byIndex := map[string][]string{}
 	for path, change := range held.Changes {

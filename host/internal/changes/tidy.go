@@ -166,7 +166,8 @@ func (r *Recorder) dropOperations(k *keeper, keepFor time.Duration) error {
 	if err := r.journal.note(event{Forgotten: forgotten}); err != nil {
 		return err
 	}
-	for _, name := range dropped {
+	// The oldest go first, so that a kill leaves no operation without the undo that took it back.
+	for _, name := range slices.Backward(dropped) {
 		_ = os.Remove(r.path("operations", name))
 	}
 	return nil

@@ -67,7 +67,13 @@ func (r *Recorder) Undo(ctx context.Context, request UndoRequest) (done Undone, 
 			done.Operations = append(done.Operations, Summarized{op, summarize(r.journal.Settings.Disk, op.Changes)})
 			undo.Undoes = append(undo.Undoes, op.ID)
 		}
-		u := r.planUndo(ops)
+		net := r.netChanges(ops)
+		first := slices.MinFunc(ops, func(a, b Operation) int { return a.Started.Compare(b.Started) })
+		inUse, err := r.spareWorktrees(net, first.Started)
+		if err != nil {
+			return err
+		}
+		u := r.planUndo(ops, net)
 		for _, path := range u.conflicts {
 			done.Conflicts = append(done.Conflicts, r.journal.Settings.Disk.Show(path))
 		}
@@ -87,6 +93,10 @@ func (r *Recorder) Undo(ctx context.Context, request UndoRequest) (done Undone, 
 			if err == nil && slices.Contains(undo.Undoes, held.Operation) && held.onlyDeletes() {
 				_ = r.dropHeld(held)
 			}
+		}
+		for _, checkout := range inUse[:min(len(inUse), maxNamed)] {
+			done.Notes = append(done.Notes, fmt.Sprintf("The worktree %.200q was in use meanwhile. So its HEAD and index were left as they are, "+
+				"and so were new and moved refs, except for the branch that is checked out here.", checkout))
 		}
 		if len(u.unrecorded) > 0 {
 			done.Notes = append(done.Notes, "Not recorded, and so not taken back: "+r.name(u.unrecorded)+".")

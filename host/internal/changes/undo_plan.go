@@ -28,21 +28,36 @@ func (u undoPlan) restores(path string) bool {
 	return planned
 }
 
-// planUndo plans the undo of some operations, which are given the latest first.
-func (r *Recorder) planUndo(ops []Operation) undoPlan {
-	t, net := r.journal.tree, tree.Changes{}
-	changers, isOnlyCopy := map[string][]*Operation{}, map[blobs.Hash]bool{}
+// changersOf returns, for each path, those of some operations that changed it.
+func changersOf(ops []Operation) map[string][]*Operation {
+	changers := map[string][]*Operation{}
 	for i, op := range ops {
-		for path, change := range op.Changes {
+		for path := range op.Changes {
 			changers[path] = append(changers[path], &ops[i])
+		}
+	}
+	return changers
+}
+
+// netChanges returns what some operations did together. They are given the latest first.
+func (r *Recorder) netChanges(ops []Operation) tree.Changes {
+	net := tree.Changes{}
+	for path, changers := range changersOf(ops) {
+		for _, change := range slices.Backward(r.steps(path, changers)) {
+			net.Add(path, change)
+		}
+	}
+	return net
+}
+
+// planUndo plans the undo of some of the net changes of some operations.
+func (r *Recorder) planUndo(ops []Operation, net tree.Changes) undoPlan {
+	t, changers, isOnlyCopy := r.journal.tree, changersOf(ops), map[blobs.Hash]bool{}
+	for _, op := range ops {
+		for _, change := range op.Changes {
 			if change.OnlyCopy {
 				isOnlyCopy[change.After.Hash] = true
 			}
-		}
-	}
-	for path := range changers {
-		for _, change := range slices.Backward(r.steps(path, changers[path])) {
-			net.Add(path, change)
 		}
 	}
 	r.spareObjects(net, ops)

@@ -3,7 +3,6 @@ package guard
 // This file sorts guarded files into kinds, and judges those of git that are not settings.
 
 import (
-	"os"
 	"slices"
 	"strings"
 
@@ -46,7 +45,7 @@ func (r *review) classify(path string, change tree.Change) guardedFile {
 	_, name := tree.Split(path)
 	isLink := change.Before.Kind == tree.Link || change.After.Kind == tree.Link
 	switch {
-	case change.After.Kind == tree.Absent && r.servesOutsideWorktree(file.gitDir):
+	case change.After.Kind == tree.Absent && r.servesOutsideWorktree(file):
 		file.kind = outsideWorktree
 	case file.kind != unguarded:
 	case isLink && file.gitDir != "" && IsGits(path):
@@ -94,15 +93,6 @@ func kindInGitDir(name string) kind {
 		return plain
 	}
 	return unguarded
-}
-
-func (r *review) servesOutsideWorktree(gitDir string) bool {
-	if !strings.HasSuffix(tree.Parent(gitDir), "/worktrees") {
-		return false
-	}
-	checkout := r.pointedAt(gitDir+"/gitdir", r.stood(gitDir+"/gitdir"), "")
-	_, err := os.Lstat(checkout)
-	return err == nil && r.Disk.PathOf(checkout) == ""
 }
 
 // isPlainPointer reports whether a .git or commondir file is as git writes it for

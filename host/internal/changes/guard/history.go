@@ -32,7 +32,7 @@ type checkout struct {
 func (r *review) checkoutsOf(file string) (found []checkout) {
 	for folder := tree.Parent(file); folder != ""; folder = tree.Parent(folder) {
 		own, common := r.gitDirOf(folder, r.Tree.At)
-		if repository := r.memory.Repositories[tree.Path(common)]; repository != nil && len(repository.Tips) > 0 {
+		if repository := r.memory.Repositories[keyOf(common)]; repository != nil && len(repository.Tips) > 0 {
 			found = append(found, checkout{r, folder, file, own, common, repository.Tips, setOf(repository.MadeInside)})
 		}
 	}

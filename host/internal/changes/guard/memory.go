@@ -20,7 +20,7 @@ const (
 // Memory is what the guards must remember from one review to the next.
 type Memory struct {
 	// Repositories are by the path of their git folder.
-	Repositories map[tree.Path]*Repository `json:"repositories,omitempty"`
+	Repositories map[pathKey]*Repository `json:"repositories,omitempty"`
 	// Displaced has digests of the standing versions that a program's harmless
 	// change replaced. They may come back, as after git stash and git stash pop.
 	Displaced []string `json:"displaced,omitempty"`
@@ -30,6 +30,12 @@ type Memory struct {
 	// Changed says that the memory must be saved.
 	Changed bool `json:"-"`
 }
+
+// pathKey is a path as the key of a map. JSON writes a key that is a string as it is,
+// and would then read it as a tree.Path, which is escaped.
+type pathKey struct{ tree.Path }
+
+func keyOf(path string) pathKey { return pathKey{tree.Path(path)} }
 
 // Repository tells the commits that no sandboxed program made. They are those
 // that Tips lead to, less MadeInside.
@@ -84,14 +90,14 @@ func (f Files) RefOwners(paths []string) []string {
 // NoteRefs takes in the refs of a repository, which have changed. inside says that
 // a sandboxed program may have changed them.
 func (m *Memory) NoteRefs(f Files, git gitfile.Reader, gitDir string, inside bool) {
-	repository, tips := m.Repositories[tree.Path(gitDir)], f.tips(gitDir)
+	repository, tips := m.Repositories[keyOf(gitDir)], f.tips(gitDir)
 	if repository == nil {
 		if m.Repositories == nil {
-			m.Repositories = map[tree.Path]*Repository{}
+			m.Repositories = map[pathKey]*Repository{}
 		}
-		maps.DeleteFunc(m.Repositories, func(path tree.Path, _ *Repository) bool { return f.Tree.Find(string(path)) == nil })
+		maps.DeleteFunc(m.Repositories, func(key pathKey, _ *Repository) bool { return f.Tree.Find(string(key.Path)) == nil })
 		repository = new(Repository)
-		m.Repositories[tree.Path(gitDir)] = repository
+		m.Repositories[keyOf(gitDir)] = repository
 	}
 	m.Changed = true
 	if !inside {

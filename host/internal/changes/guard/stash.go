@@ -60,7 +60,7 @@ func (j Judge) MendStash(files map[string]tree.Version) tree.Changes {
 
 // newStashes returns the stashes in a log that came after the user's own latest.
 func (j Judge) newStashes(gitDir, log string) (stashes []string) {
-	repository := j.Memory().Repositories[tree.Path(gitDir)]
+	repository := j.Memory().Repositories[keyOf(gitDir)]
 	for line := range strings.Lines(log) {
 		_, rest, _ := strings.Cut(line, " ") // A line starts with the old and the new name.
 		id, _, _ := strings.Cut(rest, " ")

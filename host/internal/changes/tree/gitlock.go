@@ -7,8 +7,24 @@ import (
 	"time"
 )
 
+// lockPatience is how long a lock of git's is waited for. git status takes one in passing.
+const lockPatience = 2 * time.Second
+
+// takeGitLock makes a lock file. It does not wait for one that is old already.
+func takeGitLock(dir *os.Root, name string) (*os.File, error) {
+	for start := time.Now(); ; time.Sleep(2 * time.Millisecond) {
+		lock, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		if !errors.Is(err, fs.ErrExist) || time.Since(start) > lockPatience {
+			return lock, err
+		}
+		if info, statErr := dir.Lstat(name); statErr == nil && time.Since(info.ModTime()).Abs() > lockPatience {
+			return nil, err
+		}
+	}
+}
+
 // Rewrite replaces a file of git's as git does, under the lock file beside it, unless
-// git has that lock. change returns the new content, or nil to leave it. The file
+// git keeps that lock. change returns the new content, or nil to leave it. The file
 // keeps its time of modification, which change is given too.
 func (d Disk) Rewrite(path string, limit int64, change func(content []byte, modified time.Time) []byte) error {
 	folder, name := Split(path)
@@ -18,7 +34,7 @@ func (d Disk) Rewrite(path string, limit int64, change func(content []byte, modi
 	}
 	defer dir.Close()
 	lockName := name + ".lock"
-	lock, err := dir.OpenFile(lockName, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	lock, err := takeGitLock(dir, lockName)
 	if err != nil {
 		return err
 	}

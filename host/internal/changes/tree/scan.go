@@ -205,12 +205,15 @@ func (v visit) unchanged(now Entry) bool {
 func (s *Scan) doubtful(e Entry) bool { return !e.ChangedBefore(s.Began) }
 
 // ChangedBefore reports whether a file's last change surely came before a time.
-func (e Entry) ChangedBefore(t time.Time) bool {
+func (e Entry) ChangedBefore(t time.Time) bool { return surelyBefore(e.Changed, t) }
+
+// surelyBefore compares one of a file's times, which are coarse, with the clock's.
+func surelyBefore(nanoseconds int64, t time.Time) bool {
 	tick := 20 * time.Millisecond // twice the kernel's longest
-	if e.Changed%int64(time.Second) == 0 {
+	if nanoseconds%int64(time.Second) == 0 {
 		tick = 2 * time.Second // as on FAT
 	}
-	return e.Changed < t.Add(-tick).UnixNano()
+	return nanoseconds < t.Add(-tick).UnixNano()
 }
 
 func (s *Scan) folder(v visit, now Entry) {
