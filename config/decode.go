@@ -51,6 +51,7 @@ func decode(text []byte, name string, p *Policy) (problems []problem, whole bool
 	if len(d.problems) > 0 {
 		return d.problems, false
 	}
+	s.files = includersFirst(s.files)
 	process := d.peekAtProcess()
 	d.unconfined = s.choices.Baseline && process.Backend == LinuxSandbox
 	d.hardened = process.RequiredConfinement == governance.Hardened && !d.unconfined
@@ -96,7 +97,8 @@ func (d *decoder) peekAtProcess() (process Process) {
 // readFile reads the section that applies first, so that it overrides the rest of the file.
 func (d *decoder) readFile(f *file) {
 	d.enter(f)
-	if !d.appliesHere() {
+	// A pack's only_on spares the packs that it uses. Any other file has been emptied by now.
+	if d.file.pack != "" && !d.appliesHere() {
 		return
 	}
 	sections, rest, diagnostics := f.body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: hardenedSection}, {Type: baselineSection}}})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,23 +24,20 @@ type file struct {
 	name, path string
 	text       []byte
 	body       hcl.Body
-	// parent is the file that took it in.
+	// parent is the file that first included it, and below are all that it includes, at any depth.
 	parent *file
+	below  map[*file]bool
 	// pack is the name of a built-in pack.
 	pack string
 }
 
 // outranks reports whether f's settings take the place of other's.
-func (f *file) outranks(other *file) bool {
-	if other.pack != "" {
-		return true
-	}
-	for ; other != nil; other = other.parent {
-		if other == f {
-			return true
-		}
-	}
-	return false
+func (f *file) outranks(other *file) bool { return other == f || other.pack != "" || f.below[other] }
+
+// takeIn notes that f includes other, whose own includes are known by now.
+func (f *file) takeIn(other *file) {
+	f.below[other] = true
+	maps.Copy(f.below, other.below)
 }
 
 func readFile(path string) ([]byte, error) {

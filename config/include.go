@@ -28,6 +28,10 @@ func (d *decoder) add(f *file, text []byte) {
 		return
 	}
 	d.spellings.note(string(f.text))
+	d.enter(f)
+	if !d.appliesHere() {
+		f.body = hcl.EmptyBody()
+	}
 	content, _, _ := f.body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "include"}}})
 	attribute := content.Attributes["include"]
 	if attribute == nil {
@@ -35,8 +39,8 @@ func (d *decoder) add(f *file, text []byte) {
 	}
 	var paths []string
 	k := key("include").named(f.name)
-	d.enter(f)
 	d.read(k, attribute, list(&paths))
+	f.below = map[*file]bool{}
 	for i, path := range paths {
 		d.include(f, path, *d.source.locate(k.at(i)))
 	}
@@ -58,7 +62,8 @@ func (d *decoder) include(from *file, written string, place hcl.Range) {
 			return
 		}
 	}
-	if slices.ContainsFunc(d.source.files, isSame) {
+	if at := slices.IndexFunc(d.source.files, isSame); at >= 0 {
+		from.takeIn(d.source.files[at])
 		return
 	}
 	text, err := readFile(path)
@@ -70,23 +75,37 @@ func (d *decoder) include(from *file, written string, place hcl.Range) {
 	case len(d.source.files) == maxFiles || (len(text) <= maxFileBytes && d.source.bytes()+len(text) > maxTotalBytes):
 		d.fail(place, "Policy too large", fmt.Sprintf("A policy may have %d files, of %d MiB together. Include less.", maxFiles, maxTotalBytes/mib))
 	default:
-		d.add(&file{name: path, path: path, parent: from}, text)
+		f := &file{name: path, path: path, parent: from}
+		d.add(f, text)
+		from.takeIn(f)
 	}
+}
+
+// includersFirst moves a file that several others include behind the last of those.
+func includersFirst(files []*file) (ordered []*file) {
+	isIncluded := func(f *file) bool {
+		return slices.ContainsFunc(files, func(other *file) bool { return other.below[f] })
+	}
+	for len(files) > 0 {
+		at := slices.IndexFunc(files, func(f *file) bool { return !isIncluded(f) })
+		ordered = append(ordered, files[at])
+		files = slices.Delete(files, at, at+1)
+	}
+	return ordered
 }
 
 // addPacks adds the packs that the files use, and that those use in turn.
 func (d *decoder) addPacks() {
 	uses := &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "use", LabelNames: []string{"name"}}}}
 	for i := 0; i < len(d.source.files); i++ {
-		from := d.source.files[i]
-		content, _, _ := from.body.PartialContent(uses)
+		content, _, _ := d.source.files[i].body.PartialContent(uses)
 		for _, block := range content.Blocks {
-			d.use(from, block)
+			d.use(block)
 		}
 	}
 }
 
-func (d *decoder) use(from *file, block *hcl.Block) {
+func (d *decoder) use(block *hcl.Block) {
 	name := block.Labels[0]
 	if slices.ContainsFunc(d.source.files, func(f *file) bool { return f.pack == name && name != "" }) {
 		return
@@ -101,7 +120,7 @@ func (d *decoder) use(from *file, block *hcl.Block) {
 	if d.hardened {
 		text, _, _ = strings.Cut(text, "\n"+baselineSection+" {")
 	}
-	f := &file{name: "pack " + name, text: []byte(text), parent: from, pack: name}
+	f := &file{name: "pack " + name, text: []byte(text), pack: name}
 	body, err := packs.Body(text, f.name)
 	if err != nil {
 		d.fail(block.LabelRanges[0], "Broken pack", fmt.Sprintf("In this build of toolhost, its %v.", err))

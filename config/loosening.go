@@ -78,6 +78,16 @@ func (d *decoder) reviewDroppedAsk(k key, entry governance.Executable, dropped g
 	}
 }
 
+// reviewLiftedDeny warns of the rules of earlier files that let run a program which the file being read denies outright.
+func (d *decoder) reviewLiftedDeny(k key, entry governance.Executable) {
+	for i, rule := range entry.Rules {
+		if place := d.source.places[k.dot("rule").at(i)]; rule.Decision != governance.Deny && place.Filename != d.file.name {
+			d.warn(place, "Included deny is loosened", "%s denies this program, but what this rule matches can run all the same. Remove the rule to keep to that.",
+				d.source.where(d.source.places[k.dot("decision")]))
+		}
+	}
+}
+
 // mightOverlap reports whether two rules' subcommands might cover one command line.
 func mightOverlap(a, b governance.Rule) bool {
 	for _, one := range a.Subcommands {

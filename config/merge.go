@@ -50,29 +50,34 @@ func (d *decoder) takes(v value) bool {
 	return false
 }
 
-// yieldToDecision withdraws the allow that another file only implies, if block asks or denies.
+// yieldToDecision withdraws the allow that an earlier block only implies, if this one gives a decision.
 func (d *decoder) yieldToDecision(k key, entry *governance.Executable, block *hcl.Block) {
 	first := d.writers[k.dot("decision")]
-	if !first.implied || first.file == d.file {
+	// A section overrides the rest of its file, unless it only says which file the program is.
+	onlyLocates := !entry.AllowUntrusted && (entry.Path != "" || entry.SHA256 != "")
+	if !first.implied || first.file == d.file && !onlyLocates {
 		return
 	}
 	content, _, _ := block.Body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "decision"}}})
-	attribute, decision := content.Attributes["decision"], governance.Allow
+	attribute := content.Attributes["decision"]
+	var decision governance.Decision
 	if attribute != nil {
 		before := len(d.problems)
 		d.read("peek", attribute, word(&decision))
 		d.problems = d.problems[:before] // They are reported when it is read again.
 	}
-	if decision == governance.Allow {
+	if decision == "" {
 		return
 	}
-	if !entry.AllowUntrusted && entry.Path == "" && entry.SHA256 == "" {
-		d.warn(d.source.places[k.dot("decision")], "Block has no effect", `It gives no decision, so that of %s holds. Write decision = "allow" if that is meant, or remove the block.`,
-			d.source.where(attribute.Range))
+	if decision != governance.Allow {
+		if !entry.AllowUntrusted && !onlyLocates {
+			d.warn(d.source.places[k.dot("decision")], "Block has no effect", `It gives no decision, so that of %s holds. Write decision = "allow" if that is meant, or remove the block.`,
+				d.source.where(attribute.Range))
+		}
+		entry.AllowUntrusted = false
+		d.forget(k.dot("allow_untrusted"))
 	}
-	entry.AllowUntrusted = false
 	d.forget(k.dot("decision"))
-	d.forget(k.dot("allow_untrusted"))
 }
 
 // appliesHere reports whether the file's only_on, if it has one, names this kind of system.
@@ -82,7 +87,7 @@ func (d *decoder) appliesHere() bool {
 	if attribute == nil {
 		return true
 	}
-	windows := false
+	windows := runtime.GOOS == "windows"
 	d.read(key("only_on").named(d.file.name), attribute, toggle(&windows, "unix", "windows"))
 	return windows == (runtime.GOOS == "windows")
 }
@@ -139,7 +144,7 @@ func (d *decoder) addRule(k key, entry *governance.Executable, block *hcl.Block)
 }
 
 func (d *decoder) keepsRule(k key, entry governance.Executable, rule governance.Rule) bool {
-	_, decided := d.writers[k.dot("decision")]
+	decider, decided := d.writers[k.dot("decision")]
 	replacement := d.replacement(k, entry, rule.Name)
 	switch {
 	case rule.Decision == governance.Deny:
@@ -151,7 +156,8 @@ func (d *decoder) keepsRule(k key, entry governance.Executable, rule governance.
 		return entry.Rules[replacement].Decision == governance.Deny && rule.Decision == governance.Ask
 	case rule.Decision != governance.Allow:
 		return true
-	case decided && cmp.Or(entry.Decision, governance.Allow) == governance.Allow:
+	// Without the sandbox that the policy counted on, only a baseline block's allow stands.
+	case decided && cmp.Or(entry.Decision, governance.Allow) == governance.Allow && (!d.unconfined || decider.section == baselineSection):
 		return rule.GivesAccess() && !d.unconfined
 	}
 	return !d.unconfined || d.section == baselineSection

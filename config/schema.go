@@ -131,9 +131,10 @@ func (d *decoder) executable(block *hcl.Block) {
 	at := d.entryFor(block.Labels[0])
 	k, entry, rules := key("executable").at(at), &d.policy.Executables[at], 0
 	d.yieldToDecision(k, entry, block)
+	_, decided := d.writers[k.dot("decision")]
 	// Whoever gives the decision also says whom it is for.
 	untrusted := boolean(&entry.AllowUntrusted)
-	if _, decided := d.writers[k.dot("decision")]; decided {
+	if decided {
 		untrusted = nil
 	}
 	d.block(k, block, schema{
@@ -150,6 +151,9 @@ func (d *decoder) executable(block *hcl.Block) {
 			d.addRule(k, entry, block)
 		}},
 	})
+	if !decided && rules == 0 && entry.Decision == governance.Deny {
+		d.reviewLiftedDeny(k, *entry)
+	}
 	// A block with nothing else to say allows its program.
 	if _, decided := d.writers[k.dot("decision")]; !decided && rules == 0 && len(entry.Rules) == 0 && !entry.GivesAccess() {
 		d.writers[k.dot("decision")] = writer{file: d.file, section: d.section, value: cty.StringVal(string(governance.Allow)), implied: true}

@@ -85,9 +85,11 @@ func (d *decoder) addPrograms() {
 				p.Executables = append(p.Executables, governance.Executable{Label: name})
 				d.source.places[key("executable").at(at)] = *d.source.locate(key("toolchain").at(i).dot("programs").at(j))
 			}
-			entry := &p.Executables[at]
-			if _, decided := d.writers[key("executable").at(at).dot("decision")]; !decided {
-				entry.Decision, entry.AllowUntrusted = usual.Decision, usual.AllowUntrusted
+			k, entry := key("executable").at(at), &p.Executables[at]
+			if _, decided := d.writers[k.dot("decision")]; !decided {
+				_, written := d.writers[k.dot("allow_untrusted")]
+				entry.Decision = usual.Decision
+				entry.AllowUntrusted = usual.AllowUntrusted && (entry.AllowUntrusted || !written)
 			}
 			// A program that is trusted with more must not be the project's to choose.
 			entry.ProjectChooses = entry.Path == "" && entry.SHA256 == "" && !entry.GivesAccess()

@@ -156,6 +156,9 @@ func (r *reviewer) reviewConfinement() {
 	if r.Process.Backend == LocalSpawn && !r.hardened() && !reflect.ValueOf(r.Sandbox).IsZero() {
 		r.add("sandbox", "Sandbox block has no effect", `local_spawn confines nothing: programs can reach every path, and have no ceilings. Set process.backend = "linux_sandbox".`)
 	}
+	if r.Process.Backend == LocalSpawn && !r.hardened() && r.Offline {
+		r.add("sandbox.network", "Sandbox setting has no effect", `local_spawn confines nothing: programs can reach every host. Set process.backend = "linux_sandbox", or remove the setting.`)
+	}
 	root := r.Process.Root
 	if r.File != "" && !r.hardened() && r.Process.Backend != LinuxSandbox && (workspace.Under(root, r.File) || workspace.Under(root, realPath(r.File))) {
 		sandbox := `use backend = "linux_sandbox"`

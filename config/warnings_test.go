@@ -18,6 +18,7 @@ func TestWarnings(t *testing.T) {
 	must(t, os.Symlink("../far/tool", in("bin/linked")))
 	must(t, os.Chmod(in("open/tool"), 0o777))
 	must(t, os.WriteFile(in("bin/data"), nil, 0o644))
+	must(t, os.WriteFile(in("team.hcl"), []byte(`executable "wc" { decision = "deny" }`), 0o644))
 	t.Setenv("SHORT", "abc")
 	t.Setenv("LONG", strings.Repeat("ab", 10))
 
@@ -33,7 +34,12 @@ func TestWarnings(t *testing.T) {
 	asking := func(name, rules string) string {
 		return baseline + "executable \"" + name + "\" {\ndecision = \"ask\"\n" + rules + "\n}"
 	}
+	besideDeny := func(decision string) string {
+		return baseline + "include = [\"team.hcl\"]\nexecutable \"wc\" {\nrule \"r\" { decision = \"" + decision + "\" }\n}"
+	}
 	for text, want := range map[string]string{
+		besideDeny("allow"):               "Included deny is loosened",
+		besideDeny("deny"):                "",
 		baseline:                          "",
 		sandboxed:                         "",
 		baseline + `executable "gone" {}`: "Program is not installed",
@@ -65,6 +71,7 @@ func TestWarnings(t *testing.T) {
 		sandboxed + `executable "linked" {}`:                                                                 "Program is not visible in the sandbox",
 		sandboxed + "executable \"linked\" {}\nsandbox { read = [\"far\"] }":                                 "",
 		sandboxed + `sandbox { hide = ["bin"] }`:                                                             "Program is not visible in the sandbox",
+		process(`backend = "local_spawn"`) + exposed + `sandbox { network = "none" }`:                        "Sandbox setting has no effect",
 		baseline + `sandbox { read = ["far"] }`:                                                              "Sandbox block has no effect",
 		sandboxed + `sandbox { hide = ["b*"] }`:                                                              "Program is not visible in the sandbox",
 		sandboxed + `sandbox { write = ["gone"] }`:                                                           "Writable path does not exist",

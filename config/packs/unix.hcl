@@ -1,7 +1,7 @@
 # The everyday Unix programs. Without a sandbox, those that only look need no approval.
 only_on = "unix" # On Windows, find and sort are other programs, and ports expand globs themselves.
 
-use "ripgrep" {}
+use "ripgrep" {} # This holds on Windows too.
 
 hardened {
   toolchain "unix" {
