@@ -378,8 +378,8 @@ func (s *script) nested(words []word, lang syntax.LangVariant, in dirs) outcome 
 // spend reports whether words may be read once more, which keeps the work on
 // commands within commands in proportion to the text.
 func (s *script) spend(words []word) bool {
-	for _, w := range words {
-		s.nestedBytes -= len(w.text) + 1
+	for i := 0; i < len(words) && s.nestedBytes >= 0; i++ {
+		s.nestedBytes -= len(words[i].text) + 1
 	}
 	if s.nestedBytes < 0 {
 		s.cannotSee("too much text is run by other commands")

@@ -3,6 +3,7 @@ package governance
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -11,6 +12,12 @@ import (
 type dirs []string
 
 var lost = dirs{unknownDir}
+
+// maxDescent bounds how far below its start the shell is followed, since each
+// later command costs a look at every folder on the way.
+const maxDescent = 32
+
+func levels(dir string) int { return strings.Count(dir, string(filepath.Separator)) }
 
 func (d dirs) or(other dirs) dirs {
 	d = slices.Clip(d)
@@ -230,7 +237,7 @@ func (s *script) cd(arguments []word, in dirs) outcome {
 		byName, within := s.files.Within(s.start, logical)
 		byKernel, _ := s.files.Within(s.physical(dir), target)
 		switch {
-		case !filepath.IsAbs(logical) || byName != byKernel:
+		case !filepath.IsAbs(logical) || byName != byKernel || levels(logical) > levels(s.start)+maxDescent:
 			s.ask("where cd " + show(target) + " leads cannot be told")
 			logical = unknownDir
 		case !within:

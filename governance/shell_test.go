@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -241,6 +242,25 @@ func TestShellLimits(t *testing.T) {
 	if v, _ := p.shell(t, byRules, strings.Repeat("ls; wc; cat; git log; ", 100)); len(v.Trace) != 5 {
 		t.Errorf("the trace has %d steps", len(v.Trace))
 	}
+}
+
+// Allocations stand for the work here, since they do not depend on timing.
+func TestShortTextCostsLittle(t *testing.T) {
+	p := newProject(t)
+	for _, command := range []string{
+		strings.Repeat("cd a && ", 500) + "ls",
+		"cd " + strings.Repeat("a/", 500) + " && " + strings.Repeat("git log && ", 50) + "ls",
+		"ls " + strings.Repeat("${a:=", 150) + strings.Repeat("$b", 500) + strings.Repeat("}", 150),
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		p.expect(t, byRules, g.Ask, command)
+		runtime.ReadMemStats(&after)
+		if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > 16 {
+			t.Errorf("%.30q allocated %d MiB", command, allocated)
+		}
+	}
+	p.expect(t, bash, g.Ask, "echo $((${a:=${b:=$(cat x)}}))", "echo $((${a:=${b:-$1}}))")
 }
 
 func BenchmarkShell(b *testing.B) {

@@ -147,10 +147,15 @@ func parameterSources(p *syntax.ParamExp) []string {
 		return nil
 	case p.Excl, p.Param == nil, p.Repl != nil, p.Exp != nil && p.Exp.Op == syntax.OtherParamOps:
 		return []string{anyText}
-	case p.Exp != nil && p.Exp.Word != nil:
+	// What is assigned is noted as a source of the variable.
+	case p.Exp != nil && p.Exp.Word != nil && !setsDefault(p.Exp):
 		return append(sourcesOf(p.Exp.Word.Parts), p.Param.Value)
 	}
 	return []string{p.Param.Value}
+}
+
+func setsDefault(e *syntax.Expansion) bool {
+	return e.Op == syntax.AssignUnset || e.Op == syntax.AssignUnsetOrNull
 }
 
 func isWholeArray(p *syntax.ParamExp) bool {
@@ -278,8 +283,10 @@ func (s *script) noteParameter(p *syntax.ParamExp) {
 	case p.Exp == nil || p.Param == nil:
 	case p.Exp.Op == syntax.OtherParamOps && p.Exp.Word != nil && p.Exp.Word.Lit() == "P":
 		s.cannotSee("${name@P} runs the commands in a value")
-	case p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull:
-		s.assign(p.Param.Value, parameterSources(p)...)
+	case setsDefault(p.Exp) && p.Exp.Word != nil:
+		s.assign(p.Param.Value, sourcesOf(p.Exp.Word.Parts)...)
+	case setsDefault(p.Exp):
+		s.assign(p.Param.Value)
 	}
 }
 
