@@ -91,6 +91,36 @@ func handovers(program string, words []word) (found []handover) {
 	return found
 }
 
+// module returns the command in python -m NAME, if the allowlist has a program of that name.
+func (j *Judge) module(program string, words []word) []handover {
+	for family(program) == "python" && len(words) > 0 && isOption(words[0].text) {
+		option, value, pending := wrapper{valued: "cmWX"}.option(words[0].text)
+		words = words[1:]
+		if pending && len(words) > 0 {
+			value, words = words[0].text, words[1:]
+		}
+		switch {
+		case option == "-m" && len(j.named[value]) > 0:
+			return []handover{{words: slices.Concat([]word{{text: value}}, words)}}
+		case option == "-m", option == "-c":
+			return nil
+		}
+	}
+	return nil
+}
+
+// versioned is a package as a runner takes it, such as vercel@latest.
+var versioned = lazyRegexp(`^(?:@[\w.-]+/)?([\w.-]+)@[^/]*$`)
+
+// withoutVersion returns a command with its program's name in place of such a package.
+func withoutVersion(words []word) []word {
+	found := versioned().FindStringSubmatch(words[0].text)
+	if found == nil || words[0].open {
+		return words
+	}
+	return slices.Concat([]word{{text: found[1]}}, words[1:])
+}
+
 // wordsAfter returns what follows the words of a subcommand, wherever they stand.
 func wordsAfter(subcommand string, words []word) []word {
 	for name := range strings.FieldsSeq(subcommand) {
@@ -223,7 +253,7 @@ func (s *script) handOver(commands []handover, r redirected) {
 		if command.isText {
 			s.nested(command.words, syntax.LangBash, lost)
 		} else if s.spend(command.words) {
-			s.commandOrWrapper(command.words, r)
+			s.commandOrWrapper(withoutVersion(command.words), r)
 		}
 	}
 	s.moves = moves
@@ -240,7 +270,7 @@ func (s *script) commandOrWrapper(words []word, r redirected) {
 // within returns a program's verdict, made as strict as those of the commands that its
 // arguments tell it to run: denies hold there, and so do ask rules.
 func (j *Judge) within(v Verdict, name string, l *line) Verdict {
-	commands := handovers(name, l.words)
+	commands := append(handovers(name, l.words), j.module(name, l.words)...)
 	_, wraps := wrappers[name]
 	if len(commands) == 0 && !wraps && name != "find" && !slices.Contains(shells, name) {
 		return v

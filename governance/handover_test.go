@@ -73,6 +73,30 @@ func TestRulesReachWhatAProgramIsToldToRun(t *testing.T) {
 	}
 }
 
+func TestDeniesReachOtherSpellingsOfAProgram(t *testing.T) {
+	p := withPush(t, g.Deny)
+	install := g.Rule{Name: "install", Decision: g.Deny, Subcommands: list("install")}
+	prod := g.Rule{Name: "prod", Decision: g.Deny, Subcommands: list("deploy"), OperandPatterns: list("ENV=prod, d*")}
+	p.entries = append(p.entries, entry("python3.12", g.Allow), entry("pip", g.Allow, install), entry("vercel", g.Deny), entry("make", g.Allow, prod))
+	p.install(t, list("python3.12, pip, make")...)
+	for want, lines := range map[g.Decision][]string{
+		g.Deny: {
+			"python3.12 -m pip install x", "python3.12 -W ignore -umpip install x", "uv run python -m pip install x",
+			"npx vercel@latest", "npx -y @acme/vercel@1.2 deploy", "npm exec -- git@2 push", "make ENV=prod deploy", "make deploy ENV=prod",
+		},
+		g.Allow: {
+			"python3.12 -m pip list", "python3.12 x.py -m pip install", "python3.12 -c pass -m pip install", "python3.12 -m venv -m pip install",
+			"npx tsc@5 vercel@1", "make ENV=dev deploy",
+		},
+	} {
+		for _, line := range lines {
+			if got := p.everyWay(t, line); !slices.Equal(got, []g.Decision{want}) {
+				t.Errorf("%s: %v, want %s", line, got, want)
+			}
+		}
+	}
+}
+
 func TestWhatMightRenameASubcommandAsksIfAnythingIsDenied(t *testing.T) {
 	for _, line := range []string{"git --config-env=alias.p=P p", "git -c include.path=/x p", "git -c help.autocorrect=1 psuh", "git rebase -x '$X'"} {
 		if got := withPush(t, g.Deny).everyWay(t, line); slices.Contains(got, g.Allow) {

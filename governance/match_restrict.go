@@ -173,7 +173,12 @@ func (s *search) try(r *rule, at int, hidden bool) {
 // mightHaveOperand reports whether a word from at on might fit r's operand patterns, if
 // it has any. Each counts, since it cannot be told which are options' values.
 func (s *search) mightHaveOperand(r *rule, at int) bool {
-	return len(r.OperandPatterns) == 0 || slices.ContainsFunc(s.words[at:], func(w word) bool { return s.program.mightFit(r.OperandPatterns, w) })
+	fits := func(w word) bool { return s.program.mightFit(r.OperandPatterns, w) }
+	if len(r.OperandPatterns) == 0 || slices.ContainsFunc(s.words[at:], fits) {
+		return true
+	}
+	// As in make ENV=prod deploy.
+	return s.program.anyOrder && at > 0 && slices.ContainsFunc(s.words[:at-1], fits)
 }
 
 // isExcused reports whether the line meets r's UnlessFlags, and names one that it has in a doubtful place.

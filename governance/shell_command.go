@@ -88,7 +88,12 @@ func (s *script) command(words []word, r redirected, in dirs) outcome {
 	case name == "eval":
 		return s.nested(arguments, s.lang, in)
 	case name == "trap" && len(arguments) > 1:
-		s.nested(arguments[:len(arguments)-1], s.lang, lost)
+		// The words after the text name signals.
+		text := arguments[:1]
+		if text[0].mightBe("--") {
+			text = arguments[:2]
+		}
+		s.nested(text, s.lang, lost)
 	case slices.Contains([]string{".", "source", "pushd", "popd"}, name):
 		if slices.ContainsFunc(arguments, isStream) {
 			s.textOnInput(r, in)
@@ -109,7 +114,7 @@ func (s *script) runsOthers(program string, arguments []word, r redirected, in d
 	case slices.Contains(shells, program):
 		s.innerShell(arguments, r, in)
 	default:
-		s.handOver(handovers(program, arguments), r)
+		s.handOver(append(handovers(program, arguments), s.module(program, arguments)...), r)
 	}
 }
 

@@ -80,7 +80,7 @@ func TestShellDeniesInEveryMode(t *testing.T) {
 			"git $X", `git "$X"`, "git com*", "git comm{it,}", "git -C $X status", `git "-$X" a commit`, `git stash "$X"`, `sort "$X"`, "sort *", "sort a$X", `sort "a$@"`,
 			"command rm x", "exec -a b rm x", "env -i -u A B=1 rm x", "env --unset A rm x", "/usr/bin/env nice -n 5 timeout -s KILL 5s git commit", "time rm x",
 			`env "A=$X" rm x`, "sudo -u me rm x", "env -S 'rm x'", "xargs -0 rm", "xargs git", "xargs -I{} git {} x", `find . -exec ls \; -exec env rm {} +`,
-			"eval 'rm x'", "eval rm x", "sh -c 'rm x'", `bash -ec "sh -c 'rm x'"`, "bash -o pipefail -c 'rm x'", "sh <<EOF\nrm x\nEOF", "trap 'rm x' EXIT", "command eval rm x",
+			"eval 'rm x'", "eval rm x", "sh -c 'rm x'", `bash -ec "sh -c 'rm x'"`, "bash -o pipefail -c 'rm x'", "sh <<EOF\nrm x\nEOF", "trap 'rm x' EXIT", "trap -- 'git gc' INT TERM", "command eval rm x",
 		)
 	}
 	p.expect(t, bash, g.Deny, "cat <(rm x)", "[[ $(rm x) ]]", "function f { rm x; }", "coproc rm x", "a=($(rm x))", "sh <<<'rm x'")
@@ -116,7 +116,7 @@ func TestRedirectsToOwnFilesAsk(t *testing.T) {
 func TestShellNever(t *testing.T) {
 	p := newProject(t)
 	p.expect(t, never, g.Allow,
-		"touch m", "cat $X * >/x", "git log $X", `git -C "$X" status`, `sort "./$X" sub/* ~/x`, "echo rm", "command -v rm",
+		"touch m", "cat $X * >/x", "git log $X", `git -C "$X" status`, `sort "./$X" sub/* ~/x`, "echo rm", "command -v rm", "trap '{ ls; }' INT TERM",
 		"env echo rm", "xargs -0 grep rm", "timeout 5 ls rm", "cat <<EOF\nrm x\nEOF", "sh -c ls rm", "for x in rm; do echo $x; done")
 	p.expect(t, never, g.Ask, "git fetch", "env git fetch $X")
 	unseen := []string{"$X x", `eval "$X"`, `sh -c "$X"`, "alias x=rm", "env $X", "r\\\nm() { :; }", "sh -c '('",
