@@ -49,6 +49,14 @@ func TestGlobsAndPlainBuiltins(t *testing.T) {
 	}
 }
 
+func TestLoopsAndBracesInEverydayLines(t *testing.T) {
+	p := newGlobProject(t)
+	shell := g.Shell{Executable: "/bin/bash", Approval: g.AskByRules}
+	p.expect(t, shell, g.Allow, `for f in *.go; do wc -l <"$f"; done`, "for f in a b; do ls >$f.txt; done", "grep -r --file={a,b}.go .")
+	p.expect(t, shell, g.Ask, `for f in a out/x; do wc <"$f"; done`, "for f in a policy; do ls >$f; done", "for f in *.go; do ls >$f; done",
+		"for f in a; do ls; done <$f", "for f in a; do wc <$g; done", "grep -r --file={a,out} .")
+}
+
 func TestAnEndlessGlobAsks(t *testing.T) {
 	p := newProject(t)
 	for i := range 10 {

@@ -84,7 +84,7 @@ func (u *unquoted) addParts(parts []syntax.WordPart, quoted bool) {
 	for i, part := range parts {
 		switch part := part.(type) {
 		case *syntax.Lit:
-			u.addLiteral(part.Value, quoted, i == len(parts)-1)
+			u.addLiteral(part.Value, quoted, parts[i+1:])
 		case *syntax.SglQuoted:
 			u.expands = u.expands || part.Dollar
 			for _, c := range []byte(part.Value) {
@@ -108,20 +108,36 @@ func (u *unquoted) addParts(parts []syntax.WordPart, quoted bool) {
 	}
 }
 
-func (u *unquoted) addLiteral(text string, quoted, last bool) {
+func (u *unquoted) addLiteral(text string, quoted bool, later []syntax.WordPart) {
 	for i := 0; i < len(text); i++ {
 		c, atEnd := text[i], i == len(text)-1
 		switch {
 		case c == '\\' && !atEnd && (!quoted || strings.IndexByte("$`\"\\", text[i+1]) >= 0):
 			i++
 			u.add(text[i], true)
-		case c == '$' && (!atEnd || !last), c == '\\' && atEnd:
+		case c == '$' && !isPlainDollar(text[i+1:], later), c == '\\' && atEnd:
 			// Shells differ on these, as with $'...' and $[...].
 			u.expands = true
 		default:
 			u.add(c, quoted)
 		}
 	}
+}
+
+// startsNoExpansion fits what follows a $ that every shell takes as itself, as in "^a$|^b$".
+var startsNoExpansion = lazyRegexp(`^(?:[/|) ,.:;]|\\[^\n])`)
+
+// isPlainDollar reports whether a $ is itself, given the rest of its part and the later parts of its word.
+func isPlainDollar(rest string, later []syntax.WordPart) bool {
+	if rest == "" && len(later) == 0 {
+		return true
+	}
+	if rest == "" {
+		if next, ok := later[0].(*syntax.Lit); ok {
+			rest = next.Value
+		}
+	}
+	return startsNoExpansion().MatchString(rest)
 }
 
 func (u *unquoted) add(c byte, quoted bool) {

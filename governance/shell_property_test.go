@@ -92,7 +92,7 @@ func TestAllowedExamplesRunAsJudged(t *testing.T) {
 // commandText joins pieces of commands with pieces of syntax, at random.
 func commandText(commands ...string) *rapid.Generator[string] {
 	joints := []string{"; ", " && ", " || ", " | ", " & ", "\n", " ", " ", ""}
-	noise := []string{"'", `"`, `\`, "\\\n", " \\\n", "#", "$", "`", "(", ")", "{ ", "; }", "{", "}", ",", "[", "]", "*", "~", "=", "!", "! ", "\t", "\r", "é",
+	noise := []string{"'", `"`, `\`, "\\\n", " \\\n", "#", "$", "$/", "$|", `$\`, "`", "(", ")", "{ ", "; }", "{", "}", ",", "[", "]", "*", "~", "=", "!", "! ", "\t", "\r", "é",
 		`\\`, `\"`, `\'`, `\$`, "''", `""`, `"\a"`, "$(", "${", "$X", "2", ">x", "<x", "2>&1", "&>x", "<<E", "<<-E", "<<'E'", `<<\E`, "\nE\n", "\n\tE\n", "\nE", "E",
 		"if ", "; then ", "; else ", "; fi", "LANG=a"}
 	return rapid.Custom(func(t *rapid.T) string {

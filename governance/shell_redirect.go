@@ -33,7 +33,7 @@ func (s *script) redirects(list []*syntax.Redirect, in dirs) redirected {
 			// As in {name}>file, which sets that variable.
 			s.variable(word{text: r.N.Value})
 		}
-		target, ok := literal(r.Word)
+		target, ok := literal(s.filled(r.Word))
 		switch {
 		case r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc:
 			result.input = []word{s.hereDocument(r)}

@@ -42,6 +42,7 @@ var allowedByRules = []string{
 	"ls >sub/x 2>/dev/null <y", "ls >>x >&2", "ls 2>&-", "cd sub && ls >../x", "LANG=C ls", "LANG=C; ls", "../bin/ls",
 	"cat <<EOF\nplain\nEOF", "cat <<'EOF'\n$(touch m)\nEOF", "cat <<-EOF\n\tx\n\tEOF\nls",
 	`ls '*' "?" \[a] '{a,b}' {} [ HEAD~1 @{1} '$X' "\$X" "end$"`, "cd sub && cd .. && ls", "cd deep && ls ../x", "cd new && ls",
+	`grep "^a$|^b$" "s/ *$//" a$/ "^$\|x" "(a$)" "5$ x"`,
 	"cd sub || cat exit", "(cd sub); cat exit", "cd sub | cat exit", "cd sub & cat exit", "! cd sub && cat exit",
 }
 

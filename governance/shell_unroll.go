@@ -16,7 +16,7 @@ const maxTurns = 256
 
 var (
 	// plainBraces is a word with one list of alternatives, and nothing quoted.
-	plainBraces = lazyRegexp(`^([\w./*-]{0,100})\{([\w./*-]+(?:,[\w./*-]+){1,31})\}([\w./*-]{0,100})$`)
+	plainBraces = lazyRegexp(`^([\w./*=-]{0,100})\{([\w./*-]+(?:,[\w./*-]+){1,31})\}([\w./*-]{0,100})$`)
 	// unsplit is text that means the same written in a command as in an unquoted variable.
 	unsplit = lazyRegexp(`^[\w./*@+-]+$`)
 	// loopName is a variable that means nothing to a shell or, by custom, to a program.
@@ -38,13 +38,18 @@ func (s *script) argument(w *syntax.Word) (words []word) {
 	if !s.spellsOut() {
 		return expand(w)
 	}
-	if s.turn.name != "" {
-		w = &syntax.Word{Parts: s.turn.fill(w.Parts, false)}
-	}
-	for _, alternative := range s.alternatives(w) {
+	for _, alternative := range s.alternatives(s.filled(w)) {
 		words = append(words, expand(alternative)...)
 	}
 	return words
+}
+
+// filled returns w as it is in the turn that is being judged.
+func (s *script) filled(w *syntax.Word) *syntax.Word {
+	if !s.spellsOut() || s.turn.name == "" {
+		return w
+	}
+	return &syntax.Word{Parts: s.turn.fill(w.Parts, false)}
 }
 
 // alternatives returns the words that bash makes of plain braces, or else w alone.

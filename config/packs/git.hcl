@@ -42,9 +42,9 @@ baseline {
     rule "history" {
       decision        = "allow"
       allow_untrusted = true
-      subcommands     = ["log", "show", "diff", "stash list"]
+      subcommands     = ["log", "show", "diff", "stash list", "stash show"]
       operands        = "paths"
-      match           = ["git log --oneline -n 5"]
+      match           = ["git log --oneline -n 5", "git stash show -p", "git log --decorate=short --after yesterday"]
       not_match       = ["git log --output=x"]
 
       flags = [
@@ -53,7 +53,8 @@ baseline {
         "--numstat", "--shortstat", "--summary", "--check", "--name-only", "--name-status", "--cached", "--staged",
         "--no-color", "--color=VALUE", "--no-patch", "--quiet", "--exit-code", "--word-diff", "--diff-filter=VALUE",
         "--unified=VALUE", "--format=VALUE", "--pretty=VALUE", "--date=VALUE", "--max-count VALUE", "--since VALUE",
-        "--until VALUE", "--author VALUE", "--grep VALUE",
+        "--until VALUE", "--author VALUE", "--grep VALUE", "--after VALUE", "--before VALUE", "--abbrev-commit",
+        "--color", "--decorate=VALUE", "--stat=VALUE", "--patch", "--no-ext-diff", "--left-right",
       ]
     }
 
@@ -131,10 +132,21 @@ baseline {
       allow_untrusted = true
       subcommands     = ["branch", "tag"]
       operands        = "any"
-      required_flags  = ["--list"]
-      match           = ["git tag --list 'v1.*'"]
+      required_flags  = ["--list|--merged|--no-merged|--contains"]
+      match           = ["git tag --list 'v1.*'", "git branch --merged", "git branch -r --contains HEAD"]
       not_match       = ["git tag v1"]
-      flags           = ["-a", "-r", "--list", "--sort=VALUE"]
+      flags           = ["-a", "-r", "--list", "--merged", "--no-merged", "--contains", "--sort=VALUE"]
+    }
+
+    # To branch, -l meant something else before git 2.20.
+    rule "search tags" {
+      decision        = "allow"
+      allow_untrusted = true
+      subcommands     = ["tag"]
+      operands        = "any"
+      required_flags  = ["-l"]
+      match           = ["git tag -l", "git tag -l 'v1.*'"]
+      flags           = ["-l", "--sort=VALUE"]
     }
 
     # Other settings can hold a password. A second operand would be stored.

@@ -36,7 +36,8 @@ baseline {
       operands        = "paths"
 
       flags = [
-        "-l", "-a", "-A", "-h", "-R", "-1", "-d", "-F", "-t", "-r", "-S", "-p", "-i", "-s", "--color=VALUE",
+        "-l", "-a", "-A", "-h", "-R", "-1", "-d", "-F", "-t", "-r", "-S", "-p", "-i", "-s", "-n", "--color",
+        "--color=VALUE", "--group-directories-first",
       ]
     }
   }
@@ -107,7 +108,7 @@ baseline {
       allow_untrusted = true
       operands        = "paths"
       not_match       = ["sort -o x", "sort --compress-program=x"]
-      flags           = ["-n", "-r", "-u", "-h", "-f", "-V", "-k VALUE", "-t VALUE"]
+      flags           = ["-n", "-r", "-u", "-h", "-f", "-V", "-s", "-g", "-b", "-k VALUE", "-t VALUE"]
     }
   }
 
@@ -365,7 +366,8 @@ baseline {
         "-n", "-i", "-l", "-c", "-v", "-w", "-o", "-q", "-F", "-H", "-P", "-e VALUE", "-A VALUE", "-B VALUE",
         "-C VALUE", "--ignore-case", "--line-number", "--color=VALUE", "--count", "--files-with-matches",
         "--fixed-strings", "-x", "-r", "-E", "-I", "-h", "-L", "-s", "-a", "-m VALUE", "--include VALUE",
-        "--exclude VALUE", "--exclude-dir VALUE",
+        "--exclude VALUE", "--exclude-dir VALUE", "--color", "--extended-regexp", "--invert-match", "--only-matching",
+        "--word-regexp",
       ]
     }
   }
