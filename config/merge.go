@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -123,13 +122,11 @@ func (d *decoder) replacement(k key, entry governance.Executable, name string) i
 
 // addRule adds a rule to an entry, which has what earlier files say of it, unless those override it.
 func (d *decoder) addRule(k key, entry *governance.Executable, block *hcl.Block) {
-	ruleKey := k.dot("rule").at(len(entry.Rules))
-	rule := d.rule(ruleKey, block)
+	rule, places := d.ruleApart(k.dot("rule").at(len(entry.Rules)), block)
 	if !d.keepsRule(k, *entry, rule) {
 		if rule.Decision == governance.Ask {
 			d.reviewDroppedAsk(k, *entry, rule, block.DefRange)
 		}
-		d.forget(ruleKey)
 		d.thinned[entry.Label] = true
 		return
 	}
@@ -141,6 +138,16 @@ func (d *decoder) addRule(k key, entry *governance.Executable, block *hcl.Block)
 		entry.Decision = cmp.Or(entry.Decision, governance.Allow)
 	}
 	entry.Rules = append(entry.Rules, rule)
+	maps.Copy(d.source.places, places)
+}
+
+// ruleApart reads a rule and the places of its settings. It leaves no trace of them,
+// since the next rule gets the same key if this one is dropped.
+func (d *decoder) ruleApart(k key, block *hcl.Block) (governance.Rule, map[key]hcl.Range) {
+	places, blocks, writers := d.source.places, d.blocks, d.writers
+	defer func() { d.source.places, d.blocks, d.writers = places, blocks, writers }()
+	d.source.places, d.blocks, d.writers = map[key]hcl.Range{}, map[key]hcl.Range{}, map[key]writer{}
+	return d.rule(k, block), d.source.places
 }
 
 func (d *decoder) keepsRule(k key, entry governance.Executable, rule governance.Rule) bool {
@@ -163,12 +170,10 @@ func (d *decoder) keepsRule(k key, entry governance.Executable, rule governance.
 	return !d.unconfined || d.section == baselineSection
 }
 
-// forget drops all that is known of the keys under k.
+// forget drops what is known of a single value.
 func (d *decoder) forget(k key) {
-	under := func(other key) bool { return other == k || strings.HasPrefix(string(other), string(k)+".") }
-	maps.DeleteFunc(d.source.places, func(other key, _ hcl.Range) bool { return under(other) })
-	maps.DeleteFunc(d.blocks, func(other key, _ hcl.Range) bool { return under(other) })
-	maps.DeleteFunc(d.writers, func(other key, _ writer) bool { return under(other) })
+	delete(d.source.places, k)
+	delete(d.writers, k)
 }
 
 // dropIdleFlags drops an entry's flags if its rules have all been dropped.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -165,7 +164,10 @@ func list(field *[]string) reader {
 			return
 		}
 		literal, _ := v.expression.(*hclsyntax.TupleConsExpr)
-		others := *field // from other files
+		others := map[string]bool{} // from other files
+		for _, text := range *field {
+			others[text] = true
+		}
 		for i, element := range v.AsValueSlice() {
 			item := v
 			item.Value = element
@@ -178,7 +180,7 @@ func list(field *[]string) reader {
 				continue
 			}
 			// A pattern that is repeated after an exception does mean something.
-			if slices.Contains(others, text) && !strings.HasPrefix(string(v.key), "sandbox.") {
+			if others[text] && !strings.HasPrefix(string(v.key), "sandbox.") {
 				continue
 			}
 			v.decoder.source.places[v.key.at(len(*field))] = item.expression.Range()
