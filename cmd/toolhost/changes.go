@@ -167,10 +167,7 @@ func (c *cli) undo(ctx context.Context, record host.Changes, request change.Undo
 	for _, note := range done.Notes {
 		c.note("%s", note)
 	}
-	conflicts := "\n  " + strings.Join(done.Conflicts[:min(len(done.Conflicts), maxConflicts)], "\n  ")
-	if more := len(done.Conflicts) - maxConflicts; more > 0 {
-		conflicts += fmt.Sprintf("\n  and %d more", more)
-	}
+	conflicts := listFiles(done.Conflicts[:min(len(done.Conflicts), maxConflicts)], len(done.Conflicts))
 	switch {
 	case errors.Is(err, change.ErrConflict):
 		advice := "Add --force to overwrite them; undoing that undo brings them back."
@@ -189,11 +186,24 @@ func (c *cli) undo(ctx context.Context, record host.Changes, request change.Undo
 	for _, op := range done.Undoes {
 		fmt.Fprintf(&text, "Undid %s (%s): %s\n", op.ID, op.Summary(), shorten(whatRan(op)))
 	}
+	if files := done.Changes; files != nil {
+		// An operation's record can hold the user's own edits, which only the names give away.
+		fmt.Fprintf(&text, "These are as they were before:%s\n", listFiles(files.Paths, files.Added+files.Modified+files.Deleted))
+	}
 	if len(done.Conflicts) > 0 {
 		fmt.Fprintf(&text, "These had changed since, and were overwritten:%s\n", conflicts)
 	}
 	fmt.Fprintf(&text, "To take this back, run: toolhost undo %s\n", done.ID)
 	return c.reportQuoted(done, text.String())
+}
+
+// listFiles starts a line for each of the first paths of some total, and counts the rest.
+func listFiles(first []string, total int) string {
+	text := "\n  " + strings.Join(first, "\n  ")
+	if more := total - len(first); more > 0 {
+		text += fmt.Sprintf("\n  and %d more", more)
+	}
+	return text
 }
 
 // progressLine shows a long checkpoint on one line of a terminal.
