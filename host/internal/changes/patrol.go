@@ -54,41 +54,47 @@ func (r *Recorder) stopPatrol() {
 
 func (r *Recorder) runPatrol() {
 	for {
-		began := time.Now()
-		goOn, idle := r.patrolOnce()
-		if !goOn {
+		rest, idle := r.patrolOnce()
+		if rest == 0 {
 			return
 		}
-		time.Sleep(min(max(restShare*time.Since(began), minRest), maxRest))
+		time.Sleep(rest)
 		if idle {
 			<-r.patrol.wake
 		}
 	}
 }
 
-// patrolOnce reports whether programs still run, and whether the next look can wait for an event.
-func (r *Recorder) patrolOnce() (goOn, idle bool) {
+// patrolOnce returns the rest before the next look, which is 0 if no program runs any
+// more, and whether that look can wait for an event.
+func (r *Recorder) patrolOnce() (rest time.Duration, idle bool) {
 	r.turn <- struct{}{}
 	defer func() { <-r.turn }()
 	if len(r.calls) == 0 || !r.used() {
 		r.patrol.timer = nil
-		return false, false
+		return 0, false
 	}
-	ctx := context.Background()
+	ctx, began, longest := context.Background(), time.Now(), maxRest
 	// After an error, the patrol looks again. The end of the call reports it.
 	_ = r.locked(ctx, func() error {
 		r.startWatcher()
 		err := r.checkpoint(ctx, look{guardedOnly: true})
 		idle = err == nil && len(r.suspects) == 0 && r.watcher.working()
 		for id, c := range r.calls {
-			if op := r.journal.Running[id]; op != nil && op.keepsTrying() {
+			op := r.journal.Running[id]
+			if op == nil || !op.triedLately() {
+				continue
+			}
+			// Long rests, as on a busy machine, would hide how often it tries.
+			longest = minRest
+			if op.keepsTrying() {
 				c.interrupt(errKeepsTrying)
 			}
 		}
 		r.watcher.setNames(r.journal.names)
 		return err
 	})
-	return true, idle
+	return min(max(restShare*time.Since(began), minRest), longest), idle
 }
 
 // startWatcher needs the turn.

@@ -53,9 +53,13 @@ func (op *running) isGuarded() bool { return op.Guarded }
 
 func (op *running) isCall() bool { return op.isProgram() && !op.Job }
 
-// keepsTrying never holds for a job, during which the changes are as likely the user's own.
+// triedLately never holds for a job, during which the changes are as likely the user's own.
+func (op *running) triedLately() bool {
+	return !op.Job && len(op.TakenBack) > 0 && time.Since(op.TakenBack[len(op.TakenBack)-1]) < tryingWindow
+}
+
 func (op *running) keepsTrying() bool {
-	return !op.Job && len(op.TakenBack) == tryingLimit && op.TakenBack[tryingLimit-1].Sub(op.TakenBack[0]) < tryingWindow
+	return len(op.TakenBack) == tryingLimit && op.TakenBack[tryingLimit-1].Sub(op.TakenBack[0]) < tryingWindow
 }
 
 func (op *running) addNote(note string) {
