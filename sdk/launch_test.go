@@ -84,16 +84,16 @@ func TestServeClosesAWrappersDescriptors(t *testing.T) {
 	}
 }
 
-func TestAwkwardTempDir(t *testing.T) {
+// TMPDIR may lie in a project, or be too long for a socket.
+func TestSocketStaysOutOfTMPDIR(t *testing.T) {
 	t.Parallel()
-	long := filepath.Join(t.TempDir(), strings.Repeat("long", 40))
-	must(t, os.Mkdir(long, 0o700))
-	// The handshake is one line, with bars between its fields.
-	barred, err := os.MkdirTemp("/tmp", "a|b")
+	short, err := os.MkdirTemp("/tmp", "project")
 	must(t, err)
-	defer os.RemoveAll(barred)
-	for _, dir := range []string{long, barred, "/no/such/folder", "."} {
-		if got := output(t, hostCommand(t, "echo ran", "TMPDIR="+dir)); got != "ran\n" {
+	defer os.RemoveAll(short)
+	long := filepath.Join(short, strings.Repeat("long", 40))
+	must(t, os.Mkdir(long, 0o700))
+	for _, dir := range []string{short, long, "/no/such/folder", "."} {
+		if got := output(t, hostCommand(t, `dirname "$PLUGIN_UNIX_SOCKET_DIR"`, "TMPDIR="+dir)); got != "/tmp\n" {
 			t.Errorf("TMPDIR=%s: got %q", dir, got)
 		}
 	}

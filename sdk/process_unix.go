@@ -5,7 +5,6 @@ package sdk
 import (
 	"os"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -15,15 +14,14 @@ import (
 // have the user's terminal, and its programs can be found if it dies.
 func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
-// socketParent returns a folder short enough for a socket's path below it,
-// which stops at 104 bytes on the BSDs and 108 on Linux. The path also has to
-// be one field of the handshake line.
+// socketParent returns where a plugin's socket folder is made. TMPDIR is the second
+// choice: it may lie in the project, where a running job could replace the socket and
+// the folder would count as a call's change. It may also be too long for a socket.
 func socketParent() string {
-	dir := os.TempDir()
-	if len(dir) > 60 || dir[0] != '/' || strings.ContainsAny(dir, "|\n") || unix.Access(dir, unix.W_OK|unix.X_OK) != nil {
+	if unix.Access("/tmp", unix.W_OK|unix.X_OK) == nil {
 		return "/tmp"
 	}
-	return dir
+	return os.TempDir()
 }
 
 // killOrphans kills what a dead plugin left running. The plugin's word on its
