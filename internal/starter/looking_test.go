@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/toolhost/toolhost/governance"
+	"github.com/toolhost/toolhost/internal/testbin"
 )
 
 // newProject returns a bench with the files that the lines in testdata name.
@@ -74,7 +75,7 @@ func TestLinesThatDoHarmAsk(t *testing.T) {
 // sed, whose sandbox mode refuses all that reads, writes or runs something.
 func sedChecker(t testing.TB) func(script string) (complaint string) {
 	if exec.Command("sed", "--sandbox", "p", os.DevNull).Run() != nil {
-		t.Skip("this sed is not GNU's")
+		testbin.Skip(t, "this sed is not GNU's")
 	}
 	sed := governance.Executable{Label: "sed", Decision: governance.Ask, Rules: []governance.Rule{{Decision: governance.Allow, Operands: governance.ScriptOperands}}}
 	judge := governance.NewJudge([]governance.Executable{sed}, governance.Shell{}, nil, nil)
