@@ -107,9 +107,9 @@ func (c *call) attend(ctx context.Context, streams sdk.Streams) (sdk.Exit, error
 	if streams.Stdin == nil {
 		streams.Stdin = strings.NewReader("")
 	}
+	c.sparePipes, _ = c.takePipes() // The next call meets any error itself.
 	c.pipes.Carry(streams)
 	defer c.pipes.Close()
-	c.sparePipes, _ = c.takePipes() // The next call meets any error itself.
 
 	var end script.Message
 	ended := make(chan error, 1)
